@@ -1,0 +1,1 @@
+"""Requests in, replies out. Nothing here knows of Unc-TTP."""

@@ -1,0 +1,103 @@
+"""A loaded GGUF: its weights, its vocabulary and what kind of cache it has."""
+
+import ctypes
+import weakref
+from collections import deque
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import llama_cpp as llama
+
+from uncttp.errors import InputError
+
+_ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
+_recent_errors: deque[str] = deque(maxlen=3)
+
+
+def _keep_errors(level: int, text: bytes, _: object) -> None:
+    if level == _ERROR_LEVEL:
+        _recent_errors.append(text.decode(errors="replace").strip())
+
+
+_log = llama.llama_log_callback(_keep_errors)  # must outlive every call into the library
+
+
+def last_errors() -> str:
+    return "; ".join(_recent_errors)
+
+
+class Model:
+    def __init__(self, path: Path, *, use_gpu: bool = True, vocab_only: bool = False) -> None:
+        llama.llama_log_set(_log, None)
+        llama.llama_backend_init()
+        self.on_gpu: bool = use_gpu and llama.llama_supports_gpu_offload()
+        parameters = llama.llama_model_default_params()
+        parameters.n_gpu_layers = -1 if self.on_gpu else 0
+        parameters.vocab_only = vocab_only
+        self.handle = llama.llama_model_load_from_file(bytes(path), parameters)
+        if not self.handle:
+            raise InputError(f"llama.cpp cannot load {path}: {last_errors()}")
+        weakref.finalize(self, llama.llama_model_free, self.handle)
+        self._vocab = llama.llama_model_get_vocab(self.handle)
+        self.vocabulary_size: int = llama.llama_vocab_n_tokens(self._vocab)
+        self.bos: int = llama.llama_vocab_bos(self._vocab)
+        self.eos: int = llama.llama_vocab_eos(self._vocab)
+        self.adds_bos: bool = llama.llama_vocab_get_add_bos(self._vocab)
+
+    @property
+    def chat_template(self) -> str | None:
+        template: bytes | None = llama.llama_model_chat_template(self.handle, None)
+        return template.decode() if template else None
+
+    @property
+    def trained_context(self) -> int:
+        return int(llama.llama_model_n_ctx_train(self.handle))
+
+    @property
+    def weight_bytes(self) -> int:
+        return int(llama.llama_model_size(self.handle))
+
+    @property
+    def cache_bytes_a_token(self) -> int:
+        """Keys and values, in 16 bits, over all layers."""
+        heads = max(llama.llama_model_n_head(self.handle), 1)
+        width = llama.llama_model_n_embd(self.handle) * llama.llama_model_n_head_kv(self.handle) // heads
+        return max(1, int(4 * width * llama.llama_model_n_layer(self.handle)))
+
+    @cached_property
+    def shares_prefixes(self) -> bool:
+        """A recurrent state cannot be cut back to a prefix, and a sliding window forgets one."""
+        return not (
+            llama.llama_model_is_recurrent(self.handle)
+            or llama.llama_model_is_hybrid(self.handle)
+            or llama.llama_model_n_swa(self.handle)
+        )
+
+    @cached_property
+    def turn_ends(self) -> frozenset[int]:
+        return frozenset(t for t in range(self.vocabulary_size) if llama.llama_vocab_is_eog(self._vocab, t))
+
+    def control_strings(self) -> list[str]:
+        """Every string that would become a control token if it were not tokenized as text."""
+        control = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
+        tokens = range(self.vocabulary_size)
+        return [self.spelling(t) for t in tokens if llama.llama_vocab_get_attr(self._vocab, t) & control]
+
+    def spelling(self, token: int) -> str:
+        return str(llama.llama_vocab_get_text(self._vocab, token).decode(errors="replace")) if token >= 0 else ""
+
+    def tokenize(self, text: str, *, control: bool = False) -> list[int]:
+        data = text.encode()
+        room = len(data) + 8
+        tokens = (llama.llama_token * room)()
+        count = llama.llama_tokenize(self._vocab, data, len(data), tokens, room, False, control)
+        return list(tokens[:count])
+
+    def text(self, tokens: Iterable[int]) -> str:
+        buffer = ctypes.create_string_buffer(1024)
+        pieces = []
+        for token in tokens:
+            length = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, False)
+            pieces.append(buffer[:length])
+        return b"".join(pieces).decode(errors="replace")  # type: ignore[arg-type]

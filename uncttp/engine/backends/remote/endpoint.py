@@ -1,0 +1,106 @@
+"""Where a call goes, and with which key. The headers are those that the openai SDK would send."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+from urllib.parse import parse_qs, urlsplit
+
+from uncttp.engine.options import ModelOptions
+from uncttp.errors import InputError
+
+T = TypeVar("T")
+
+_OPENAI = "https://api.openai.com/v1"
+_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    base_url: str
+    key_variable: str
+    key: str = field(repr=False)
+    rpm: float | None = None
+    tpm: float | None = None
+
+    @property
+    def root(self) -> str:
+        return self.base_url.partition("?")[0].rstrip("/")
+
+    @property
+    def api_version(self) -> str | None:
+        """Set for Azure's versioned API only."""
+        given = parse_qs(urlsplit(self.base_url).query).get("api-version")
+        return given[0] if given else os.environ.get("OPENAI_API_VERSION") if self._deployment else None
+
+    @property
+    def _deployment(self) -> bool:
+        return "/openai/deployments/" in self.base_url
+
+    @property
+    def chat_url(self) -> str:
+        return f"{self.root}/chat/completions" + (f"?api-version={self.api_version}" if self.api_version else "")
+
+    @property
+    def headers(self) -> dict[str, str]:
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": "uncttp",
+            "OpenAI-Organization": os.environ.get("OPENAI_ORG_ID"),
+            "OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID"),
+        }
+        if self.key:
+            headers |= {"api-key": self.key} if self.api_version else {"Authorization": f"Bearer {self.key}"}
+        return {name: value for name, value in headers.items() if value}
+
+    def redact(self, text: str) -> str:
+        return text.replace(self.key, "[key]") if len(self.key) > 7 else text
+
+
+def base_urls(options: ModelOptions) -> list[str]:
+    return [_checked(url) for url in options.base_url or [os.environ.get("OPENAI_BASE_URL") or _OPENAI]]
+
+
+def endpoints(options: ModelOptions) -> list[Endpoint]:
+    urls = base_urls(options)
+    found = []
+    for url, variable, rpm, tpm in zip(
+        urls,
+        _one_each("--api-key-env", options.api_key_env, len(urls)),
+        _one_each("--rpm", options.rpm, len(urls)),
+        _one_each("--tpm", options.tpm, len(urls)),
+        strict=True,
+    ):
+        azure = "/openai/deployments/" in url or (urlsplit(url).hostname or "").endswith(_AZURE_HOSTS)
+        usual = "AZURE_OPENAI_API_KEY" if azure and "AZURE_OPENAI_API_KEY" in os.environ else "OPENAI_API_KEY"
+        endpoint = Endpoint(url, variable or usual, os.environ.get(variable or usual, "").strip(), rpm, tpm)
+        if variable and not endpoint.key:  # not echoed, as it may be the key itself
+            raise InputError("--api-key-env names a variable that is not set. It takes the name, not the key.")
+        if url == _OPENAI and not endpoint.key:
+            raise InputError("Set OPENAI_API_KEY, or name another server with --base-url.")
+        if not (endpoint.key.isascii() and endpoint.key.isprintable()):
+            raise InputError(f"The key in {endpoint.key_variable} holds a character that no key has. Set it again.")
+        found.append(endpoint)
+    return found
+
+
+def _checked(url: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        parts.port  # noqa: B018 (raises if it is no port)
+    except ValueError:
+        raise InputError("The base URL is not a URL. It should look like http://localhost:8000/v1.") from None
+    if "@" in parts.netloc or set(parse_qs(parts.query)) - {"api-version"}:
+        raise InputError("A base URL is stored with the run, so it must hold no credentials. Use --api-key-env.")
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise InputError("The base URL must start with http:// or https://, as in http://localhost:8000/v1.")
+    return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
+
+
+def _one_each(flag: str, values: Sequence[T], count: int) -> Sequence[T | None]:
+    if len(values) not in (0, 1, count):
+        raise InputError(f"Give {flag} once, or once for each of the {count} base URLs; not {len(values)} times.")
+    if not values:
+        return [None] * count
+    return values if len(values) == count else [*values] * count

@@ -1,0 +1,124 @@
+"""Even pacing of requests and tokens, at limits that are given or learnt."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from time import monotonic
+
+import anyio
+
+from uncttp.engine.backends.remote.faults import seconds_in
+from uncttp.engine.request import Job
+
+_SHARE = 0.993  # of a known limit: the rest absorbs jitter on the way to the provider
+_CATCH_UP = 0.02  # seconds that a late wake-up may make good; also the largest burst
+_BLOCK = 8  # replies whose token headers are compared with our charges at a time
+_STATED_LIMIT = re.compile(r"\(([RT]PM)\).{0,40}?Limit:? (\d+)")
+
+
+def charge_of(job: Job) -> float:
+    """Tokens as OpenAI's limiter counts them: the cap or a quarter of the characters, whichever is more."""
+    characters = sum(len(message.content) for message in job.request.messages)
+    return max(math.ceil(characters / 4), job.request.decoding.max_tokens * len(job.keys))
+
+
+class Pacer:
+    """One endpoint's queue, first come first served.
+
+    Requests and tokens each have a clock that says when the next call may go. A call moves both on by
+    its share of a minute, so there is no opening burst, and a large call cannot be starved.
+    """
+
+    def __init__(self, rpm: float | None, tpm: float | None, clock: Callable[[], float] = monotonic) -> None:
+        self._told = {"requests": rpm or math.inf, "tokens": tpm or math.inf}
+        self.limits = dict(self._told)  # for a minute
+        self.scale = 1.0  # the provider's charge over ours
+        self.paced = 0  # calls that had to wait
+        self._now = clock
+        self._queue = anyio.Lock(fast_acquire=True)
+        self._request_at = self._token_at = self._slowed_at = -math.inf
+        self._charges: list[tuple[float, float]] = []  # the provider's and ours
+        self._ceiling = math.inf  # calls a second at which 429s began
+        self._best = 0.0
+        self._span_start: float | None = None
+        self._span_calls = 0
+
+    async def turn(self, charge: float) -> float:
+        """Wait for this call's turn, and return when it came."""
+        if self._queue.locked() or self.delay() > 0:
+            self.paced += 1
+            async with self._queue:
+                while (delay := self.delay()) > 0:
+                    await anyio.sleep(delay)
+                return self.book(charge)
+        return self.book(charge)
+
+    def delay(self) -> float:
+        return max(self._request_at, self._token_at) - self._now()
+
+    def book(self, charge: float) -> float:
+        now = self._now()
+        if self._span_start is None:
+            self._span_start = now
+        self._span_calls += 1
+        # Just under where 429s began, and then ever faster upward, in case there is room again.
+        probing = self._ceiling * (0.96 + min(now - self._slowed_at, 3600) ** 2 / 14400)
+        rate = min(self.limits["requests"] * _SHARE / 60, probing)
+        self._request_at = _moved(self._request_at, now, 1 / rate)
+        self._token_at = _moved(self._token_at, now, charge * self.scale * 60 / (self.limits["tokens"] * _SHARE))
+        return now
+
+    def observe(self, headers: Mapping[str, str], charge: float) -> None:
+        """Learn from a good reply's headers."""
+        for unit in ("requests", "tokens"):
+            try:
+                limit = float(headers[f"x-ratelimit-limit-{unit}"])
+                used = limit - float(headers.get(f"x-ratelimit-remaining-{unit}", limit))
+            except (KeyError, ValueError):
+                continue
+            if not limit > 0:  # Azure sends -1
+                continue
+            if used > 0 and self.limits[unit] != limit:
+                refill = seconds_in(headers.get(f"x-ratelimit-reset-{unit}", "")) or 0
+                if refill > 61 or (refill * limit / used > 3600 and refill % 1):
+                    continue  # a limit for the day (Groq), which is no pace to keep
+            self.limits[unit] = min(self._told[unit], limit)
+            if unit == "tokens" and used > 0:
+                self._correct(used, charge)
+
+    def _correct(self, used: float, charge: float) -> None:
+        """What the provider shows as used is its charge for this call, plus any backlog."""
+        self._charges.append((used, charge))
+        if len(self._charges) == _BLOCK:
+            ratio = sum(used for used, _ in self._charges) / sum(charge for _, charge in self._charges)
+            self._charges = []
+            # Slightly more is jitter. Much more is other traffic, or a window that does not leak.
+            if ratio < self.scale or 1.15 * self.scale < ratio < 4:
+                self.scale = ratio
+
+    def refused(self, sent_at: float, wait: float | None, message: str) -> None:
+        """A 429. The calls that were in flight beside it add no further slowing."""
+        now = self._now()
+        self._span_calls -= 1
+        if sent_at <= self._slowed_at:
+            return
+        self._slowed_at = now
+        self._request_at = max(self._request_at, now + (0.25 if wait is None else wait))
+        if stated := _STATED_LIMIT.search(message):
+            unit = "requests" if stated[1] == "RPM" else "tokens"
+            if 0 < float(stated[2]) < self.limits[unit]:
+                self.limits[unit] = self._told[unit] = float(stated[2])
+                self._ceiling, self._span_start, self._span_calls = math.inf, None, 0
+                return
+        # The provider had no room at the last 429 and has none now: what it took between is its rate.
+        span = now - (self._span_start or now)
+        if span >= 1 and self._span_calls > 0:
+            rate = self._span_calls / span
+            if self._ceiling < math.inf:  # the first span is too high by the provider's burst
+                self._best = max(self._best, rate)
+            self._ceiling = max(rate, self._best / 2)  # stray 429s must not grind the run to a halt
+            self._span_start, self._span_calls = now, 0
+
+
+def _moved(clock: float, now: float, seconds: float) -> float:
+    return (now if clock == -math.inf else max(clock, now - _CATCH_UP)) + seconds

@@ -1,0 +1,107 @@
+"""The content-addressed store of replies: the only record of progress."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import diskcache
+import msgspec
+import platformdirs
+
+from uncttp.engine.request import Reply
+from uncttp.errors import InputError, Stopped
+
+FORMAT = 1
+_KEYS_A_QUERY = 900  # under the parameter limit of any SQLite
+_PLAIN = f"raw = 1 AND mode = {diskcache.core.MODE_RAW}"
+
+decode_reply = msgspec.json.Decoder(Reply).decode
+_encode = msgspec.json.Encoder().encode
+
+
+def default_folder() -> Path:
+    return platformdirs.user_cache_path("uncttp")
+
+
+class Store:
+    """Bytes by key, in a diskcache that never evicts.
+
+    Rows go in and out of diskcache's table in bulk, which is several times cheaper than a call for each.
+    It also means that nothing is ever unpickled: a row that is not plain bytes counts as absent.
+    The first value stored under a key stays, so runs that share a store read the same replies.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        try:
+            self._cache = diskcache.Cache(folder, eviction_policy="none", sqlite_mmap_size=0)
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"Cannot open the cache in {folder}: {error}. Try another --cache.") from error
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        return dict(self._lookup("key, value", keys))
+
+    def known(self, keys: Sequence[bytes]) -> set[bytes]:
+        return {key for (key,) in self._lookup("key", keys)}
+
+    def put(self, rows: Iterable[tuple[bytes, bytes]]) -> int:
+        """Store the rows in one transaction, and return how many were new."""
+        insert = (
+            "INSERT OR IGNORE INTO Cache (key, value, raw, mode, store_time)"
+            f" VALUES (?, ?, 1, {diskcache.core.MODE_RAW}, {time.time()})"
+        )
+        with self._database() as database, self._cache.transact(retry=True):
+            return database.executemany(insert, rows).rowcount
+
+    def rows(self) -> Iterator[tuple[bytes, bytes | None, float]]:
+        """Key, value and time stored of every row. The value is None where it is not plain bytes."""
+        with self._database() as database:
+            yield from database.execute(
+                f"SELECT key, CASE WHEN {_PLAIN} THEN value END, store_time FROM Cache"
+            )
+
+    def delete(self, keys: Iterable[bytes]) -> None:
+        with self._database() as database:
+            with self._cache.transact(retry=True):
+                database.executemany("DELETE FROM Cache WHERE key = ?", ((key,) for key in keys))
+            database.execute("VACUUM")
+
+    def damage(self) -> list[str]:
+        with self._database() as database:
+            return [line for (line,) in database.execute("PRAGMA integrity_check") if line != "ok"]
+
+    def close(self) -> None:
+        self._cache.close()
+
+    def _lookup(self, columns: str, keys: Sequence[bytes]) -> list[Any]:
+        found: list[Any] = []
+        with self._database() as database:
+            for start in range(0, len(keys), _KEYS_A_QUERY):
+                some = keys[start : start + _KEYS_A_QUERY]
+                marks = ",".join("?" * len(some))
+                found += database.execute(
+                    f"SELECT {columns} FROM Cache WHERE key IN ({marks}) AND {_PLAIN}", some
+                )
+        return found
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        try:
+            yield self._cache._con
+        except sqlite3.Error as error:
+            cause = error.__context__ or error  # a failed rollback hides the full disk behind it
+            raise Stopped(
+                f"The cache in {self.folder} failed: {cause}. Free some disk space, or run "
+                "`uncttp cache verify`."
+            ) from error
+
+
+def open_replies(cache: Path) -> Store:
+    return Store(cache / f"replies-v{FORMAT}")
+
+
+def encoded(keys: Iterable[bytes], replies: Iterable[Reply]) -> Iterator[tuple[bytes, bytes]]:
+    return zip(keys, map(_encode, replies), strict=True)

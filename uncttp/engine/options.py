@@ -1,0 +1,97 @@
+"""Which model answers, and within what limits. Each field is a flag, a keyword and a TOML key."""
+
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from uncttp.engine.cache import default_folder
+from uncttp.errors import InputError
+
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    model: Annotated[str, Meta(title="Model", description="openai:NAME, or llama: and a GGUF path or hub repo.")]
+    model_id: Annotated[
+        str | None,
+        Meta(title="Model", description="Cache under this name: says that several endpoints serve one model."),
+    ] = None
+    base_url: Annotated[
+        tuple[str, ...],
+        Meta(title="API", description="The server; repeat it for a pool. Default: OPENAI_BASE_URL, or OpenAI."),
+    ] = ()
+    api_key_env: Annotated[
+        tuple[str, ...],
+        Meta(title="API", description="Variable that holds the key; once, or once for each --base-url."),
+    ] = ()
+    rpm: Annotated[
+        tuple[Positive, ...],
+        Meta(title="API", description="Requests a minute; once, or once for each URL. Default: learnt."),
+    ] = ()
+    tpm: Annotated[
+        tuple[Positive, ...],
+        Meta(title="API", description="Tokens a minute; once, or once for each URL. Default: learnt."),
+    ] = ()
+    concurrency: Annotated[
+        Annotated[int, Meta(ge=1, le=4096)] | None,
+        Meta(title="API", description="Calls in flight. Default: as many as help."),
+    ] = None
+    timeout: Annotated[Positive, Meta(title="API", description="Seconds to wait for one reply.")] = 120.0
+    patience: Annotated[
+        Positive, Meta(title="API", description="Seconds of nothing but failures before the run stops.")
+    ] = 60.0
+    batch: Annotated[
+        bool, Meta(title="API", description="Use the Batch API: half the price, within 24 hours.")
+    ] = False
+    workers: Annotated[
+        Annotated[int, Meta(ge=1, le=1024)] | None,
+        Meta(title="Local model", description="Worker processes. Default: one a GPU, or one on the CPU."),
+    ] = None
+    devices: Annotated[
+        str | None,
+        Meta(title="Local model", description="0,1: a worker on each GPU. 0+1: one model over both. Or cpu."),
+    ] = None
+    threads: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        Meta(title="Local model", description="CPU threads a worker. Default: the cores, shared out."),
+    ] = None
+    wave: Annotated[
+        Annotated[int, Meta(ge=1, le=240)] | None,
+        Meta(title="Local model", description="Draws decoded together. Default: by device."),
+    ] = None
+    context: Annotated[
+        Annotated[int, Meta(ge=256)] | None,
+        Meta(title="Local model", description="Tokens in the KV cache. Default: by model and memory."),
+    ] = None
+    ray: Annotated[
+        str | None, Meta(title="Local model", description="Run the workers on the Ray cluster at this address.")
+    ] = None
+    cache: Annotated[
+        str | None, Meta(title="Cost", description="Cache folder. Default: the platform's cache folder.")
+    ] = None
+    price: Annotated[
+        str | None, Meta(title="Cost", description="IN,OUT: dollars for a million tokens. Default: looked up.")
+    ] = None
+    max_cost: Annotated[
+        Annotated[float, Meta(ge=0)] | None,
+        Meta(title="Cost", description="Hard cap in dollars for this invocation, calls in flight included."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if not self.model.startswith(("openai:", "llama:")) or not self.name:
+            raise InputError(
+                f"'{self.model}' is not a model. Write openai:NAME, llama:FILE.gguf or llama:OWNER/REPO."
+            )
+
+    @property
+    def local(self) -> bool:
+        return self.model.startswith("llama:")
+
+    @property
+    def name(self) -> str:
+        return self.model.partition(":")[2]
+
+    @property
+    def cache_folder(self) -> Path:
+        return Path(self.cache).expanduser() if self.cache else default_folder()

@@ -1,0 +1,77 @@
+"""What is asked, what comes back, and the key that ties them together."""
+
+import hashlib
+
+import msgspec
+from msgspec import Struct
+
+KEY_FORMAT = 1
+
+
+class Message(Struct, frozen=True, gc=False):
+    role: str
+    content: str
+
+
+class Decoding(Struct, frozen=True, omit_defaults=True):
+    """Every setting that can change a reply.
+
+    This is hashed into the cache key with its defaults left out. A new field must therefore default
+    to today's behaviour, and no default may ever change.
+    """
+
+    max_tokens: int
+    temperature: float = 0.0
+    seed: int | None = None  # set for samples only
+    choices: tuple[str, ...] = ()  # the allowed answers, sorted; empty for free decoding
+    logprobs: bool = False
+    reasoning_effort: str | None = None
+
+
+class Request(Struct, frozen=True, gc=False):
+    messages: tuple[Message, ...]
+    decoding: Decoding
+    draws: int = 1
+    prefix: str = ""  # a hint, not in the key: requests that name the same prefix begin alike
+
+
+class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One draw, as the cache stores it. A call's usage stands on its first draw only."""
+
+    text: str = ""
+    finish: str = "stop"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    margin: float | None = None  # how far, in logits, a greedy answer was from being another
+    probabilities: dict[str, float] | None = None  # of each allowed answer, at this temperature
+    top_logprobs: dict[str, float] | None = None  # of the likeliest first tokens
+    rejected: str | None = None  # why this prompt cannot be answered
+    error: str | None = None  # why no reply came; never in the cache
+
+    @property
+    def answered(self) -> bool:
+        return self.rejected is None and self.error is None
+
+
+class Job(Struct, frozen=True, gc=False):
+    """The draws of a request that are still missing, by their keys."""
+
+    request: Request
+    keys: list[bytes]
+
+    def part(self, start: int, stop: int | None = None) -> "Job":
+        return Job(self.request, self.keys[start:stop])
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+def keys_of(identity: str, request: Request) -> list[bytes]:
+    """A key for each draw: the request's digest, then the draw's index, so that draws are stored together."""
+    digest = hashlib.sha256(_encode((KEY_FORMAT, identity, request.messages, request.decoding))).digest()
+    return [digest + draw.to_bytes(2) for draw in range(request.draws)]
+
+
+def seed_of(key: bytes) -> int:
+    """A 31-bit seed that follows from the run's seed, the messages and the draw's index."""
+    return int.from_bytes(hashlib.sha256(key).digest()[:4]) >> 1

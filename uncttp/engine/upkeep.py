@@ -1,0 +1,96 @@
+"""Looking after a cache: count, check, prune, and move it as plain JSON."""
+
+import gzip
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from uncttp.engine.cache import FORMAT, Store, decode_reply
+from uncttp.engine.request import Reply
+from uncttp.errors import InputError
+from uncttp.files import replacing
+
+_MAX_LINE = 16 * 2**20
+
+
+@dataclass
+class Stats:
+    replies: int = 0
+    rejected: int = 0
+    damaged: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    bytes: int = 0
+
+
+class _Header(msgspec.Struct):
+    uncttp_cache: int
+
+
+class _Line(msgspec.Struct):
+    key: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{68}$")]
+    reply: Reply
+
+
+def _entries(store: Store) -> Iterator[tuple[bytes, Reply | None, float]]:
+    for key, value, stored in store.rows():
+        try:
+            yield key, decode_reply(value or b""), stored
+        except (msgspec.DecodeError, TypeError):
+            yield key, None, stored
+
+
+def stats(store: Store) -> Stats:
+    found = Stats(bytes=sum(file.stat().st_size for file in store.folder.glob("cache.db*")))
+    for _, reply, _ in _entries(store):
+        if reply is None:
+            found.damaged += 1
+            continue
+        found.replies += 1
+        found.rejected += reply.rejected is not None
+        found.input_tokens += reply.input_tokens
+        found.output_tokens += reply.output_tokens
+    return found
+
+
+def prunable(store: Store, older_than_days: float | None, rejected: bool) -> list[bytes]:
+    """The keys of damaged rows, and of those that the arguments name."""
+    cutoff = 0 if older_than_days is None else time.time() - older_than_days * 86400
+    return [
+        key
+        for key, reply, stored in _entries(store)
+        if reply is None or stored < cutoff or (rejected and reply.rejected is not None)
+    ]
+
+
+def export_to(store: Store, path: Path) -> int:
+    count = 0
+    with replacing(path) as scratch, gzip.open(scratch, "wb") as file:
+        file.write(msgspec.json.encode(_Header(FORMAT)) + b"\n")
+        for key, reply, _ in _entries(store):
+            if reply is not None:
+                file.write(msgspec.json.encode(_Line(key.hex(), reply)) + b"\n")
+                count += 1
+    return count
+
+
+def import_from(store: Store, path: Path) -> int:
+    """Add an export's replies, all of them or none. Replies that the store already has are kept."""
+    try:
+        with gzip.open(path, "rb") as file:
+            lines = iter(lambda: file.readline(_MAX_LINE), b"")
+            if msgspec.json.decode(next(lines, b""), type=_Header).uncttp_cache > FORMAT:
+                raise InputError(f"{path} was exported by a newer uncttp. Upgrade to import it.")
+            entries = map(msgspec.json.Decoder(_Line).decode, lines)
+            return store.put(
+                (bytes.fromhex(entry.key), msgspec.json.encode(entry.reply))
+                for entry in entries
+                if entry.reply.error is None
+            )
+    except (OSError, EOFError, zlib.error, msgspec.DecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not a whole `uncttp cache export` ({error}). Nothing was added.") from error

@@ -1,0 +1,22 @@
+"""The errors a user is meant to see. Each message says what to do next."""
+
+from importlib.util import find_spec
+
+
+class UncttpError(Exception):
+    """Anything that goes wrong for a reason the user can act on."""
+
+
+class InputError(UncttpError):
+    """Bad data, options or credentials. Nothing was paid for."""
+
+
+class Stopped(UncttpError):
+    """The work ended early or left rows unanswered. Every reply so far is cached; it can be resumed."""
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra. In a clone of uncttp, run: pip install '.[{extra}]'"
+        )
