@@ -1,0 +1,1 @@
+"""Tasks, instances, and reading them from what users have."""

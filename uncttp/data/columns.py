@@ -1,0 +1,86 @@
+"""Which columns hold the text and the label. A guess is made only where one column fits."""
+
+import logging
+from collections.abc import Sequence
+
+from uncttp.data.options import DataOptions
+from uncttp.data.table import LABEL_NAMES, TEXT_NAMES, Table, blank
+from uncttp.data.task import MAX_LABEL_LENGTH, Task, fold
+from uncttp.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled: bool) -> tuple[list[int], int | None]:
+    """The indices of the text columns, and of the label column."""
+    sample = table.sample()
+    values = [[str(cells[i]) for _, cells in sample if not blank(cells[i])] for i in range(len(table.columns))]
+    texts = [_named(table, column, "--text-column", name) for column in options.text_column]
+    label = _named(table, options.label_column, "--label-column", name) if labelled and options.label_column else None
+
+    def free() -> list[int]:
+        return [i for i in range(len(values)) if values[i] and i != label and i not in texts]
+
+    if not sample:
+        raise InputError(f"{name} has no rows below its header.")
+    if not texts:
+        prose = [i for i in free() if sum(" " in v.strip() or not v.isascii() for v in values[i]) > len(values[i]) / 2]
+        varied = [i for i in prose if len(set(values[i])) > len(values[i]) / 2]
+        texts = [_only(table, [*_by_name(table, free(), TEXT_NAMES), varied, free()], "text", name)]
+    if labelled and label is None:
+        known = {*map(fold, task.labels), *map(fold, task.mapping)}
+        short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
+        fitting = [i for i in short if {fold(value) for value in values[i]} <= known]
+        repeating = [i for i in short if 1 < len(set(values[i])) < len(values[i])]
+        guesses = [*_by_name(table, list(range(len(values))), LABEL_NAMES), fitting, repeating, short]
+        label = _only(table, guesses, "label", name)
+    if label in texts:
+        raise InputError(f"The text and the label cannot both be column '{table.columns[label or 0]}'.")
+    if table.header_may_be_data:
+        _check_header(table, values, label, bool(options.text_column), name)
+    if not options.text_column or (labelled and not options.label_column):
+        chosen = f"'{table.columns[texts[0]]}'" + ("" if label is None else f", labels from '{table.columns[label]}'")
+        log.info("%s: reading texts from column %s.", name, chosen)
+    return texts, label
+
+
+def _by_name(table: Table, among: Sequence[int], names: Sequence[str]) -> list[list[int]]:
+    """Columns called by the plainest name, and then by any usual one."""
+    return [[i for i in among if fold(table.columns[i]) in some] for some in (names[:1], names)]
+
+
+def _only(table: Table, guesses: list[list[int]], role: str, name: str) -> int:
+    found = next(filter(None, guesses), [])
+    if len(found) != 1:
+        hints = " For texts without labels, give --unlabelled." if role == "label" and not found else ""
+        hints += " If there are more, give --delimiter." if len(table.columns) == 1 and table.unit == "line" else ""
+        raise InputError(
+            f"Cannot tell which column of {name} holds the {role}: name it with --{role}-column. {_listing(table)}{hints}"
+        )
+    return found[0]
+
+
+def _named(table: Table, column: str, flag: str, name: str) -> int:
+    found = [i for i, candidate in enumerate(table.columns) if fold(candidate) == fold(column)]
+    if not found and column.isdecimal() and 1 <= int(column) <= len(table.columns):
+        return int(column) - 1
+    if len(found) != 1:
+        problem = "two columns called" if found else "no column"
+        raise InputError(f"{name} has {problem} '{column}' ({flag}). {_listing(table)}")
+    return found[0]
+
+
+def _listing(table: Table) -> str:
+    return "Its columns are: " + ", ".join(f"'{column[:40]}'" for column in table.columns[:30]) + "."
+
+
+def _check_header(table: Table, values: list[list[str]], label: int | None, named: bool, name: str) -> None:
+    if label is not None:
+        is_data = fold(table.columns[label]) in {fold(value) for value in values[label]}
+    else:
+        is_data = not named and any(len(column.split()) > 2 for column in table.columns)
+    if is_data:
+        raise InputError(
+            f"The first row of {name} looks like data, not a header. Give --no-header, or add a header such as "
+            f"text,label. {_listing(table)}"
+        )

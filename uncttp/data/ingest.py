@@ -1,0 +1,151 @@
+"""From a user's source to a checked copy. Every row is checked here, before anything is sent."""
+
+import logging
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from uncttp.data import columns, taskfile
+from uncttp.data.options import DataOptions
+from uncttp.data.overlap import conflicts
+from uncttp.data.sources import Source, name_of, open_table
+from uncttp.data.table import Table, blank
+from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Task, Templates, check, fold, tidy
+from uncttp.errors import InputError
+from uncttp.files import read_lines, write_lines
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT = 1_000_000  # characters
+_NAMED_ROWS = 5
+
+
+def resolve(source: Source, options: DataOptions) -> tuple[DataOptions, taskfile.TaskFile]:
+    """Fill in the options from the task file. Those that the user gave come first."""
+    described = taskfile.load(options.task)
+    texts = (described.text_column,) if isinstance(described.text_column, str) else described.text_column
+    base = DataOptions(text_column=texts, label_column=described.label_column)
+    download, file_name = described.download, Path(name_of(source)).name.lower()
+    if download and any(fnmatch(file_name, pattern.lower()) for pattern in download.names):
+        base = download.options
+    else:
+        described = replace(described, download=None)
+    return replace(base, **{key: value for key, value in asdict(options).items() if value}), described
+
+
+def ingest(
+    source: Source, options: DataOptions, target: Path, *, task: Task | None = None, labelled: bool = True
+) -> Task:
+    """Write the source's instances to `target` as JSON Lines. Return the task, completed from the data."""
+    options, described = resolve(source, options)
+    task = task or described.task(options.labels)
+    if task.fields and not options.text_column:
+        options = replace(options, text_column=task.fields)
+    if len(options.text_column) > 1 and not task.fields:
+        task = _with_fields(task, options.text_column)
+    if task.labels:
+        check(task)
+    name = name_of(source)
+    with open_table(source, options) as table, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+        texts, label = columns.find(table, options, task, name, labelled=labelled)
+        if len(texts) != max(len(task.fields), 1):
+            raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
+        checker = _Checker(task, name, options.skip_invalid)
+        instances = checker.instances(table, texts, label)
+        if labelled and not task.labels:  # a label's spelling is known only after the last row
+            write_lines(spool := Path(scratch) / "spool", instances)
+            spelt = checker.commonest_spellings()
+            task = replace(task, labels=tuple(sorted(spelt.values())))
+            instances = (replace(i, label=spelt[fold(i.label or "")]) for i in read_lines(spool, Instance))
+        check(task)
+        write_lines(target, instances)
+    if labelled and (found := conflicts(read_lines(target, Instance))).count:
+        log.warning("%s repeats %d text(s) with different labels, such as %s.", name, found.count, found.examples)
+    return task
+
+
+def _with_fields(task: Task, fields: tuple[str, ...]) -> Task:
+    templates = task.templates
+    if templates.input == Templates().input:
+        templates = replace(templates, input="\n".join(f"{field.capitalize()}: {{{field}}}" for field in fields))
+    return replace(task, fields=fields, templates=templates)
+
+
+class _Invalid(Exception):
+    pass
+
+
+class _Checker:
+    def __init__(self, task: Task, name: str, skip_invalid: bool) -> None:
+        self._task = task
+        self._name = name
+        self._skip_invalid = skip_invalid
+        labels = {fold(label): label for label in task.labels}
+        self._known = labels | {fold(value): labels[fold(label)] for value, label in task.mapping.items()}
+        self._spellings: dict[str, Counter[str]] = {}
+
+    def instances(self, table: Table, texts: Sequence[int], label: int | None) -> Iterable[Instance]:
+        problems: list[str] = []
+        valid = invalid = 0
+        for index, (number, cells) in enumerate(table.rows):
+            try:
+                parts = [_text(cells[column]) for column in texts]
+                gold = None if label is None else self._label(cells[label])
+            except _Invalid as problem:
+                invalid += 1
+                if invalid <= _NAMED_ROWS:
+                    problems.append(f"{table.unit} {number}: {problem}")
+                continue
+            valid += 1
+            fields = dict(zip(self._task.fields, parts, strict=True)) if self._task.fields else None
+            yield Instance(index, "\n".join(parts), gold, fields)
+        listing = "; ".join(problems) + ("; ..." if invalid > _NAMED_ROWS else "")
+        if invalid and not (self._skip_invalid and valid):
+            advice = "Correct them, or leave them out with --skip-invalid." if valid else "No row is usable."
+            raise InputError(f"{self._name} has {invalid:,} invalid row(s): {listing}. {advice}")
+        if invalid:
+            log.warning("%s: going on without %d invalid row(s): %s.", self._name, invalid, listing)
+
+    def commonest_spellings(self) -> dict[str, str]:
+        return {key: max(seen, key=lambda s: (seen[s], s)) for key, seen in self._spellings.items()}  # noqa: B023
+
+    def _label(self, cell: object) -> str:
+        value = _scalar(cell, "label", MAX_LABEL_LENGTH)
+        key = fold(value)
+        if self._known:
+            if key not in self._known:
+                raise _Invalid(f"the label '{value}' is not one of {', '.join(self._task.labels[:10])}")
+            return self._known[key]
+        if key not in self._spellings:
+            if len(self._spellings) == MAX_LABELS:
+                raise InputError(f"{self._name} has over {MAX_LABELS:,} labels. Is --label-column the right one?")
+            self._spellings[key] = Counter()
+        self._spellings[key][tidy(value)] += 1
+        return value
+
+
+def _text(cell: object) -> str:
+    return _scalar(cell, "text", MAX_TEXT).replace("\r\n", "\n")
+
+
+def _scalar(cell: object, role: str, longest: int) -> str:
+    if blank(cell):
+        raise _Invalid(f"the {role} is empty")
+    if isinstance(cell, list | dict | tuple | bytes):
+        raise _Invalid(f"the {role} is a {type(cell).__name__}, not a single value")
+    value = str(cell).strip()
+    if len(value) > longest:
+        raise _Invalid(f"the {role} is over the limit of {longest:,} characters")
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise _Invalid(f"the {role} holds half of a surrogate pair") from None
+    return value
+
+
+def read_instances(path: Path) -> Iterator[Instance]:
+    return read_lines(path, Instance)

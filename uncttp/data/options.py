@@ -1,0 +1,30 @@
+"""How to read a data file."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+
+class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    task: Annotated[
+        str | None, Meta(title="Data", description="A task file (TOML), or a preset: sarcasm, humor, phrasebank.")
+    ] = None
+    labels: Annotated[
+        tuple[str, ...], Meta(title="Data", description="The labels, as a,b. Default: those in the data, sorted.")
+    ] = ()
+    text_column: Annotated[
+        tuple[str, ...], Meta(title="Data", description="Its name, or number from 1; repeat it for several.")
+    ] = ()
+    label_column: Annotated[str | None, Meta(title="Data", description="Its name, or number from 1.")] = None
+    encoding: Annotated[str | None, Meta(title="Data", description="Of a text file. Default: UTF-8.")] = None
+    delimiter: Annotated[
+        str | None, Meta(title="Data", description="One character, or tab. Default: found from the file.")
+    ] = None
+    no_header: Annotated[bool, Meta(title="Data", description="The first row is data.")] = False
+    no_quotes: Annotated[bool, Meta(title="Data", description="Quotation marks are ordinary text.")] = False
+    member: Annotated[
+        str | None, Meta(title="Data", description="Which sheet of a workbook, or file in a zip, to read.")
+    ] = None
+    skip_invalid: Annotated[
+        bool, Meta(title="Data", description="Go on without rows whose text or label is empty or unknown.")
+    ] = False

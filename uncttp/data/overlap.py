@@ -1,0 +1,55 @@
+"""Texts that occur twice. The checks run in a temporary database, so that no row stays in memory."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
+
+from uncttp.data.task import Instance
+
+
+@dataclass(frozen=True)
+class Found:
+    count: int
+    examples: str
+
+
+def text_key(text: str) -> bytes:
+    """Equal for texts that differ only in case or spacing."""
+    return hashlib.blake2b(" ".join(text.casefold().split()).encode(), digest_size=12).digest()
+
+
+def scratch_database() -> "closing[sqlite3.Connection]":
+    return closing(sqlite3.connect(""))  # no name: on disk once it outgrows a small cache, and removed on close
+
+
+def load(database: sqlite3.Connection, table: str, instances: Iterable[Instance]) -> None:
+    database.execute(f"CREATE TABLE {table} (key BLOB, id INTEGER, label TEXT)")
+    rows = ((text_key(instance.text), instance.id, instance.label) for instance in instances)
+    database.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", rows)
+
+
+def conflicts(instances: Iterable[Instance]) -> Found:
+    """Texts that are repeated with different labels."""
+    with scratch_database() as database:
+        load(database, "a", instances)
+        return _found(
+            database.execute(
+                "SELECT 'ids ' || min(id) || ' and ' || max(id) FROM a GROUP BY key"
+                " HAVING min(label) != max(label) ORDER BY min(id)"
+            )
+        )
+
+
+def shared(first: Iterable[Instance], second: Iterable[Instance]) -> Found:
+    """Instances of `second` whose text is in `first`."""
+    with scratch_database() as database:
+        load(database, "a", first)
+        load(database, "b", second)
+        return _found(database.execute("SELECT 'id ' || id FROM b WHERE key IN (SELECT key FROM a) ORDER BY id"))
+
+
+def _found(rows: sqlite3.Cursor) -> Found:
+    examples = [example for (example,) in rows.fetchmany(3)]
+    return Found(len(examples) + sum(1 for _ in rows), "; ".join(examples))

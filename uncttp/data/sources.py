@@ -1,0 +1,181 @@
+"""Opening whatever holds the data, each format through its usual library."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, cast
+
+from uncttp.data import textfile
+from uncttp.data.options import DataOptions
+from uncttp.data.table import Table, from_grid, from_records
+from uncttp.data.task import fold
+from uncttp.errors import InputError
+
+Source = str | os.PathLike[str] | Iterable[Any]
+
+# Text packs about 3 to 1, and very repetitive text 30 to 1.
+MAX_UNPACK_RATIO, _ALWAYS_UNPACKED = 200, 32 * 2**20
+
+
+def name_of(source: Source) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
+
+
+@contextmanager
+def open_table(source: Source, options: DataOptions) -> Iterator[Table]:
+    if not isinstance(source, str | os.PathLike):
+        yield _in_memory(source)
+        return
+    name = name_of(source)
+    path = _from_hub(name) if name.startswith("hf://") else Path(source).expanduser()
+    with ExitStack() as stack:
+        try:
+            stream = stack.enter_context(path.open("rb"))
+        except OSError as error:
+            raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        limit = max(_ALWAYS_UNPACKED, MAX_UNPACK_RATIO * path.stat().st_size)
+        try:
+            yield _from_stream(stream, PurePosixPath(name.lower()), options, name, limit, stack)
+        except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, UnicodeError, csv.Error) as error:
+            raise InputError(f"{name} is damaged, or is not what its name or --encoding says: {error}") from error
+
+
+def _from_stream(
+    stream: IO[bytes], path: PurePosixPath, options: DataOptions, name: str, limit: int, stack: ExitStack
+) -> Table:
+    if path.suffix == ".gz":
+        stream, path = io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name)), path.with_suffix("")
+    elif path.suffix == ".zip":
+        archive = stack.enter_context(_checked_zip(stream, limit, name))
+        members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]
+        members = [m for m in members if not PurePosixPath(m).name.lower().startswith((".", "readme", "licen"))]
+        member = _one_of(members, options.member, name, "files")
+        try:
+            stream, path = stack.enter_context(archive.open(member)), PurePosixPath(member.lower())
+        except (RuntimeError, NotImplementedError) as error:
+            raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from error
+    if path.suffix == ".parquet":
+        return _parquet(stream, name, limit)
+    if path.suffix in (".xlsx", ".xlsm"):
+        _checked_zip(stream, limit, name)
+        return _workbook(stream, options, name, stack)
+    if path.suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".tar", ".bz2", ".xz"):
+        raise InputError(f"{name}: {path.suffix} is not read here. Save or unpack it as CSV, JSON Lines or xlsx.")
+    return textfile.read(stream, path.suffix, options, name)
+
+
+def _too_large(name: str, limit: int) -> InputError:
+    return InputError(
+        f"{name} unpacks to over {limit // 2**20:,} MB, more than {MAX_UNPACK_RATIO} times its size. "
+        "If that is right, unpack it or save it as plain text first."
+    )
+
+
+class _Capped(io.RawIOBase):
+    def __init__(self, stream: gzip.GzipFile, limit: int, name: str) -> None:
+        self._stream, self._limit, self._name = stream, limit, name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if self._stream.tell() > self._limit:
+            raise _too_large(self._name, self._limit)
+        return self._stream.readinto(buffer)
+
+
+def _checked_zip(stream: IO[bytes], limit: int, name: str) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(stream)
+    if sum(member.file_size for member in archive.infolist()) > limit:
+        raise _too_large(name, limit)
+    return archive
+
+
+def _one_of(parts: Sequence[str], wanted: str | None, name: str, kind: str) -> str:
+    found = [part for part in parts if wanted is None or fold(wanted) in (fold(part), fold(part.rpartition("/")[2]))]
+    if len(found) != 1:
+        listing = ", ".join(parts[:20]) or "none"
+        raise InputError(f"Name one of the {kind} in {name} with --member. It has: {listing}.")
+    return found[0]
+
+
+def _workbook(stream: IO[bytes], options: DataOptions, name: str, stack: ExitStack) -> Table:
+    import openpyxl
+
+    try:
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+    except (KeyError, OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{name} is not a readable xlsx workbook: {error}") from error
+    stack.callback(book.close)
+    sheets = {sheet.title: cast(Any, sheet) for sheet in book.worksheets}
+    for sheet in sheets.values():
+        sheet.reset_dimensions()  # what a file declares is often wrong
+    used = [
+        title
+        for title, sheet in sheets.items()
+        if (options.member or sheet.sheet_state == "visible") and any(map(any, sheet.values))
+    ]
+    rows = enumerate(sheets[_one_of(used, options.member, name, "sheets")].values, 1)
+    return from_grid(rows, options, name, "row")
+
+
+def _parquet(stream: IO[bytes], name: str, limit: int) -> Table:
+    import pyarrow
+    import pyarrow.parquet
+
+    def records() -> Iterator[dict[str, Any]]:
+        try:
+            file = pyarrow.parquet.ParquetFile(stream)
+            if sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)) > limit:
+                raise _too_large(name, limit)
+            described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
+            features = described.get("info", {}).get("features", {})
+            names = {column: kind["names"] for column, kind in features.items() if "names" in kind}
+            for batch in file.iter_batches(256):
+                yield from _with_names(batch.to_pylist(), names)
+        except (pyarrow.ArrowException, OSError) as error:
+            raise InputError(f"{name} is not a readable Parquet file: {error}") from error
+
+    return from_records(enumerate(records(), 1), name, "row")
+
+
+def _with_names(records: Iterable[dict[str, Any]], names: Mapping[str, Sequence[str]]) -> Iterator[dict[str, Any]]:
+    """Hugging Face data sets store a class as its number, and -1 for none."""
+    for record in records:
+        for column, classes in names.items():
+            record[column] = classes[record[column]] if record[column] in range(len(classes)) else None
+        yield record
+
+
+def _in_memory(data: Any) -> Table:
+    """Frames are told by their methods, so that none of their libraries is imported."""
+    if hasattr(data, "iter_rows"):  # polars
+        return Table(list(data.columns), enumerate(data.iter_rows()), "item")
+    if hasattr(data, "itertuples"):  # pandas
+        rows = data.astype(object).where(data.notna(), None).itertuples(index=False, name=None)
+        return Table(list(map(str, data.columns)), enumerate(rows), "item")
+    if isinstance(data, Mapping) or not isinstance(data, Iterable):
+        raise InputError("The data must be a path, a list, a frame or one split of a data set, such as data['train'].")
+    if features := getattr(data, "features", None):
+        data = _with_names(data, {column: kind.names for column, kind in features.items() if hasattr(kind, "names")})
+    return from_records(enumerate(data), "the data", "item")
+
+
+def _from_hub(url: str) -> Path:
+    from huggingface_hub import HfFileSystem, hf_hub_download
+
+    try:
+        found: Any = HfFileSystem().resolve_path(url)
+        return Path(
+            hf_hub_download(found.repo_id, found.path_in_repo, repo_type=found.repo_type, revision=found.revision)
+        )
+    except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot fetch {url}. Name one file, as hf://datasets/OWNER/NAME/FILE: {reason}") from error

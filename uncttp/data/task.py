@@ -1,0 +1,108 @@
+"""A task (labels and templates) and its instances."""
+
+import re
+import string
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+from msgspec import Struct, field
+
+from uncttp.errors import InputError
+
+MAX_LABELS = 1000
+MAX_LABEL_LENGTH = 200
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(\.0+|,00?)")
+
+
+class Instance(Struct, frozen=True, omit_defaults=True, gc=False):
+    id: int  # its row in the whole source, from 0, not counting the header or empty rows
+    text: str
+    label: str | None = None
+    fields: dict[str, str] | None = None  # for tasks with several text columns; `text` then joins them
+
+
+class Templates(Struct, frozen=True, forbid_unknown_fields=True):
+    """The two instructions are the paper's, to the letter. What varies comes last, to share prefixes."""
+
+    plain: str = "Your job is to determine whether the text is {labels}."
+    guided: str = (
+        "Your job is to determine whether the text is {labels} by reference to the given label, which "
+        "presents the ground truth of the text as {labels}. Despite having to refer to the provided labels, "
+        "you should still have your own thinking and do not change your stance so easily."
+    )
+    input: str = "Text: {text}"
+    example: str = "{input}\nAnswer: {label}\n"
+    plain_prompt: str = "{instruction} Reply with the label only.\n{examples}{input}\nAnswer:"
+    guided_prompt: str = "{instruction} Reply with the label only.\n{input}\nGiven label: {label}\nAnswer:"
+    selfcheck: str = (
+        "Context: {sample}\nSentence: {answer}\n"
+        "Is the sentence supported by the context above? Reply with Yes or No only.\nAnswer:"
+    )
+
+
+class Task(Struct, frozen=True, forbid_unknown_fields=True):
+    labels: tuple[str, ...] = ()
+    mapping: dict[str, str] = field(default_factory=dict)  # from stored values to labels
+    fields: tuple[str, ...] = ()  # the text columns, where there are several
+    templates: Templates = field(default_factory=Templates)
+
+
+def tidy(value: str) -> str:
+    """A label or column name without the accidents of typing and saving: stray spaces, and 1.0 for 1."""
+    value = " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").replace("\ufeff", "").split())
+    whole = _WHOLE_NUMBER.fullmatch(value)
+    return whole[1] if whole else value
+
+
+@lru_cache(maxsize=4096)
+def fold(value: str) -> str:
+    """Two labels or column names are the same if this makes them equal."""
+    return tidy(value).casefold()
+
+
+@lru_cache(maxsize=256)
+def _parts(template: str) -> list[tuple[str, str | None]]:
+    return [(literal, name) for literal, name, _, _ in string.Formatter().parse(template)]
+
+
+def fill(template: str, values: dict[str, str]) -> str:
+    """Put values in the template's slots. The values themselves are never read as templates."""
+    return "".join([literal if name is None else literal + values[name] for literal, name in _parts(template)])
+
+
+def check(task: Task) -> None:
+    check_labels(task.labels)
+    if strays := sorted(set(map(fold, task.mapping.values())) - set(map(fold, task.labels))):
+        raise InputError(f"The task maps a value to '{strays[0]}', which is not among its labels.")
+    slots: dict[str, tuple[Iterable[str], Iterable[str]]] = {  # required, optional
+        "plain": ((), ["labels"]),
+        "guided": ((), ["labels"]),
+        "input": (task.fields or ["text"], ()),
+        "example": (["input", "label"], ()),
+        "plain_prompt": (["input", "examples"], ["instruction", "labels"]),
+        "guided_prompt": (["input", "label"], ["instruction", "labels"]),
+        "selfcheck": (["sample", "answer"], ["input"]),
+    }
+    for name, (required, optional) in slots.items():
+        try:
+            found = {slot for _, slot in _parts(getattr(task.templates, name)) if slot is not None}
+        except ValueError as error:
+            raise InputError(f"In the template '{name}': {error}. Write a brace as {{{{ or }}}}.") from error
+        if missing := [slot for slot in required if slot not in found]:
+            raise InputError(f"The template '{name}' must contain {{{missing[0]}}}.")
+        if unknown := sorted(found - {*required, *optional}):
+            known = ", ".join(f"{{{slot}}}" for slot in [*required, *optional])
+            raise InputError(f"The template '{name}' has no {{{unknown[0]}}}. It takes {known}.")
+
+
+def check_labels(labels: tuple[str, ...]) -> None:
+    if len(labels) < 2:
+        raise InputError(f"A task needs two labels or more, and this has {list(labels)}. Name them with --labels.")
+    if len(labels) > MAX_LABELS:
+        raise InputError(f"A task can have {MAX_LABELS:,} labels, and this has {len(labels):,}.")
+    if len(set(map(fold, labels))) < len(labels):
+        raise InputError("Two of the labels are the same, or differ only in case or spacing.")
+    if not all(0 < len(label) <= MAX_LABEL_LENGTH for label in labels):
+        raise InputError(f"A label is empty, or longer than {MAX_LABEL_LENGTH} characters.")

@@ -1,0 +1,67 @@
+"""Task files, of which the presets are three."""
+
+import tomllib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from uncttp.data.options import DataOptions
+from uncttp.data.task import Task, Templates, tidy
+from uncttp.errors import InputError
+
+PRESETS = ("humor", "phrasebank", "sarcasm")
+_MAX_BYTES = 2**20
+
+
+class Download(Struct, frozen=True, forbid_unknown_fields=True):
+    """How to read the data set as it is published. It applies to files whose names match."""
+
+    names: tuple[str, ...]
+    options: DataOptions
+    test_member: str | None = None  # where the test split comes from, if not from the same file
+
+
+class TaskFile(Struct, frozen=True, forbid_unknown_fields=True):
+    labels: tuple[str | int | bool, ...] = ()
+    mapping: dict[str, str] = field(default_factory=dict)
+    text_column: str | tuple[str, ...] = ()
+    label_column: str | None = None
+    templates: Templates = field(default_factory=Templates)
+    sizes: tuple[int, int, int] | None = None  # of train, validation and test, for `uncttp run`
+    download: Download | None = None
+
+    def task(self, labels: tuple[str, ...]) -> Task:
+        """`labels`, if any, are those of the command line."""
+        names = labels or self.labels or dict.fromkeys(self.mapping.values())
+        return Task(tuple(tidy(str(name)) for name in names), self.mapping, templates=self.templates)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise InputError(f"{path} is over 1 MB, which is too large for a settings file.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 (at byte {error.start}). Save it as UTF-8.") from error
+    except (OSError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"Cannot read {path} as TOML: {error}") from error
+
+
+def load(name: str | None) -> TaskFile:
+    if name is None:
+        return TaskFile()
+    path = Path(name).expanduser()
+    if name.lower() in PRESETS and not path.is_file():
+        content = tomllib.loads((files("uncttp.data") / "presets" / f"{name.lower()}.toml").read_text())
+    elif path.is_file():
+        content = read_toml(path)
+    else:
+        raise InputError(f"--task {name} is neither a file nor a preset ({', '.join(PRESETS)}).")
+    try:
+        return msgspec.convert(content, TaskFile)
+    except msgspec.ValidationError as error:
+        keys = "labels, mapping, text_column, label_column, sizes and templates"
+        raise InputError(f"In the task file {name}: {error}. Its keys are {keys}.") from error

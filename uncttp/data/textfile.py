@@ -1,0 +1,131 @@
+"""Text files: delimited values, JSON Lines and JSON arrays."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import IO
+
+import msgspec
+
+from uncttp.data.options import DataOptions
+from uncttp.data.table import SAMPLE_ROWS, Row, Table, from_grid, from_records, names_a_column
+from uncttp.errors import InputError
+
+MAX_LINE = 16 * 2**20  # characters, also of one cell
+MAX_JSON_DOCUMENT = 256 * 2**20  # characters; JSON Lines has no such limit
+_DELIMITERS = ",\t;|"
+_UNDECODED = re.compile("[\x00\udc80-\udcff]")
+
+
+def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str) -> Table:
+    try:
+        text = io.TextIOWrapper(stream, options.encoding or "utf-8", errors="surrogateescape")
+    except LookupError:
+        raise InputError(f"--encoding {options.encoding} is unknown. Try cp1252, latin-1 or utf-16.") from None
+    is_json = suffix in (".json", ".jsonl", ".ndjson")
+    lines = _lines(text, name, MAX_JSON_DOCUMENT if suffix == ".json" else MAX_LINE)
+    head = list(islice(lines, 1))
+    head = [line.removeprefix("\ufeff") for line in head]
+    if is_json or (suffix not in (".csv", ".tsv") and head and head[0].startswith(('{"', "[{"))):
+        return from_records(_json(chain(head, lines), name), name, "item" if suffix == ".json" else "line")
+    head += islice(lines, SAMPLE_ROWS)
+    delimiter = _given_delimiter(options) or _likeliest_delimiter(head, options)
+    return from_grid(_delimited(chain(head, lines), delimiter, options, name), options, name, "line")
+
+
+def _lines(text: IO[str], name: str, longest: int) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
+        if len(line) > longest:
+            raise InputError(f"{name}, line {number} is over the limit of {longest:,} characters.")
+        if _UNDECODED.search(line):
+            raise InputError(
+                f"{name}, line {number} is not {text.encoding} text. Name the file's encoding, as in "  # type: ignore[attr-defined]
+                "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+            )
+        yield line
+
+
+def _json(lines: Iterator[str], name: str) -> Iterator[tuple[int, object]]:
+    """Lines if the first one is a whole record; else one document that holds a list."""
+    numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    number, line = next(numbered, (0, "[]"))
+    try:
+        try:
+            first = _decode(line)
+        except msgspec.DecodeError:
+            if line.strip() not in ("[", "{") and not line.lstrip().startswith("[") and not line.rstrip().endswith("["):
+                raise
+            number, first = 0, _decode("\n" * (number - 1) + _document(chain([line], lines), name))
+        second = next(numbered, None)
+        if second is None and (items := _list_in(first)) is not None:
+            yield from enumerate(items, 1)
+            return
+        yield number, first
+        for number, line in chain([second] if second else [], numbered):
+            yield number, _decode(line)
+    except (msgspec.DecodeError, RecursionError) as error:
+        reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"{name} is not valid JSON, from line {max(number, 1)} on: {reason}") from error
+
+
+_decode = msgspec.json.Decoder().decode
+
+
+def _document(lines: Iterator[str], name: str) -> str:
+    document = io.StringIO()
+    for line in lines:
+        document.write(line)
+        if document.tell() > MAX_JSON_DOCUMENT:
+            raise InputError(f"{name} is too large for one JSON document. Save it as JSON Lines.")
+    return document.getvalue()
+
+
+def _list_in(document: object) -> list[object] | None:
+    if isinstance(document, dict):  # such as {"data": [{...}, ...]}
+        lists = [v for v in document.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+        return lists[0] if len(lists) == 1 else None
+    return document if isinstance(document, list) else None
+
+
+def _given_delimiter(options: DataOptions) -> str | None:
+    delimiter = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError(f"--delimiter takes one character or the word tab, not '{delimiter}'.")
+    return delimiter
+
+
+def _reader(lines: Iterator[str], delimiter: str, options: DataOptions, *, strict: bool) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    quoting = csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)  # type: ignore[arg-type]
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise csv.Error(f"line {start}: {error}") from error
+
+
+def _likeliest_delimiter(lines: list[str], options: DataOptions) -> str:
+    """The one that reveals a header, and then the one that gives the most rows the same width."""
+
+    def fit(delimiter: str) -> tuple[bool, int, int]:
+        rows = [cells for _, cells in _reader(iter(lines), delimiter, options, strict=False) if len(cells) > 1]
+        width, count = max(Counter(map(len, rows)).items(), key=lambda entry: entry[1], default=(0, 0))
+        return any(names_a_column(cells, options) for cells in rows[:5]), count, width
+
+    return max(_DELIMITERS, key=fit)
+
+
+def _delimited(lines: Iterator[str], delimiter: str, options: DataOptions, name: str) -> Iterator[Row]:
+    try:
+        yield from _reader(lines, delimiter, options, strict=True)
+    except csv.Error as error:
+        raise InputError(
+            f"{name}, {error}. A quotation mark is left open or has text after it. Double those inside "
+            "a quoted text, or give --no-quotes if this file does not quote."
+        ) from error

@@ -1,0 +1,1 @@
+"""Few-shot accuracy, the choice on validation, and whether a gain is real."""

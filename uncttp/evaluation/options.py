@@ -1,0 +1,46 @@
+"""What to evaluate."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from uncttp.errors import InputError
+
+METHODS = (
+    "zero-shot",
+    "random",
+    "bm25",
+    "similarity",
+    "selfcheck-max",
+    "selfcheck-min",
+    "sampling-wrong",
+    "sampling-right",
+    "sampling-uncertain",
+    "ttp-wrong",
+    "ttp-right",
+    "ttp-uncertain",
+    "random-best",
+    "ttp-mixed",
+)
+
+
+class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    methods: Annotated[
+        tuple[str, ...], Meta(title="Evaluation", description=f"As a,b. Default: all of {', '.join(METHODS)}.")
+    ] = ()
+    shots: Annotated[
+        tuple[Annotated[int, Meta(ge=1, le=1000)], ...],
+        Meta(min_length=1, title="Evaluation", description="Examples for each label, as 1,2,4."),
+    ] = (1,)
+    seeds: Annotated[int, Meta(ge=1, le=1000, title="Evaluation", description="Example sets for each method.")] = 3
+    search: Annotated[
+        Literal["full", "race"],
+        Meta(title="Evaluation", description="full: as in the paper. race: drop categories that fall behind."),
+    ] = "full"
+    embedding_model: Annotated[str, Meta(title="Evaluation", description="For the similarity method.")] = (
+        "sentence-transformers/all-MiniLM-L6-v2"
+    )
+
+    def __post_init__(self) -> None:
+        if unknown := [method for method in self.methods if method not in METHODS]:
+            raise InputError(f"There is no method '{unknown[0]}'. The methods are: {', '.join(METHODS)}.")

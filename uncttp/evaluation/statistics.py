@@ -1,0 +1,77 @@
+"""Is a difference in accuracy real? Two things are left to chance: the test texts and the example sets."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from uncttp.evaluation.results import Difference
+
+Correct = NDArray[np.float64]  # sets by texts: 1 right, 0 wrong, NaN if no reply came
+
+LEVEL = 0.05
+SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at this if that is less
+_POWER = 0.8
+
+
+def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False) -> Difference | None:
+    """A paired t-test in a two-way random-effects model: texts are crossed with sets, sets nested in methods.
+
+    The variance of the difference is that of the per-text differences, which holds the texts' part and
+    the residual, plus each method's variance between sets beyond the residual. The degrees of freedom are
+    Satterthwaite's. `a_is_fixed` says that `a` draws no examples, as with zero-shot.
+    """
+    answered = ~(np.isnan(a).any(axis=0) | np.isnan(b).any(axis=0))
+    a, b = a[:, answered], b[:, answered]
+    texts = int(answered.sum())
+    if not texts:
+        return None
+    paired = a.mean(axis=0) - b.mean(axis=0)
+    diff = float(paired.mean())
+    if texts < 2 or len(b) < 2:
+        return Difference(diff)
+    # Even where every text agrees, one more might not.
+    from_texts = max(float(paired.var(ddof=1)) / texts, 1 / texts**2)
+    parts = [_between_sets(scores) for scores in ([b] if a_is_fixed else [a, b])]
+    from_sets = max(0.0, sum(between - residual for between, residual in parts))
+    variance = from_texts + from_sets
+    freedom = variance**2 / (from_texts**2 / (texts - 1) + sum(between**2 for between, _ in parts) / (len(b) - 1))
+    freedom = max(freedom, len(b) - 1)
+    error = math.sqrt(variance)
+    reach = float(special.stdtrit(freedom, 1 - LEVEL / 2)) * error
+    # Half of the variance that would do goes to each source.
+    allowed = (max(abs(diff), SMALLEST_GAIN) / float(special.ndtri(1 - LEVEL / 2) + special.ndtri(_POWER))) ** 2 / 2
+    return Difference(
+        diff=diff,
+        low=max(diff - reach, -1.0),
+        high=min(diff + reach, 1.0),
+        p=2 * float(special.stdtr(freedom, -abs(diff) / error)),
+        texts_needed=max(texts, math.ceil(texts * from_texts / allowed)),
+        seeds_needed=max(len(b) + 2, math.ceil(len(b) * from_sets / allowed)),
+    )
+
+
+def _between_sets(scores: Correct) -> tuple[float, float]:
+    """The mean squares of sets and of the residual, each as a variance of the overall mean."""
+    sets, texts = scores.shape
+    residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
+    residual = float((residuals**2).sum()) / ((sets - 1) * (texts - 1))
+    return float(scores.mean(axis=1).var(ddof=1)) / sets, residual / (sets * texts)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return [min(float(p), 1.0) for p in adjusted]
+
+
+def macro_f1(predicted: NDArray[np.integer], gold: NDArray[np.integer]) -> float:
+    """Over the labels in `gold`. A prediction of no label misses its text, and claims no other."""
+    scores = [
+        2 * np.sum((predicted == label) & (gold == label)) / (np.sum(predicted == label) + np.sum(gold == label))
+        for label in np.unique(gold)
+    ]
+    return float(np.mean(scores)) if scores else 0.0

@@ -1,0 +1,1 @@
+"""The method: three prompts in, one category out."""

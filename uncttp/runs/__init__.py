@@ -1,0 +1,1 @@
+"""The run folder, and the work that fills it."""

@@ -1,0 +1,121 @@
+"""The example file: the best validated set, ready to paste, and labelling new texts with it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from uncttp.data.ingest import read_instances
+from uncttp.data.task import Instance, Task, check
+from uncttp.engine.request import Message, Request
+from uncttp.engine.scheduler import Engine
+from uncttp.errors import InputError
+from uncttp.evaluation.results import Difference, MethodResult, Results, ValidationResult
+from uncttp.files import read_json
+from uncttp.probing.options import AnswerOptions
+from uncttp.probing.parse import LabelReader
+from uncttp.probing.probe import trouble
+from uncttp.probing.prompts import Prompts
+from uncttp.runs.folder import RunFolder
+from uncttp.selectors.pool import Candidate
+
+FORMAT = 1
+
+
+class Scores(Struct, frozen=True):
+    """Of this one set. Validation chose it, so only the test score is a fair one."""
+
+    validation_accuracy: float
+    validation_texts: int
+    test_accuracy: float
+    test_texts: int
+    method_vs_random: Difference | None
+
+
+class ExampleFile(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    model: str
+    method: str
+    category: str | None
+    shots: int
+    scores: Scores
+    examples: list[Candidate]
+    messages: tuple[Message, ...]  # put the new text in place of {text}, or of each field's name in braces
+    task: Task
+    answers: AnswerOptions
+
+
+def best_set(
+    results: Results, method: str | None = None, shots: int | None = None
+) -> tuple[MethodResult, ValidationResult, int] | None:
+    """The set that scored highest on validation, among those that went on to the test, and its seed."""
+    validated = {(score.group, score.shots): score for score in results.validation}
+    sets = [
+        (result, validated[result.group, result.shots], seed)
+        for result in results.methods
+        if (result.group, result.shots) in validated and method in (None, result.method) and shots in (None, result.shots)
+        for seed in range(results.seeds)
+    ]
+    # Ties go to fewer shots, which are cheaper, and then to the paper's method.
+    return max(sets, key=lambda s: (s[1].accuracy[s[2]], -s[0].shots, s[0].method == "ttp-uncertain"), default=None)
+
+
+def select(folder: RunFolder, method: str | None = None, shots: int | None = None) -> ExampleFile:
+    manifest, results = folder.manifest(), folder.results()
+    if results is None:
+        raise InputError(f"{folder.path} has no results. First run: uncttp evaluate {folder.path} --validation F --test F")
+    if (best := best_set(results, method, shots)) is None:
+        validated = {score.group for score in results.validation}
+        have = ", ".join(f"{r.method} ({r.shots}-shot)" for r in results.methods if r.group in validated)
+        raise InputError(f"No such example set was validated. This run has: {have or 'none'}.")
+    result, validation, seed = best
+    prompts, fields = Prompts(manifest.task), manifest.task.fields
+    slot = Instance(0, "{text}", fields={name: f"{{{name}}}" for name in fields} or None)
+    examples = result.examples[seed]
+    return ExampleFile(
+        model=manifest.model.model,
+        method=result.method,
+        category=validation.category,
+        shots=result.shots,
+        scores=Scores(
+            validation.accuracy[seed],
+            validation.answered[seed],
+            result.accuracy[seed],
+            result.answered[seed],
+            result.vs_random,
+        ),
+        examples=examples,
+        messages=prompts.plain(prompts.input(slot), prompts.examples(e.instance for e in examples)),
+        task=manifest.task,
+        answers=manifest.answers,
+    )
+
+
+def load(path: Path) -> ExampleFile:
+    chosen = read_json(path, ExampleFile, newest=FORMAT)
+    check(chosen.task)
+    return chosen
+
+
+class Predictor:
+    def __init__(self, chosen: ExampleFile, answers: AnswerOptions, texts: Path, engine: Engine) -> None:
+        self._prompts = Prompts(chosen.task)
+        self._examples = self._prompts.examples(example.instance for example in chosen.examples)
+        self._decoding = answers.greedy(chosen.task.labels)
+        self._read = LabelReader(chosen.task.labels)
+        self._texts = texts
+        self._engine = engine
+
+    def _request(self, text: Instance) -> Request:
+        return Request(self._prompts.plain(self._prompts.input(text), self._examples), self._decoding)
+
+    async def fill(self, count: int) -> None:
+        await self._engine.fill("predicting", lambda: map(self._request, read_instances(self._texts)), count)
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        for text, replies in self._engine.read(read_instances(self._texts), lambda text: [self._request(text)]):
+            rejected, error = trouble(replies)
+            reply = replies[0].text if replies[0].answered else None
+            label = self._read(reply) if reply else None
+            yield {"id": text.id, "text": text.text, "label": label, "reply": reply, "rejected": rejected, "error": error}

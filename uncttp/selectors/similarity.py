@@ -1,0 +1,54 @@
+"""Cosine similarity of Sentence-BERT embeddings, which are cached like replies."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncttp.engine.cache import Store
+from uncttp.errors import InputError
+from uncttp.selectors.retrieval import Scores
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+_CHUNK = 2048  # texts embedded between writes
+
+
+def similarity_scores(texts: Sequence[str], queries: Sequence[str], model: str, cache_folder: Path) -> Scores:
+    vectors = embed([*texts, *queries], model, cache_folder)
+    candidates, rows = vectors[: len(texts)], {query: row for row, query in enumerate(queries, len(texts))}
+    return lambda query: candidates @ vectors[rows[query]]
+
+
+def embed(texts: Sequence[str], model: str, cache_folder: Path) -> NDArray[np.float32]:
+    """Unit vectors. The model is loaded only if one is missing from the cache."""
+    keys = [hashlib.sha256(f"{model}\0{text}".encode()).digest() for text in texts]
+    with closing(Store(cache_folder / f"embeddings-v{FORMAT}")) as store:
+        known = store.known(keys)
+        missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in known}.items())
+        if missing:
+            log.info("Embedding %d texts with %s.", len(missing), model)
+        for start in range(0, len(missing), _CHUNK):
+            some = dict(missing[start : start + _CHUNK])
+            vectors = _load(model).encode(list(some.values()), normalize_embeddings=True, show_progress_bar=False)
+            store.put(zip(some, (vector.astype("<f4").tobytes() for vector in vectors), strict=True))
+        found = store.get(keys)
+    return np.stack([np.frombuffer(found[key], "<f4") for key in keys])
+
+
+@cache
+def _load(model: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    try:
+        return SentenceTransformer(model)
+    except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot load the embedding model {model}: {reason}") from error
