@@ -1,0 +1,49 @@
+"""Find which texts a language model is unsure of, and turn them into better few-shot examples.
+
+The names in `__all__` are the public API. Every module below this one is private.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from uncttp.errors import InputError, Stopped, UncttpError
+
+if TYPE_CHECKING:
+    from uncttp.api.public import (
+        Candidate,
+        Result,
+        aevaluate,
+        apredict,
+        aprobe,
+        evaluate,
+        predict,
+        probe,
+        select,
+    )
+
+__all__ = [
+    "Candidate",
+    "InputError",
+    "Result",
+    "Stopped",
+    "UncttpError",
+    "aevaluate",
+    "apredict",
+    "aprobe",
+    "evaluate",
+    "predict",
+    "probe",
+    "select",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The API loads on first use, so that `--help` and workers start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'uncttp' has no attribute '{name}'")
+    from uncttp.api import public
+
+    return getattr(public, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,6 +1,7 @@
 """The errors a user is meant to see. Each message says what to do next."""
 
 from importlib.util import find_spec
+from typing import Any
 
 
 class UncttpError(Exception):
@@ -13,6 +14,8 @@ class InputError(UncttpError):
 
 class Stopped(UncttpError):
     """The work ended early or left rows unanswered. Every reply so far is cached; it can be resumed."""
+
+    result: Any = None  # the `Result` so far, where there is one
 
 
 def require(module: str, extra: str, purpose: str) -> None:

@@ -28,3 +28,10 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
     skip_invalid: Annotated[
         bool, Meta(title="Data", description="Go on without rows whose text or label is empty or unknown.")
     ] = False
+
+
+class SplitOptions(Struct, frozen=True, kw_only=True):
+    sizes: Annotated[
+        tuple[Annotated[int, Meta(ge=1)], ...],
+        Meta(title="Data", description="TRAIN,VALIDATION,TEST, to split one file. Default: the preset's, or by size."),
+    ] = ()

@@ -61,6 +61,9 @@ async def open_engine(
     """`state` is the folder where open batches are noted. A dry engine counts, and sends nothing."""
     price = price_of(options)
     meter = Meter(cost_usd=None if price is None else 0.0)
+    notes = (state or options.cache_folder) / "batches"
+    if state and not (dry or options.batch) and any(notes.glob("*.json")):
+        raise InputError(f"Batches are still open (see {notes}). Give --batch to collect them, or they are paid twice.")
     backend: Backend
     if dry:
         backend = DryBackend(options, price, meter)
@@ -71,7 +74,6 @@ async def open_engine(
     elif options.batch:
         from uncttp.engine.backends.remote.batch import BatchBackend
 
-        notes = (state or options.cache_folder) / "batches"
         backend = BatchBackend(options, price, invocation.budget, meter, notes, invocation.client)
     else:
         from uncttp.engine.backends.remote.live import LiveBackend

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from uncttp.engine.backends.dry import DryBackend
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.scheduler import Engine
 from uncttp.engine.session import Invocation, open_engine
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.scoring import Scorer
@@ -42,7 +43,7 @@ async def estimate(
         async with open_engine(model, identity, Invocation(), dry=True) as engine:
             probe = Probe(folder, manifest, engine)
             rows = probed.rows if probed else lambda: _assuming(probe.rows(), assumed)
-            if not probed:
+            if not (probed or target):
                 await probe.fill()
             methods = methods_for(manifest, evaluation)[0] if evaluation else []
             if (manifest.probing.selfcheck or needs_selfcheck(methods)) and not (target or manifest.probing.unlabelled):
@@ -51,8 +52,7 @@ async def estimate(
                 scored = (probe.selfcheck.scored(*pair) for pair in engine.read(rows(), probe.selfcheck.requests))
                 experiment, _ = prepare(folder, manifest, scored, methods, evaluation, custom or {})
                 await experiment.run(Scorer(engine, manifest.prober()), search)
-            assert isinstance(engine.backend, DryBackend)
-            return spending(engine.meter) | {"seconds": None if model.batch else round(engine.backend.seconds, 1)}
+            return counted(engine, model)
 
     heading = {"dry_run": True, "instances": manifest.data["train"].rows}
     if evaluation is None:
@@ -62,6 +62,11 @@ async def estimate(
         "race": {"low": await count("shortest-race", _FEWEST), "high": await count("race", CATEGORIES)},
     }
     return heading | searches[evaluation.search]["high"] | {"search": searches}
+
+
+def counted(engine: Engine, model: ModelOptions) -> Estimate:
+    assert isinstance(engine.backend, DryBackend)
+    return spending(engine.meter) | {"seconds": None if model.batch else round(engine.backend.seconds, 1)}
 
 
 def _assuming(rows: Iterator[Row], categories: Sequence[str]) -> Iterator[Row]:
@@ -82,6 +87,8 @@ def _assuming(rows: Iterator[Row], categories: Sequence[str]) -> Iterator[Row]:
 
 def total(estimates: Sequence[Any]) -> Any:
     """Add estimates up, figure by figure. A sum with an unknown part is unknown."""
+    if not estimates:
+        return {}
     if isinstance(first := estimates[0], dict):
         return {key: total([one[key] for one in estimates]) for key in first}
     return first if isinstance(first, bool) else None if None in estimates else sum(estimates)

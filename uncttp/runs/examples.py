@@ -1,21 +1,15 @@
-"""The example file: the best validated set, ready to paste, and labelling new texts with it."""
+"""The example file: the best validated set, ready to paste."""
 
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct
 
-from uncttp.data.ingest import read_instances
 from uncttp.data.task import Instance, Task, check
-from uncttp.engine.request import Message, Request
-from uncttp.engine.scheduler import Engine
+from uncttp.engine.request import Message
 from uncttp.errors import InputError
 from uncttp.evaluation.results import Difference, MethodResult, Results, ValidationResult
 from uncttp.files import read_json
 from uncttp.probing.options import AnswerOptions
-from uncttp.probing.parse import LabelReader
-from uncttp.probing.probe import trouble
 from uncttp.probing.prompts import Prompts
 from uncttp.runs.folder import RunFolder
 from uncttp.selectors.pool import Candidate
@@ -96,26 +90,3 @@ def load(path: Path) -> ExampleFile:
     chosen = read_json(path, ExampleFile, newest=FORMAT)
     check(chosen.task)
     return chosen
-
-
-class Predictor:
-    def __init__(self, chosen: ExampleFile, answers: AnswerOptions, texts: Path, engine: Engine) -> None:
-        self._prompts = Prompts(chosen.task)
-        self._examples = self._prompts.examples(example.instance for example in chosen.examples)
-        self._decoding = answers.greedy(chosen.task.labels)
-        self._read = LabelReader(chosen.task.labels)
-        self._texts = texts
-        self._engine = engine
-
-    def _request(self, text: Instance) -> Request:
-        return Request(self._prompts.plain(self._prompts.input(text), self._examples), self._decoding)
-
-    async def fill(self, count: int) -> None:
-        await self._engine.fill("predicting", lambda: map(self._request, read_instances(self._texts)), count)
-
-    def rows(self) -> Iterator[dict[str, Any]]:
-        for text, replies in self._engine.read(read_instances(self._texts), lambda text: [self._request(text)]):
-            rejected, error = trouble(replies)
-            reply = replies[0].text if replies[0].answered else None
-            label = self._read(reply) if reply else None
-            yield {"id": text.id, "text": text.text, "label": label, "reply": reply, "rejected": rejected, "error": error}

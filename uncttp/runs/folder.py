@@ -18,7 +18,6 @@ from uncttp.data.options import DataOptions
 from uncttp.data.task import Instance, Task
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
-
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import FORMAT as RESULTS_FORMAT
 from uncttp.evaluation.results import Results

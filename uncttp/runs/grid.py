@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.data.ingest import ingest, resolve
-from uncttp.data.options import DataOptions
+from uncttp.data.options import DataOptions, SplitOptions
 from uncttp.data.splits import SPLITS, split
 from uncttp.data.taskfile import PRESETS, read_toml
 from uncttp.engine.options import ModelOptions
@@ -23,13 +23,6 @@ from uncttp.runs.settings import Given, refuse_unknown, take
 from uncttp.runs.staging import describe, stage, stage_held_out
 
 FORMAT = 1
-
-
-class SplitOptions(Struct, frozen=True, kw_only=True):
-    sizes: Annotated[
-        tuple[Annotated[int, Meta(ge=1)], ...],
-        Meta(title="Data", description="TRAIN,VALIDATION,TEST, to split one file. Default: the preset's, or by size."),
-    ] = ()
 
 
 KINDS = (DataOptions, SplitOptions, ProbeOptions, AnswerOptions, EvaluationOptions, ModelOptions)

@@ -16,7 +16,7 @@ S = TypeVar("S", bound=Struct)
 
 Given = Mapping[str, Any]
 
-_COMMA_SEPARATED = ("labels", "methods", "shots", "sizes")
+COMMA_SEPARATED = ("labels", "methods", "shots", "sizes")  # other lists are given by repeating the flag
 
 
 def sequence_fields(kind: type[Struct]) -> set[str]:
@@ -48,7 +48,7 @@ def _single(name: str, value: Any) -> Any:
 
 
 def _listed(name: str, value: Any) -> list[Any]:
-    if isinstance(value, str) and name in _COMMA_SEPARATED:
+    if isinstance(value, str) and name in COMMA_SEPARATED:
         return [part.strip() for part in value.split(",") if part.strip()]
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     return list(map(str, values)) if name == "labels" else values

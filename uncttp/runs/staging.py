@@ -53,6 +53,20 @@ def model_options(given: Given, base: ModelOptions | None = None) -> ModelOption
     return options
 
 
+def reconfigured(manifest: Manifest, given: Given) -> Manifest:
+    """The run with other limits, or with its server at another address. Its model must stay the same."""
+    old, new = manifest.model, model_options(given, manifest.model)
+    if new.local or (new.model, new.model_id) != (old.model, old.model_id):
+        if (identity := identity_of(new)) != manifest.identity:
+            raise InputError(
+                f"This run was started with another model ({manifest.identity}, not {identity}). "
+                "Probe again with another --out."
+            )
+    elif new.base_url[0] != old.base_url[0]:
+        log.info("Taking %s to serve the same model as %s did.", new.base_url[0], old.base_url[0])
+    return replace(manifest, model=new)
+
+
 def check_answers(answers: AnswerOptions, model: ModelOptions) -> None:
     if answers.answers == "choice" and not model.local:
         raise InputError("--answers choice needs a llama: model, as APIs differ in how they hold a reply to a list.")

@@ -1,0 +1,3 @@
+from uncttp.cli import main
+
+main()

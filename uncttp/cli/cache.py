@@ -1,0 +1,94 @@
+"""cache stats, verify, prune, export and import."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uncttp.cli.flags import AsJson
+from uncttp.cli.outcome import STOPPED, reporting
+from uncttp.engine import upkeep
+from uncttp.engine.cache import Store, default_folder, open_replies
+from uncttp.report.console import say
+
+app = typer.Typer(help="Look after the cache of replies.", no_args_is_help=True)
+
+Folder = Annotated[
+    Path | None, typer.Option("--cache", metavar="DIR", envvar="UNCTTP_CACHE", help="Default: the platform's cache folder.")
+]
+
+
+@contextmanager
+def _opened(folder: Path | None) -> Iterator[Store]:
+    with reporting(), closing(open_replies(folder.expanduser() if folder else default_folder())) as store:
+        yield store
+
+
+@app.command()
+def stats(folder: Folder = None, as_json: AsJson = False) -> None:
+    """Count the replies and their tokens.
+
+    Example: uncttp cache stats
+    """
+    with _opened(folder) as store:
+        found = {"folder": str(store.folder.parent), **asdict(upkeep.stats(store))}
+        say(json.dumps(found) if as_json else "\n".join(f"{k.replace('_', ' ')}: {v}" for k, v in found.items()))
+
+
+@app.command()
+def verify(folder: Folder = None) -> None:
+    """Check the database and every reply in it. The exit status is 3 if anything is damaged.
+
+    Example: uncttp cache verify
+    """
+    with _opened(folder) as store:
+        if damage := store.damage():
+            say(f"The database is damaged ({damage[0]}). Export what can be read, and import it into a new --cache.")
+            raise typer.Exit(STOPPED)
+        found = upkeep.stats(store)
+        say(f"{found.replies:,} replies are sound, and {found.damaged:,} damaged.")
+        if found.damaged:
+            say("`uncttp cache prune` removes those.")
+            raise typer.Exit(STOPPED)
+
+
+@app.command()
+def prune(
+    folder: Folder = None,
+    older_than: Annotated[float | None, typer.Option(metavar="DAYS", min=0, help="Also replies older than this.")] = None,
+    rejected: Annotated[bool, typer.Option("--rejected", help="Also rejections, as after raising a server's limit.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+) -> None:
+    """Remove damaged replies, and any others that you name. They would have to be paid for again.
+
+    Example: uncttp cache prune --older-than 90 --dry-run
+    """
+    with _opened(folder) as store:
+        keys = upkeep.prunable(store, older_than, rejected)
+        if keys and not dry_run:
+            store.delete(keys)
+        say(f"{'Would remove' if dry_run else 'Removed'} {len(keys):,} replies.")
+
+
+@app.command()
+def export(file: Path, folder: Folder = None) -> None:
+    """Write every reply to one file of gzipped JSON Lines.
+
+    Example: uncttp cache export replies.jsonl.gz
+    """
+    with _opened(folder) as store:
+        say(f"Exported {upkeep.export_to(store, file):,} replies to {file}")
+
+
+@app.command("import")
+def import_(file: Path, folder: Folder = None) -> None:
+    """Add the replies of an export. It is plain data, and can run no code.
+
+    Example: uncttp cache import replies.jsonl.gz
+    """
+    with _opened(folder) as store:
+        say(f"Added {upkeep.import_from(store, file):,} replies.")

@@ -1,0 +1,48 @@
+"""Differences in plain words. The terminal and the page say the same."""
+
+from uncttp.evaluation.results import Difference, MethodResult, Results
+from uncttp.evaluation.statistics import LEVEL, SMALLEST_GAIN
+
+
+def is_clear(difference: Difference) -> bool:
+    return difference.p_adjusted is not None and difference.p_adjusted < LEVEL
+
+
+def in_words(difference: Difference | None) -> str:
+    if difference is None:
+        return "no text was answered by both"
+    points = f"{100 * difference.diff:+.1f}"
+    if difference.low is None or difference.high is None or difference.p is None:
+        return f"{points}, which one seed cannot tell from chance"
+    if is_clear(difference):
+        verdict = "better" if difference.diff > 0 else "worse"
+    elif difference.p < LEVEL:
+        verdict = "not clear among so many comparisons"
+    else:
+        verdict = "no clear difference"
+    return f"{verdict}: {points}, from {100 * difference.low:+.1f} to {100 * difference.high:+.1f}"
+
+
+def primary(results: Results) -> MethodResult | None:
+    return next((result for result in results.methods if result.method == "ttp-uncertain"), None)
+
+
+def conclusions(results: Results) -> list[str]:
+    if (result := primary(results)) is None or (gain := result.vs_random) is None:
+        return []
+    p = "" if gain.p is None else " (p < 0.001)" if gain.p < 0.001 else f" (p = {gain.p:.3f})"
+    lines = [
+        f"Uncertain examples (category {result.category}, {result.shots}-shot) against random ones, "
+        f"in points of test accuracy: {in_words(gain)}{p}."
+    ]
+    if control := result.vs_random_best:
+        lines.append(
+            "Against the best of as many random groups, which shows what is due to uncertainty and not to "
+            f"choosing on validation: {in_words(control)}."
+        )
+    if gain.texts_needed and not is_clear(gain):
+        lines.append(
+            f"To settle a difference of {100 * max(abs(gain.diff), SMALLEST_GAIN):.1f} points would take about "
+            f"{gain.texts_needed:,} test texts and {gain.seeds_needed} seeds. This run has {result.texts:,} and {results.seeds}."
+        )
+    return lines
