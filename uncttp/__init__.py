@@ -8,17 +8,7 @@ from typing import TYPE_CHECKING, Any
 from uncttp.errors import InputError, Stopped, UncttpError
 
 if TYPE_CHECKING:
-    from uncttp.api.public import (
-        Candidate,
-        Result,
-        aevaluate,
-        apredict,
-        aprobe,
-        evaluate,
-        predict,
-        probe,
-        select,
-    )
+    from uncttp.api.public import Candidate, Result, aevaluate, apredict, aprobe, evaluate, predict, probe, select
 
 __all__ = [
     "Candidate",

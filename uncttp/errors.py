@@ -20,6 +20,4 @@ class Stopped(UncttpError):
 
 def require(module: str, extra: str, purpose: str) -> None:
     if find_spec(module) is None:
-        raise InputError(
-            f"{purpose} needs the '{extra}' extra. In a clone of uncttp, run: pip install '.[{extra}]'"
-        )
+        raise InputError(f"{purpose} needs the '{extra}' extra. In a clone of uncttp, run: pip install '.[{extra}]'")

@@ -18,14 +18,7 @@ from uncttp.runs.evaluate import CustomSelector, methods_for
 from uncttp.runs.folder import RunFolder
 from uncttp.runs.pipeline import Work
 from uncttp.runs.settings import refuse_unknown, take
-from uncttp.runs.staging import (
-    check_answers,
-    model_options,
-    move_in,
-    reconfigured,
-    scratch_folder,
-    stage_held_out,
-)
+from uncttp.runs.staging import check_answers, model_options, move_in, reconfigured, scratch_folder, stage_held_out
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

@@ -18,7 +18,8 @@ from uncttp.report.console import say
 app = typer.Typer(help="Look after the cache of replies.", no_args_is_help=True)
 
 Folder = Annotated[
-    Path | None, typer.Option("--cache", metavar="DIR", envvar="UNCTTP_CACHE", help="Default: the platform's cache folder.")
+    Path | None,
+    typer.Option("--cache", metavar="DIR", envvar="UNCTTP_CACHE", help="Default: the platform's cache folder."),
 ]
 
 
@@ -59,8 +60,12 @@ def verify(folder: Folder = None) -> None:
 @app.command()
 def prune(
     folder: Folder = None,
-    older_than: Annotated[float | None, typer.Option(metavar="DAYS", min=0, help="Also replies older than this.")] = None,
-    rejected: Annotated[bool, typer.Option("--rejected", help="Also rejections, as after raising a server's limit.")] = False,
+    older_than: Annotated[
+        float | None, typer.Option(metavar="DAYS", min=0, help="Also replies older than this.")
+    ] = None,
+    rejected: Annotated[
+        bool, typer.Option("--rejected", help="Also rejections, as after raising a server's limit.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
 ) -> None:
     """Remove damaged replies, and any others that you name. They would have to be paid for again.

@@ -36,7 +36,9 @@ def _show_selection(result: "Result") -> None:
     from uncttp.report.terminal import table
 
     chosen, scores = result.summary, result.summary["scores"]
-    table(f"From {chosen['method']}, {chosen['shots']}-shot", ["label", "text"], [(e["label"], e["text"]) for e in result])
+    table(
+        f"From {chosen['method']}, {chosen['shots']}-shot", ["label", "text"], [(e["label"], e["text"]) for e in result]
+    )
     say(
         f"\nThis set scored {scores['validation_accuracy']:.1%} on {scores['validation_texts']:,} validation texts, "
         f"and {scores['test_accuracy']:.1%} on {scores['test_texts']:,} test texts.\n{result.path}"
@@ -59,7 +61,11 @@ def predict(
     import uncttp
 
     with reporting():
-        present(lambda: uncttp.predict(examples, data, out=out, dry_run=dry_run, progress=True, **given), _show_labels, as_json)
+        present(
+            lambda: uncttp.predict(examples, data, out=out, dry_run=dry_run, progress=True, **given),
+            _show_labels,
+            as_json,
+        )
 
 
 def _show_labels(result: "Result") -> None:

@@ -48,7 +48,9 @@ def _flag(name: str, hint: Any, default: Any) -> inspect.Parameter:
     repeated = get_origin(kind) is tuple and name not in COMMA_SEPARATED
     option = typer.Option(
         f"{flag}/--no-{name}" if name in _SWITCHED_BOTH_WAYS else flag,
-        help=f"{meta.description} Default: {default[0] if isinstance(default, tuple) else default}." if shown else meta.description,
+        help=f"{meta.description} Default: {default[0] if isinstance(default, tuple) else default}."
+        if shown
+        else meta.description,
         rich_help_panel=meta.title,
         envvar=f"UNCTTP_{name.upper()}",
         show_envvar=False,

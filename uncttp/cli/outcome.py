@@ -84,5 +84,8 @@ def show_runs(result: "Result") -> None:
     if report := result.summary.get("report"):
         say(f"The report:\n{Path(report).absolute()}")
     else:
-        say(f"The rows are in {result.path / ('to_label.csv' if 'stances' in result.summary else 'probes.jsonl')}"
-            if len(folders) == 1 else f"The runs are in {result.path}")
+        say(
+            f"The rows are in {result.path / ('to_label.csv' if 'stances' in result.summary else 'probes.jsonl')}"
+            if len(folders) == 1
+            else f"The runs are in {result.path}"
+        )

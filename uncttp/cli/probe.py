@@ -15,7 +15,9 @@ from uncttp.probing.options import AnswerOptions, ProbeOptions
 @with_flags(ModelOptions, DataOptions, ProbeOptions, AnswerOptions)
 def probe(
     data: Annotated[str, typer.Argument(help="CSV, TSV, JSON, Parquet or xlsx; also in .gz or .zip, or at hf://.")],
-    out: Annotated[str | None, typer.Option(metavar="DIR", help="The run's folder. Default: under uncttp-runs/.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR", help="The run's folder. Default: under uncttp-runs/.")
+    ] = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
     **given: Any,
@@ -33,7 +35,9 @@ def probe(
 @with_flags(ModelOptions)
 def resume(
     folder: RunPath,
-    model: Annotated[str | None, typer.Option(help="The same model, if its file has moved.", rich_help_panel="Model")] = None,
+    model: Annotated[
+        str | None, typer.Option(help="The same model, if its file has moved.", rich_help_panel="Model")
+    ] = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
     **given: Any,

@@ -27,8 +27,7 @@ def report(
 
 
 def audit(
-    folder: RunPath,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: audit.csv in DIR.")] = None,
+    folder: RunPath, out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: audit.csv in DIR.")] = None
 ) -> None:
     """Rank the texts whose gold label is most likely wrong, as a CSV for review.
 
@@ -39,4 +38,6 @@ def audit(
 
     with reporting():
         path = out or Path(folder) / "audit.csv"
-        say(f"The model disagrees with {write_audit(RunFolder(Path(folder)), path):,} label(s), likeliest first:\n{path}")
+        say(
+            f"The model disagrees with {write_audit(RunFolder(Path(folder)), path):,} label(s), likeliest first:\n{path}"
+        )

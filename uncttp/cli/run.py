@@ -20,7 +20,13 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the runs and the r
 
 
 @with_flags(
-    DataOptions, SplitOptions, EvaluationOptions, ProbeOptions, AnswerOptions, ModelOptions, without=("shard", "unlabelled")
+    DataOptions,
+    SplitOptions,
+    EvaluationOptions,
+    ProbeOptions,
+    AnswerOptions,
+    ModelOptions,
+    without=("shard", "unlabelled"),
 )
 def run(
     data: Annotated[str, typer.Argument(help="A labelled file, or a TOML file of data sets and models.")],
@@ -44,7 +50,9 @@ def run(
 
     given |= {"validation": validation, "test": test}
     with reporting(out):
-        present(lambda: blocking(arun)(data, model or [], out, given, dry_run=dry_run, progress=True), show_runs, as_json)
+        present(
+            lambda: blocking(arun)(data, model or [], out, given, dry_run=dry_run, progress=True), show_runs, as_json
+        )
 
 
 @with_flags(ModelOptions)

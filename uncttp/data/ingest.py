@@ -111,7 +111,7 @@ class _Checker:
             log.warning("%s: going on without %d invalid row(s): %s.", self._name, invalid, listing)
 
     def commonest_spellings(self) -> dict[str, str]:
-        return {key: max(seen, key=lambda s: (seen[s], s)) for key, seen in self._spellings.items()}  # noqa: B023
+        return {key: max(seen, key=lambda s: (seen[s], s)) for key, seen in self._spellings.items()}
 
     def _label(self, cell: object) -> str:
         value = _scalar(cell, "label", MAX_LABEL_LENGTH)

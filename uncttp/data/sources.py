@@ -51,7 +51,7 @@ def _from_stream(
     stream: IO[bytes], path: PurePosixPath, options: DataOptions, name: str, limit: int, stack: ExitStack
 ) -> Table:
     if path.suffix == ".gz":
-        stream, path = io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name)), path.with_suffix("")
+        stream, path = (io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name)), path.with_suffix(""))
     elif path.suffix == ".zip":
         archive = stack.enter_context(_checked_zip(stream, limit, name))
         members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]

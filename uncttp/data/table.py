@@ -35,7 +35,9 @@ def blank(cell: object) -> bool:
 
 def names_a_column(cells: Iterable[object], options: DataOptions) -> bool:
     names = {*TEXT_NAMES, *LABEL_NAMES, *map(fold, options.text_column), fold(options.label_column or "label")}
-    return any(isinstance(cell, str) and len(cell) < 200 and fold(cell) in names and not cell.isdigit() for cell in cells)
+    return any(
+        isinstance(cell, str) and len(cell) < 200 and fold(cell) in names and not cell.isdigit() for cell in cells
+    )
 
 
 def from_grid(rows: Iterator[Row], options: DataOptions, name: str, unit: str) -> Table:

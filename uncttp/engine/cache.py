@@ -59,9 +59,7 @@ class Store:
     def rows(self) -> Iterator[tuple[bytes, bytes | None, float]]:
         """Key, value and time stored of every row. The value is None where it is not plain bytes."""
         with self._database() as database:
-            yield from database.execute(
-                f"SELECT key, CASE WHEN {_PLAIN} THEN value END, store_time FROM Cache"
-            )
+            yield from database.execute(f"SELECT key, CASE WHEN {_PLAIN} THEN value END, store_time FROM Cache")
 
     def delete(self, keys: Iterable[bytes]) -> None:
         with self._database() as database:
@@ -82,9 +80,7 @@ class Store:
             for start in range(0, len(keys), _KEYS_A_QUERY):
                 some = keys[start : start + _KEYS_A_QUERY]
                 marks = ",".join("?" * len(some))
-                found += database.execute(
-                    f"SELECT {columns} FROM Cache WHERE key IN ({marks}) AND {_PLAIN}", some
-                )
+                found += database.execute(f"SELECT {columns} FROM Cache WHERE key IN ({marks}) AND {_PLAIN}", some)
         return found
 
     @contextmanager
@@ -94,8 +90,7 @@ class Store:
         except sqlite3.Error as error:
             cause = error.__context__ or error  # a failed rollback hides the full disk behind it
             raise Stopped(
-                f"The cache in {self.folder} failed: {cause}. Free some disk space, or run "
-                "`uncttp cache verify`."
+                f"The cache in {self.folder} failed: {cause}. Free some disk space, or run `uncttp cache verify`."
             ) from error
 
 

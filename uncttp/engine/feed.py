@@ -21,12 +21,7 @@ class Feed:
     """
 
     def __init__(
-        self,
-        requests: Callable[[], Iterable[Request]],
-        identity: str,
-        cache: Store,
-        failures: Store,
-        meter: Meter,
+        self, requests: Callable[[], Iterable[Request]], identity: str, cache: Store, failures: Store, meter: Meter
     ) -> None:
         self._source = requests
         self._requests = iter(requests())

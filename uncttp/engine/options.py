@@ -41,9 +41,7 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     patience: Annotated[
         Positive, Meta(title="API", description="Seconds of nothing but failures before the run stops.")
     ] = 60.0
-    batch: Annotated[
-        bool, Meta(title="API", description="Use the Batch API: half the price, within 24 hours.")
-    ] = False
+    batch: Annotated[bool, Meta(title="API", description="Use the Batch API: half the price, within 24 hours.")] = False
     workers: Annotated[
         Annotated[int, Meta(ge=1, le=1024)] | None,
         Meta(title="Local model", description="Worker processes. Default: one a GPU, or one on the CPU."),
@@ -80,9 +78,7 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     def __post_init__(self) -> None:
         if not self.model.startswith(("openai:", "llama:")) or not self.name:
-            raise InputError(
-                f"'{self.model}' is not a model. Write openai:NAME, llama:FILE.gguf or llama:OWNER/REPO."
-            )
+            raise InputError(f"'{self.model}' is not a model. Write openai:NAME, llama:FILE.gguf or llama:OWNER/REPO.")
 
     @property
     def local(self) -> bool:

@@ -30,7 +30,9 @@ class Experiment:
             tested += await self._test(scorer, winners, shots)
         return _corrected(tested, self.shots[0]), validated
 
-    async def _choose(self, scorer: Scorer, search: Search, shots: int) -> tuple[dict[str, str], list[ValidationResult]]:
+    async def _choose(
+        self, scorer: Scorer, search: Search, shots: int
+    ) -> tuple[dict[str, str], list[ValidationResult]]:
         """The group that stands for each method."""
         plan = self.plan
         held = {*self.methods, *(["ttp-uncertain"] if "ttp-mixed" in self.methods else [])}

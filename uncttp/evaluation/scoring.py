@@ -70,7 +70,9 @@ class Scorer:
 
         await self._engine.fill(stage, requests, len(texts) * sum(map(len, groups.values())))
         gold = np.array([self._index[text.label or ""] for text in texts], np.int16)
-        return {name: Marks(np.array([self._read(s, texts) for s in sets], np.int16), gold) for name, sets in groups.items()}
+        return {
+            name: Marks(np.array([self._read(s, texts) for s in sets], np.int16), gold) for name, sets in groups.items()
+        }
 
     def _requests(self, selection: Selection, texts: Sequence[Instance]) -> Iterator[Request]:
         prompts = self._prober.prompts

@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 
 
-def from_first_token(top_logprobs: Mapping[str, float], labels: Sequence[str], temperature: float) -> dict[str, float] | None:
+def from_first_token(
+    top_logprobs: Mapping[str, float], labels: Sequence[str], temperature: float
+) -> dict[str, float] | None:
     """An API shows only the likeliest first tokens. One that begins no label counts as no answer.
 
     None if much of the probability lies on a token that begins two labels.

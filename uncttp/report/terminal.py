@@ -10,7 +10,7 @@ from uncttp.evaluation.results import Results
 from uncttp.probing.categories import GROUPS, SETTINGS
 from uncttp.probing.probe import NEAR_TIE
 from uncttp.report.console import dollars, duration, say, stdout, visible
-from uncttp.report.verdict import conclusions, in_words
+from uncttp.report.verdict import conclusions, in_words, mean_and_std
 
 Summary = Mapping[str, Any]
 
@@ -42,7 +42,9 @@ def show_probe(summary: Summary) -> None:
         shares = [[_words(g), *(f"{c[g]:,.0f} ({c[g] / total:.0%})" for c in shown.values())] for g in GROUPS]
         table("Groups", ["", *shown], shares)
         if summary["near_ties"]:
-            say(f"\n{summary['near_ties']:,} text(s) had a near-tie (under {NEAR_TIE} logits), which rounding may decide.")
+            say(
+                f"\n{summary['near_ties']:,} text(s) had a near-tie (under {NEAR_TIE} logits), which rounding may decide."
+            )
     if "instances" in summary:
         say(
             f"\n{summary['instances']:,} texts: {summary['failed']:,} with a reply that named no label, "
@@ -55,7 +57,7 @@ def show_results(results: Results) -> None:
         (
             result.method + (f" [{result.category}]" if result.category else ""),
             result.shots,
-            f"{100 * result.mean:.1f} ({100 * result.std:.1f})",
+            mean_and_std(result),
             f"{100 * result.macro_f1:.1f}",
             "" if result.group == "random" else in_words(result.vs_random),
         )
@@ -82,7 +84,9 @@ def show_results(results: Results) -> None:
 
 def show_spending(summary: Summary) -> None:
     if "requests" in summary:
-        say(f"{summary['requests']:,} requests, {summary['cached']:,} more from the cache. Cost: {dollars(summary['cost_usd'])}.")
+        say(
+            f"{summary['requests']:,} requests, {summary['cached']:,} more from the cache. Cost: {dollars(summary['cost_usd'])}."
+        )
 
 
 def show_estimate(summary: Summary) -> None:
@@ -96,5 +100,8 @@ def show_estimate(summary: Summary) -> None:
     }
     searches = summary.get("search", {})
     columns = {f"--search {name}": list(ends.values()) for name, ends in searches.items()} or {"estimate": [summary]}
-    rows = [[name, *(" to ".join(dict.fromkeys(map(show, ends))) for ends in columns.values())] for name, show in figures.items()]
+    rows = [
+        [name, *(" to ".join(dict.fromkeys(map(show, ends))) for ends in columns.values())]
+        for name, show in figures.items()
+    ]
     table("Dry run: nothing was sent", ["", *columns], rows)

@@ -1,7 +1,11 @@
 """Differences in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import Difference, MethodResult, Results
+from uncttp.evaluation.results import Difference, MethodResult, Results, Score
 from uncttp.evaluation.statistics import LEVEL, SMALLEST_GAIN
+
+
+def mean_and_std(score: Score) -> str:
+    return f"{100 * score.mean:.1f} ({100 * score.std:.1f})"
 
 
 def is_clear(difference: Difference) -> bool:
@@ -25,6 +29,15 @@ def in_words(difference: Difference | None) -> str:
 
 def primary(results: Results) -> MethodResult | None:
     return next((result for result in results.methods if result.method == "ttp-uncertain"), None)
+
+
+def headline(results: Results) -> str:
+    if (result := primary(results)) is None or (gain := result.vs_random) is None:
+        return "Uncertain examples were not compared with random ones."
+    if not is_clear(gain):
+        return "Uncertain examples made no clear difference here."
+    side = "better" if gain.diff > 0 else "worse"
+    return f"Uncertain examples did {100 * abs(gain.diff):.1f} points {side} than random ones."
 
 
 def conclusions(results: Results) -> list[str]:

@@ -48,7 +48,9 @@ def best_set(
     sets = [
         (result, validated[result.group, result.shots], seed)
         for result in results.methods
-        if (result.group, result.shots) in validated and method in (None, result.method) and shots in (None, result.shots)
+        if (result.group, result.shots) in validated
+        and method in (None, result.method)
+        and shots in (None, result.shots)
         for seed in range(results.seeds)
     ]
     # Ties go to fewer shots, which are cheaper, and then to the paper's method.
@@ -58,7 +60,9 @@ def best_set(
 def select(folder: RunFolder, method: str | None = None, shots: int | None = None) -> ExampleFile:
     manifest, results = folder.manifest(), folder.results()
     if results is None:
-        raise InputError(f"{folder.path} has no results. First run: uncttp evaluate {folder.path} --validation F --test F")
+        raise InputError(
+            f"{folder.path} has no results. First run: uncttp evaluate {folder.path} --validation F --test F"
+        )
     if (best := best_set(results, method, shots)) is None:
         validated = {score.group for score in results.validation}
         have = ", ".join(f"{r.method} ({r.shots}-shot)" for r in results.methods if r.group in validated)

@@ -104,7 +104,9 @@ def stage_cell(staged: RunFolder, cell: Cell) -> Manifest:
     given, data = cell.given, cell.given["data"]
     reading, probing = take(DataOptions, given), take(ProbeOptions, given)
     if probing.shard or probing.unlabelled:
-        raise InputError("--shard and --unlabelled are for `uncttp probe`: a whole run needs every text, with its label.")
+        raise InputError(
+            "--shard and --unlabelled are for `uncttp probe`: a whole run needs every text, with its label."
+        )
     held_out = {name: given.get(name) for name in SPLITS[1:]}
     if sum(source is None for source in held_out.values()) == 1:
         raise InputError("Give both --validation and --test, or neither to have one file split.")

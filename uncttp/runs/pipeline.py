@@ -55,7 +55,9 @@ class Work:
             name = self.model.model
             async with open_engine(*self.target, invocation, state=folder.path / f"transfer-{slug(name)}") as engine:
                 try:
-                    self.results = await evaluate(folder, manifest, evaluation, engine, transfer_to=name, custom=self.custom)
+                    self.results = await evaluate(
+                        folder, manifest, evaluation, engine, transfer_to=name, custom=self.custom
+                    )
                 finally:
                     self.spent.append(spending(engine.meter))
 

@@ -22,7 +22,9 @@ _COLUMNS = ("id", "text", "label", "reply", "rejected", "error")
 
 
 class Predictor:
-    def __init__(self, chosen: ExampleFile, answers: AnswerOptions, texts: Path, engine: Engine, out: Path | None) -> None:
+    def __init__(
+        self, chosen: ExampleFile, answers: AnswerOptions, texts: Path, engine: Engine, out: Path | None
+    ) -> None:
         self._prompts = Prompts(chosen.task)
         self._examples = self._prompts.examples(example.instance for example in chosen.examples)
         self._decoding = answers.greedy(chosen.task.labels)

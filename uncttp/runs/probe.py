@@ -97,7 +97,9 @@ class Probe:
 
 def _warn(summary: dict[str, Any], manifest: Manifest) -> None:
     if summary["rejected"]:
-        log.warning("%d text(s) were rejected, and have no category: %s", summary["rejected"], "; ".join(summary["problems"]))
+        log.warning(
+            "%d text(s) were rejected, and have no category: %s", summary["rejected"], "; ".join(summary["problems"])
+        )
     if "answers" not in summary:
         return
     named, unnamed = summary["answers"], sum(summary["no_answer"].values())

@@ -74,7 +74,7 @@ def check_answers(answers: AnswerOptions, model: ModelOptions) -> None:
 
 def stage(staged: RunFolder, source: Source, task: Task, given: Given) -> Manifest:
     """The manifest for training texts that are in `staged`, which are cut down here to --limit and --shard."""
-    probing, answers, reading = take(ProbeOptions, given), take(AnswerOptions, given), take(DataOptions, given)
+    probing, answers, reading = (take(ProbeOptions, given), take(AnswerOptions, given), take(DataOptions, given))
     model = model_options(given)
     check_answers(answers, model)
     if probing.selfcheck and not probing.samples:
@@ -88,7 +88,9 @@ def stage(staged: RunFolder, source: Source, task: Task, given: Given) -> Manife
     if probing.shard:
         index, count = map(int, probing.shard.split("/"))
         if index >= count:
-            raise InputError(f"--shard {probing.shard}: shards count from 0, so the last of {count} is {count - 1}/{count}.")
+            raise InputError(
+                f"--shard {probing.shard}: shards count from 0, so the last of {count} is {count - 1}/{count}."
+            )
         _keep(train, index, None, count)
     return Manifest(
         name=_name(source, reading),
@@ -103,7 +105,9 @@ def stage(staged: RunFolder, source: Source, task: Task, given: Given) -> Manife
     )
 
 
-def stage_held_out(staged: RunFolder, sources: Mapping[str, Source | None], manifest: Manifest, given: Given) -> dict[str, Split]:
+def stage_held_out(
+    staged: RunFolder, sources: Mapping[str, Source | None], manifest: Manifest, given: Given
+) -> dict[str, Split]:
     """Validation and test files are read as the training file was, unless flags say otherwise."""
     reading = take(DataOptions, given, replace(manifest.reading, task=None, member=None))
     if (task_file := manifest.reading.task) and (task_file in taskfile.PRESETS or Path(task_file).is_file()):

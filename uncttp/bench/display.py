@@ -1,0 +1,42 @@
+"""What `uncttp bench` prints and draws."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import altair as alt
+
+from uncttp.bench.sweep import Sweep
+from uncttp.report.console import dollars, say, stderr
+from uncttp.report.figures import svg
+from uncttp.report.terminal import table
+
+
+def announce(plan: Mapping[str, Any]) -> None:
+    say(
+        f"The sweep makes about {plan['requests']:,} requests, with {plan['input_tokens']:,} input tokens. "
+        f"Expected cost: {dollars(plan['cost_usd'])}.",
+        to=stderr,
+    )
+
+
+def show(sweep: Sweep, plot: Path, as_json: bool) -> None:
+    levels, advised = list(map(asdict, sweep.measured)), sweep.advised
+    base = alt.Chart({"values": levels}, width=280, height=200).mark_line(point=True)
+    base = base.encode(alt.X("level:O", title=f"--{sweep.setting}").axis(labelAngle=0))
+    speed = base.encode(alt.Y("instances_a_second:Q", title="instances a second"))
+    plot.write_text(svg(speed | base.encode(alt.Y("p95:Q", title="latency in seconds, p95"))), encoding="utf-8")
+    if as_json:
+        summary = {"levels": levels, sweep.setting: advised.level, "cost_usd": sweep.spent, "plot": str(plot)}
+        print(json.dumps(summary, indent=2))
+        return
+    rows = [
+        [m.level, f"{m.instances_a_second:,.1f}", f"{m.tokens_a_second:,.0f}"]
+        + [f"{1000 * seconds:,.0f}" for seconds in (m.p50, m.p95, m.p99)]
+        for m in sweep.measured
+    ]
+    table("Probing speed", [sweep.setting, "instances/s", "tokens/s", "p50 ms", "p95 ms", "p99 ms"], rows)
+    say(f"\nUse: --{sweep.setting} {advised.level}", style="bold")
+    say(f"Cost for 1,000 texts of 15 words: {dollars(advised.cost_a_thousand)}. The plot is in {plot}")

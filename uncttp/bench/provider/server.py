@@ -1,0 +1,154 @@
+"""The server. It runs in a thread for tests, or in a process of its own where its CPU time must not count."""
+
+import asyncio
+import random
+import ssl
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass
+from time import monotonic
+
+import msgspec
+from aiohttp import web
+
+from uncttp.bench.provider import chat
+from uncttp.bench.provider.batches import Batches
+from uncttp.bench.provider.behaviour import Behaviour, FaultName, arbitrary_answer
+from uncttp.bench.provider.chat import Answer, Json
+from uncttp.bench.provider.limits import REFUSALS, Limiter
+
+
+@dataclass
+class Counts:
+    calls: int = 0
+    answered: int = 0
+    refused: int = 0
+    faults: int = 0
+    charged_tokens: int = 0  # by the limiter, for the calls that it let through
+    input_tokens: int = 0  # billed
+    output_tokens: int = 0
+    first_at: float = 0.0  # when the first call came, and the last
+    last_at: float = 0.0
+
+
+@dataclass(frozen=True)
+class Seen:
+    path: str
+    headers: dict[str, str]
+    body: Json
+
+
+class Provider:
+    """Its `behaviour` may be changed while it runs."""
+
+    def __init__(self, behaviour: Behaviour, answer: Answer = arbitrary_answer, *, record: bool = True) -> None:
+        self.behaviour = behaviour
+        self.counts = Counts()
+        self.seen: list[Seen] = []
+        self.batches = Batches(behaviour, self._complete)
+        self.url = ""
+        self._answer = answer
+        self._record = record
+        self._chance = random.Random(0)
+        self._limiter = Limiter(behaviour)
+        self._slots = asyncio.Semaphore(behaviour.slots) if behaviour.slots else nullcontext()
+
+    @contextmanager
+    def running(self, tls: ssl.SSLContext | None = None) -> Iterator["Provider"]:
+        app = web.Application(client_max_size=2**28)
+        app.add_routes(self.batches.routes())
+        app.router.add_post("/v1/chat/completions", self._chat)
+        app.router.add_post("/openai/deployments/{name}/chat/completions", self._chat)
+        app.router.add_get("/counts", self._counts)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        loop = asyncio.new_event_loop()
+        loop.run_until_complete(runner.setup())
+        loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls, backlog=2048).start())
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}/v1"
+        thread = threading.Thread(target=loop.run_forever, daemon=True)
+        thread.start()
+        try:
+            yield self
+        finally:
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+    async def _counts(self, _: web.Request) -> web.Response:
+        return _json(200, asdict(self.counts))
+
+    async def _chat(self, request: web.Request) -> web.Response:
+        behaviour, counts = self.behaviour, self.counts
+        body = msgspec.json.decode(await request.read())
+        number, counts.calls = counts.calls, counts.calls + 1
+        counts.last_at = monotonic()
+        counts.first_at = counts.first_at or counts.last_at
+        if self._record:
+            self.seen.append(Seen(request.raw_path, {k.lower(): v for k, v in request.headers.items()}, body))
+        key = request.headers.get("api-key") or request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if behaviour.key and key != behaviour.key:
+            return _json(401, chat.error(f"Incorrect API key provided: {key}.", "invalid_api_key"))
+        charge = max(-(-len(chat.prompt_of(body)) // 4), chat.cap_of(body) * body.get("n", 1))
+        refusal, headers = self._limiter.admit(charge)
+        if behaviour.refusal and number in range(*behaviour.refusal_span):
+            refusal = REFUSALS[behaviour.refusal]
+        if refusal:
+            counts.refused += 1
+            return _json(429, refusal, headers)
+        counts.charged_tokens += charge
+        if behaviour.latency:
+            async with self._slots:
+                await asyncio.sleep(behaviour.latency)
+        if behaviour.fault_rate and self._chance.random() < behaviour.fault_rate:
+            counts.faults += 1
+            return await _fault(self._chance.choice(behaviour.faults), request)
+        return _json(*self._complete(body), headers)
+
+    def _complete(self, body: Json) -> tuple[int, Json]:
+        status, reply = chat.complete(body, self.behaviour, self._answer, self._chance)
+        if status == 200:
+            self.counts.answered += 1
+            self.counts.input_tokens += reply["usage"]["prompt_tokens"]
+            self.counts.output_tokens += reply["usage"]["completion_tokens"]
+        return status, reply
+
+
+def _json(status: int, body: Json, headers: dict[str, str] | None = None) -> web.Response:
+    content = msgspec.json.encode(body)
+    return web.Response(status=status, body=content, content_type="application/json", headers=headers)
+
+
+async def _fault(name: FaultName, request: web.Request) -> web.Response:
+    match name:
+        case "cut":
+            return web.Response(body=b'{"choices": [{"message": {"cont', content_type="application/json")
+        case "html":
+            return web.Response(text="<html><h1>Bad gateway</h1></html>", content_type="text/html")
+        case "inside":
+            return _json(200, {"error": {"code": 502, "message": "The model behind us failed."}})
+        case "overload":
+            return _json(503, chat.error("Overloaded.", "server_is_overloaded", "service_unavailable_error"))
+        case "hang":
+            await asyncio.sleep(60)
+        case "drop" if request.transport:
+            request.transport.abort()
+    return _json(500, chat.error("Something went wrong.", "server_error", "server_error"))
+
+
+@contextmanager
+def in_a_process(behaviour: Behaviour) -> Iterator[str]:
+    """Yields the base URL. The process ends with its input, and so cannot outlive this one."""
+    command = [sys.executable, "-P", "-m", __name__, msgspec.json.encode(behaviour).decode()]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        yield process.stdout.readline().strip()
+
+
+if __name__ == "__main__":
+    with Provider(msgspec.json.decode(sys.argv[1], type=Behaviour), record=False).running() as provider:
+        print(provider.url, flush=True)
+        sys.stdin.read()

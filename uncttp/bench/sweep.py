@@ -1,0 +1,115 @@
+"""A sweep: the same probing work at each level of concurrency, or at each wave size of a local model."""
+
+import random
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from uncttp.bench.provider.behaviour import Behaviour
+from uncttp.bench.provider.server import in_a_process
+from uncttp.data.task import Instance, Task
+from uncttp.engine.money import Budget
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.scheduler import Engine
+from uncttp.engine.session import Invocation, open_engine
+from uncttp.errors import InputError, Stopped
+from uncttp.probing.options import AnswerOptions, ProbeOptions
+from uncttp.probing.probe import Prober, trouble
+from uncttp.runs.estimate import counted
+from uncttp.runs.settings import Given, take
+from uncttp.runs.staging import check_answers, model_options
+
+_TASK = Task(("positive", "negative"))
+_WORDS = "the room staff food price was very slow kind clean late fine but and never again good cold".split()  # noqa: SIM905
+_GOOD_ENOUGH = 0.95  # of the best speed: the lowest level that reaches it is advised
+
+
+@dataclass(frozen=True)
+class Level:
+    level: int
+    instances_a_second: float
+    tokens_a_second: float
+    p50: float  # seconds for a call, or for a wave
+    p95: float
+    p99: float
+    cost_a_thousand: float | None
+
+
+class Sweep:
+    def __init__(self, model: ModelOptions, answers: AnswerOptions, sizes: dict[int, int]) -> None:
+        self._model = model
+        self._prober = Prober(_TASK, answers, ProbeOptions())
+        self._sizes = sizes  # texts at each level
+        self.setting = "wave" if model.local else "concurrency"
+        self.measured: list[Level] = []
+        self.spent: float | None = None
+
+    @property
+    def advised(self) -> Level:
+        best = max(level.instances_a_second for level in self.measured)
+        return next(level for level in self.measured if level.instances_a_second >= _GOOD_ENOUGH * best)
+
+    async def aestimate(self) -> dict[str, Any]:
+        async with open_engine(self._model, "bench", Invocation(), dry=True) as engine:
+            for level, size in self._sizes.items():
+                await self._ask(engine, _texts(level, size + 1))
+            return {"dry_run": True, "levels": list(self._sizes)} | counted(engine, self._model)
+
+    async def arun(self) -> None:
+        invocation = Invocation(Budget(self._model.max_cost))
+        for level, size in self._sizes.items():
+            async with open_engine(replace(self._model, **{self.setting: level}), "bench", invocation) as engine:
+                try:
+                    await self._measure(engine, level, size)
+                finally:
+                    self.spent = None if engine.meter.cost_usd is None else invocation.budget.spent
+
+    async def _measure(self, engine: Engine, level: int, size: int) -> None:
+        first, *texts = _texts(level, size + 1)
+        await self._ask(engine, [first])  # connects, or loads the model
+        meter = engine.meter
+        meter.latencies.clear()
+        tokens, cost, started = meter.input_tokens + meter.output_tokens, meter.cost_usd or 0, monotonic()
+        await self._ask(engine, texts)
+        seconds = monotonic() - started
+        for _, replies in engine.read(texts, self._prober.requests):
+            if problem := next(filter(None, trouble(replies)), None):
+                raise Stopped(f"At --{self.setting} {level} a text got no answer: {problem}")
+        p50, p95, p99 = np.percentile(meter.latencies, [50, 95, 99]).tolist()
+        tokens = meter.input_tokens + meter.output_tokens - tokens
+        a_thousand = None if meter.cost_usd is None else 1000 * (meter.cost_usd - cost) / size
+        self.measured.append(Level(level, size / seconds, tokens / seconds, p50, p95, p99, a_thousand))
+
+    async def _ask(self, engine: Engine, texts: Sequence[Instance]) -> None:
+        requests = [request for text in texts for request in self._prober.requests(text)]
+        await engine.fill("bench", lambda: requests, len(texts) * self._prober.draws)
+
+
+def _texts(level: int, count: int) -> list[Instance]:
+    """Fifteen words each, and new at every level, so that no server can answer from a cache."""
+    chance = random.Random(level)
+    return [Instance(i, " ".join(chance.choices(_WORDS, k=15)), _TASK.labels[i % 2]) for i in range(count)]
+
+
+@contextmanager
+def planned(given: Given, levels: str | None, instances: int | None) -> Iterator[Sweep]:
+    """With an empty cache of its own, and a simulated provider if no model is named."""
+    with ExitStack() as stack:
+        given = {**given, "cache": stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-"))}
+        if not given.get("model"):
+            if given.get("base_url"):
+                raise InputError("Name the server's model with --model openai:NAME.")
+            url = stack.enter_context(in_a_process(Behaviour(latency=0.05, slots=32)))
+            given |= {"model": "openai:simulated", "base_url": url, "price": given.get("price") or "0,0"}
+        model, answers = model_options(given), take(AnswerOptions, given)
+        check_answers(answers, model)
+        setting, usual = ("wave", "24,96,240") if model.local else ("concurrency", "1,4,16,64,256")
+        checked = {getattr(take(ModelOptions, {setting: n}, model), setting) for n in (levels or usual).split(",")}
+        sizes = {n: instances or (40 if model.local else max(8, 2 * n)) for n in sorted(checked)}
+        yield Sweep(model, answers, sizes)
