@@ -67,5 +67,5 @@ def probed(work: Work) -> Result:
 
 
 def evaluated(work: Work) -> Result:
-    summary = msgspec.to_builtins(work.results) if work.results else {"complete": False, "methods": []}
+    summary: dict[str, Any] = msgspec.to_builtins(work.results) if work.results else {"complete": False, "methods": []}
     return Result(work.folder.path, summary | total(work.spent), lambda: summary["methods"])

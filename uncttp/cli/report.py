@@ -38,6 +38,5 @@ def audit(
 
     with reporting():
         path = out or Path(folder) / "audit.csv"
-        say(
-            f"The model disagrees with {write_audit(RunFolder(Path(folder)), path):,} label(s), likeliest first:\n{path}"
-        )
+        count = write_audit(RunFolder(Path(folder)), path)
+        say(f"The model disagrees with {count:,} label(s), likeliest first:\n{path}")

@@ -55,7 +55,8 @@ def _only(table: Table, guesses: list[list[int]], role: str, name: str) -> int:
         hints = " For texts without labels, give --unlabelled." if role == "label" and not found else ""
         hints += " If there are more, give --delimiter." if len(table.columns) == 1 and table.unit == "line" else ""
         raise InputError(
-            f"Cannot tell which column of {name} holds the {role}: name it with --{role}-column. {_listing(table)}{hints}"
+            f"Cannot tell which column of {name} holds the {role}: name it with --{role}-column. "
+            f"{_listing(table)}{hints}"
         )
     return found[0]
 

@@ -50,8 +50,9 @@ class Store:
     def put(self, rows: Iterable[tuple[bytes, bytes]]) -> int:
         """Store the rows in one transaction, and return how many were new."""
         insert = (
-            "INSERT OR IGNORE INTO Cache (key, value, raw, mode, store_time)"
+            "INSERT INTO Cache (key, value, raw, mode, store_time)"
             f" VALUES (?, ?, 1, {diskcache.core.MODE_RAW}, {time.time()})"
+            f" ON CONFLICT (key, raw) DO UPDATE SET value = excluded.value, mode = excluded.mode WHERE NOT ({_PLAIN})"
         )
         with self._database() as database, self._cache.transact(retry=True):
             return database.executemany(insert, rows).rowcount

@@ -42,6 +42,10 @@ def _words(name: str) -> str:
     return name.replace("_", " ")
 
 
+def _labels(bars: alt.Chart, field: str, pattern: str) -> alt.Chart:
+    return bars.mark_text(dy=-7).encode(alt.Text(field, format=pattern))
+
+
 def _group_colour() -> alt.Color:
     return alt.Color("group:N").scale(domain=list(map(_words, GROUPS)), range=[_BLUE, _RED, _ORANGE])
 
@@ -67,7 +71,7 @@ def _accuracy(run: Run) -> Chart:
         alt.X("setting:N", sort=None, title=None).axis(labelAngle=0).scale(paddingInner=0.35),
         alt.Y("accuracy:Q").scale(domain=[0, 1]).axis(format="%", tickCount=5),
     )
-    return bars.mark_bar(color=_BLUE) + bars.mark_text(dy=-7).encode(alt.Text("accuracy:Q", format=".0%"))
+    return alt.LayerChart(layer=[bars.mark_bar(color=_BLUE), _labels(bars, "accuracy:Q", ".0%")])
 
 
 def _groups(run: Run) -> Chart:
@@ -77,7 +81,7 @@ def _groups(run: Run) -> Chart:
         for way, key in ways.items()
         for name, count in (run.summary[key] or {}).items()
     ]
-    return (
+    bars: alt.Chart = (
         _panel(run, values, height=100)
         .mark_bar()
         .encode(
@@ -86,6 +90,7 @@ def _groups(run: Run) -> Chart:
             _group_colour(),
         )
     )
+    return bars
 
 
 def _categories(run: Run) -> Chart:
@@ -94,7 +99,7 @@ def _categories(run: Run) -> Chart:
     bars = _panel(run, values).encode(
         alt.X("category:N", title=None).axis(labelAngle=0), alt.Y("texts:Q").axis(tickMinStep=1, tickCount=5)
     )
-    return bars.mark_bar().encode(_group_colour()) + bars.mark_text(dy=-7).encode(alt.Text("texts:Q", format="~s"))
+    return alt.LayerChart(layer=[bars.mark_bar().encode(_group_colour()), _labels(bars, "texts:Q", ".3~s")])
 
 
 def shots_figures(runs: Sequence[Run]) -> list[Figure]:

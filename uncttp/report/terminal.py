@@ -42,9 +42,7 @@ def show_probe(summary: Summary) -> None:
         shares = [[_words(g), *(f"{c[g]:,.0f} ({c[g] / total:.0%})" for c in shown.values())] for g in GROUPS]
         table("Groups", ["", *shown], shares)
         if summary["near_ties"]:
-            say(
-                f"\n{summary['near_ties']:,} text(s) had a near-tie (under {NEAR_TIE} logits), which rounding may decide."
-            )
+            say(f"\n{summary['near_ties']:,} text(s) had a near-tie (under {NEAR_TIE} logits): rounding may decide.")
     if "instances" in summary:
         say(
             f"\n{summary['instances']:,} texts: {summary['failed']:,} with a reply that named no label, "
@@ -85,7 +83,8 @@ def show_results(results: Results) -> None:
 def show_spending(summary: Summary) -> None:
     if "requests" in summary:
         say(
-            f"{summary['requests']:,} requests, {summary['cached']:,} more from the cache. Cost: {dollars(summary['cost_usd'])}."
+            f"{summary['requests']:,} requests, {summary['cached']:,} more from the cache. "
+            f"Cost: {dollars(summary['cost_usd'])}."
         )
 
 

@@ -56,6 +56,7 @@ def conclusions(results: Results) -> list[str]:
     if gain.texts_needed and not is_clear(gain):
         lines.append(
             f"To settle a difference of {100 * max(abs(gain.diff), SMALLEST_GAIN):.1f} points would take about "
-            f"{gain.texts_needed:,} test texts and {gain.seeds_needed} seeds. This run has {result.texts:,} and {results.seeds}."
+            f"{gain.texts_needed:,} test texts and {gain.seeds_needed} seeds. "
+            f"This run has {result.texts:,} and {results.seeds}."
         )
     return lines

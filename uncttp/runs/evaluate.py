@@ -123,11 +123,11 @@ def _retrieval(
     pool: Pool, methods: Sequence[str], queries: Sequence[str], options: EvaluationOptions, cache: Path
 ) -> dict[str, Group]:
     from uncttp.selectors.bm25 import bm25_scores
-    from uncttp.selectors.retrieval import by_score
+    from uncttp.selectors.retrieval import Scores, by_score
     from uncttp.selectors.similarity import similarity_scores
 
     texts = [candidate.text for candidate in pool.all()]
-    scores = {
+    scores: dict[str, Callable[[], Scores]] = {
         "bm25": lambda: bm25_scores(texts),
         "similarity": lambda: similarity_scores(texts, queries, options.embedding_model, cache),
     }

@@ -10,6 +10,12 @@ from aiohttp import web
 from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.bench.provider.chat import Json, error
 
+_FAULTS: list[Json] = [
+    {"response": None, "error": {"code": "batch_expired"}},
+    {"response": {"status_code": 0, "body": {}}},
+    {},
+]
+
 
 class Batches:
     def __init__(self, behaviour: Behaviour, complete: Callable[[Json], tuple[int, Json]]) -> None:
@@ -61,8 +67,7 @@ class Batches:
         for line in lines:
             result = {"custom_id": line["custom_id"], "error": None}
             if self._chance.random() < self._behaviour.fault_rate:
-                expired = {"response": None, "error": {"code": "batch_expired"}}
-                if fault := self._chance.choice([expired, {"response": {"status_code": 0, "body": {}}}, {}]):
+                if fault := self._chance.choice(_FAULTS):
                     files["error_file_id"].append(result | fault)
                 continue
             status, body = self._complete(line["body"])

@@ -68,9 +68,8 @@ class Context:
 
     def step(self, sequences: Sequence[int], tokens: Sequence[int], positions: Sequence[int]) -> Iterator[Logits]:
         """Add a token to each sequence."""
-        count = len(tokens)
-        arrays = (np.array(values, np.int32) for values in (tokens, positions, sequences, [1] * count))
-        return self._decode(tree.Tree(*arrays, ends=np.arange(count)))  # type: ignore[misc]
+        nodes = np.array([tokens, positions, sequences, [1] * len(tokens)], np.int32)
+        return self._decode(tree.Tree(nodes[0], nodes[1], nodes[2], nodes[3], ends=np.arange(len(tokens))))
 
     def fork(self, source: int, target: int, length: int = -1) -> None:
         llama.llama_memory_seq_cp(self._memory, source, target, -1, length)

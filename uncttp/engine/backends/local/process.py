@@ -60,8 +60,8 @@ class ProcessWorker:
         except (anyio.IncompleteRead, anyio.ClosedResourceError):
             status = await self._process.wait()
             self._stderr.seek(0)
-            last_words = self._stderr.read().decode(errors="replace").strip().splitlines()[-1:]
-            raise WorkerDied(": ".join([f"exit status {status}", *last_words])) from None
+            printed = self._stderr.read().decode(errors="replace").strip().splitlines()
+            raise WorkerDied(": ".join([f"exit status {status}", *printed[-1:]])) from None
         if isinstance(message, Refusal):
             raise InputError(message.reason)
         assert isinstance(message, kind)

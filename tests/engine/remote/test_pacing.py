@@ -1,0 +1,82 @@
+"""With an injected clock. Shares of a real limit are measured by bench/pacing.py."""
+
+import anyio
+import pytest
+
+from uncttp.engine.backends.remote.lanes import Width
+from uncttp.engine.backends.remote.pacing import Pacer
+
+
+class Clock:
+    now = 100.0
+
+    def __call__(self):
+        return self.now
+
+
+def sent_times(pacer, clock, charges):
+    times = []
+    for charge in charges:
+        clock.now += max(pacer.delay(), 0)
+        times.append(pacer.book(charge) - 100)
+    return times
+
+
+def test_calls_are_even_from_the_first_and_the_tighter_limit_rules():
+    clock = Clock()
+    times = sent_times(Pacer(600, 6000, clock), clock, [1, 1, 50, 1])
+    assert times == pytest.approx([0, 0.1, 0.2, 0.7], rel=0.04)
+
+
+def test_headers_set_the_limit_but_never_above_what_was_told():
+    pacer = Pacer(None, 1000, Clock())
+    pacer.observe({"x-ratelimit-limit-requests": "600", "x-ratelimit-limit-tokens": "9000"}, 10)
+    assert pacer.limits == {"requests": 600, "tokens": 1000}
+
+
+def test_a_daily_limit_and_azures_minus_one_are_no_pace():
+    pacer = Pacer(None, None, Clock())
+    daily = {"limit-requests": "14400", "remaining-requests": "14370", "reset-requests": "2m59.56s"}
+    pacer.observe({f"x-ratelimit-{name}": value for name, value in (daily | {"limit-tokens": "-1"}).items()}, 10)
+    assert set(pacer.limits.values()) == {float("inf")}
+
+
+def test_headers_correct_the_charge():
+    pacer = Pacer(None, None, Clock())
+    for _ in range(8):
+        pacer.observe({"x-ratelimit-limit-tokens": "9000", "x-ratelimit-remaining-tokens": "8980"}, 10)
+    assert pacer.scale == 2
+
+
+def test_429s_of_calls_that_flew_together_slow_everyone_once():
+    clock = Clock()
+    pacer = Pacer(None, None, clock)
+    sent = [pacer.book(1) for _ in range(20)]
+    for at in sent:
+        clock.now += 0.01
+        pacer.refused(at, 1.0, "")
+    assert pacer.delay() == pytest.approx(1 - 0.19)
+
+
+def test_a_large_call_is_not_overtaken():
+    pacer, order = Pacer(None, 600_000), []
+
+    async def call(number, charge):
+        await pacer.turn(charge)
+        order.append(number)
+
+    async def all_calls():
+        async with anyio.create_task_group() as tasks:
+            for number, charge in enumerate([100, 500, 1, 1, 1]):
+                tasks.start_soon(call, number, charge)
+
+    anyio.run(all_calls)
+    assert order == [0, 1, 2, 3, 4]
+
+
+def test_concurrency_grows_until_the_server_only_queues():
+    width = Width(None)
+    for _ in range(3000):
+        if width.round_over(0.1 * max(1, width.lanes / 32)):
+            width.adjust(0)
+    assert width.lanes == 64

@@ -1,0 +1,60 @@
+import ssl
+from urllib.parse import urlsplit
+
+import openai
+import pytest
+import trustme
+
+import uncttp
+from tests.helpers import pairs
+
+
+@pytest.mark.parametrize("azure", [False, True])
+def test_the_fast_path_sends_what_the_sdk_would(provider, probe, monkeypatch, azure):
+    for name in ("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, f"the-{name}")
+    root, url, client = provider.url.removesuffix("/v1"), provider.url, openai.OpenAI()
+    if azure:
+        monkeypatch.delenv("OPENAI_BASE_URL")
+        url = f"{root}/openai/deployments/m?api-version=2024-10-21"
+        client = openai.AzureOpenAI(azure_endpoint=root, api_version="2024-10-21")
+    probe([('naïve "text"', "good")], labels="good,bad", base_url=url)
+    ours = next(seen for seen in provider.seen if "n" in seen.body)
+    prompt = ours.body["messages"][0]["content"]
+    with client:
+        client.chat.completions.create(
+            model="m",
+            messages=[{"role": "user", "content": prompt}],
+            temperature=0.7,
+            max_tokens=16,
+            n=3,
+            seed=ours.body["seed"],
+        )
+    theirs = provider.seen[-1]
+    assert (ours.path, ours.body) == (theirs.path, theirs.body)
+    named = ["api-key" if azure else "authorization", "accept", "content-type", "host"]
+    for name in [*named, "openai-organization", "openai-project"]:
+        assert ours.headers[name] == theirs.headers[name]
+
+
+def test_a_proxy_from_the_environment_is_used_unless_the_host_is_exempt(serve, probe, monkeypatch):
+    proxy, server = serve(), serve()  # a server takes an absolute URL as a proxy does
+    monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+    monkeypatch.setenv("no_proxy", "")
+    probe(pairs(2))
+    assert (proxy.counts.calls, server.counts.calls) == (8, 0)
+    assert proxy.seen[0].headers["host"] == urlsplit(server.url).netloc
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    probe(pairs(3))
+    assert (proxy.counts.calls, server.counts.calls) == (8, 4)
+
+
+def test_a_custom_authority_is_trusted_only_when_the_environment_names_it(serve, probe, monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    serve(tls=tls)
+    with pytest.raises(uncttp.Stopped, match="certificate"):
+        probe(pairs(2), patience=0.5)
+    authority.cert_pem.write_to_path("ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", "ca.pem")
+    assert probe(pairs(2)).summary["complete"]

@@ -1,0 +1,44 @@
+"""Small things that many tests share."""
+
+import csv
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+DEMO = ROOT / "uncttp" / "data" / "demo"
+LABELS = ("good", "bad")
+
+
+def pairs(count, stem="text", labels=LABELS):
+    return [(f"{stem} number {i}", labels[i % len(labels)]) for i in range(count)]
+
+
+def save(path, rows, header=("text", "label")):
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def stored(path):
+    return json.loads(Path(path).read_bytes())
+
+
+def start(*arguments, **options):
+    """The command in a process of its own, for tests that signal it or limit it."""
+    command = [sys.executable, "-m", "uncttp", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found

@@ -1,0 +1,65 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uncttp.probing.parse import LabelReader
+
+SARCASM = ("sarcastic", "non-sarcastic")
+HUMOR = ("humorous", "not humorous")
+MOOD = ("positive", "neutral", "negative")
+
+
+@pytest.mark.parametrize(
+    ("labels", "reply", "expected"),
+    [
+        (SARCASM, "Sarcastic", "sarcastic"),
+        (SARCASM, ' "NON-SARCASTIC".', "non-sarcastic"),
+        (SARCASM, "**Answer:** _non sarcastic_", "non-sarcastic"),
+        (SARCASM, "nonsarcastic", "non-sarcastic"),
+        (SARCASM, "Non‑sarcastic", "non-sarcastic"),
+        (SARCASM, "The text is not sarcastic.", "non-sarcastic"),
+        (SARCASM, "It isn't really sarcastic", "non-sarcastic"),
+        (SARCASM, "Sarcastic. Yes, sarcastic.", "sarcastic"),
+        (SARCASM, "sarcastic or non-sarcastic", None),
+        (SARCASM, "said sarcastically", None),
+        (SARCASM, "<think>non-sarcastic?</think>\nsarcastic", "sarcastic"),
+        (SARCASM, "maybe non-sarcastic</think>sarcastic", "sarcastic"),
+        (SARCASM, "<think>this is sarcastic", None),
+        (SARCASM, "", None),
+        (SARCASM, "I cannot help with that.", None),
+        (HUMOR, "Not humorous", "not humorous"),
+        (HUMOR, "non-humorous", "not humorous"),
+        (HUMOR, "This is humorous!", "humorous"),
+        (MOOD, "not positive", None),
+        (MOOD, "positive, or perhaps neutral", None),
+        (("positive", "very positive"), "It is very positive.", "very positive"),
+        (("card_lost", "card_lost_abroad"), "Card lost abroad", "card_lost_abroad"),
+        (("0", "1", "10"), "Label: 10.", "10"),
+        (("0", "1"), "about 0.1", None),
+        (("None", "NA"), "none", "None"),
+        (("A", "B"), "This is a case of B", "B"),
+        (("C", "C++"), "It is C++.", "C++"),
+        (("正面", "负面"), "这条评论是负面的。", "负面"),
+        (("讽刺", "非讽刺"), "这不是讽刺", "非讽刺"),
+    ],
+)
+def test_reads_the_label_whatever_the_order_of_labels(labels, reply, expected):
+    assert LabelReader(labels)(reply) == LabelReader(labels[::-1])(reply) == expected
+
+
+label_sets = st.lists(st.text("bcdxyz", min_size=2, max_size=5), min_size=2, max_size=6, unique=True)
+
+
+@given(label_sets, st.sampled_from(["{}", '"{}"', "**{}**", "The label is {}.", "<think>hm</think> {}"]), st.booleans())
+def test_one_label_in_any_wrapping_is_found(labels, wrapping, shouted):
+    assert LabelReader(labels)(wrapping.format(labels[0].upper() if shouted else labels[0])) == labels[0]
+
+
+@given(label_sets)
+def test_two_labels_are_no_answer(labels):
+    assert LabelReader(labels)(f"{labels[0]} or {labels[1]}") is None
+
+
+@given(st.lists(st.text(min_size=1, max_size=6), min_size=2, max_size=4, unique=True), st.text())
+def test_any_reply_gives_a_label_or_none(labels, reply):
+    assert LabelReader(labels)(reply) in (*labels, None)
