@@ -83,7 +83,7 @@ def test_two_runs_share_a_cache_at_the_same_time(serve):
 
 
 def test_a_full_disk_stops_the_run_and_a_resume_ends_it(provider, cli):
-    save("data.csv", pairs(1000))
+    save("data.csv", pairs(500))
 
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
@@ -91,7 +91,7 @@ def test_a_full_disk_stops_the_run_and_a_resume_ends_it(provider, cli):
     process = start(*PROBE.split(), "--out", "run", preexec_fn=small_disk)
     message = process.communicate()[1]
     assert process.returncode == 3 and "space" in message and "Traceback" not in message
-    assert provider.counts.calls < 2000
+    assert provider.counts.calls < 1000
     cli("resume run")
     assert stored("run/summary.json")["complete"]
 

@@ -42,4 +42,4 @@ def _options(
 
 
 def main() -> None:
-    app()
+    app(prog_name="uncttp")

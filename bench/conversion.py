@@ -1,0 +1,37 @@
+"""The converted GGUF against transformers on the original weights: tokens and logits."""
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from bench.common import parser, read, show, smol
+from uncttp.data.task import Instance, Task
+from uncttp.engine.backends.local.chat import Chat
+from uncttp.engine.backends.local.context import Context
+from uncttp.engine.backends.local.model import Model
+from uncttp.engine.backends.local.models import pull
+from uncttp.probing.prompts import Prompts
+
+options = parser(__doc__)
+options.add_argument("--repo", default=smol("135M"))
+options.add_argument("--texts", type=int, default=8)
+given = options.parse_args()
+
+prompts = Prompts(Task(("sarcastic", "non-sarcastic")))
+texts = read(given.data / "sarcasm" / "train.csv", given.texts)
+messages = [prompts.plain(prompts.input(Instance(0, text))) for text, _ in texts]
+model = Model(pull(given.repo))
+tokens = list(map(Chat(model).tokens, messages))
+ours = {prompt: logits.copy() for _, prompt, logits in Context(model, 4096, 1, 512).prefill(tokens)}
+
+tokenizer = AutoTokenizer.from_pretrained(given.repo)
+reference = AutoModelForCausalLM.from_pretrained(given.repo, dtype=torch.float32)
+rows = []
+for (message,), prompt in zip(messages, tokens, strict=True):
+    turn = [{"role": "user", "content": message.content}]
+    ids = tokenizer.apply_chat_template(turn, add_generation_prompt=True, return_dict=True, return_tensors="pt")
+    with torch.no_grad():
+        theirs = reference(**ids, logits_to_keep=1).logits[0, -1].numpy()
+    same_tokens = tuple(ids["input_ids"][0].tolist()) == prompt
+    rows.append([same_tokens, theirs.argmax() == ours[prompt].argmax(), f"{np.abs(theirs - ours[prompt]).max():.3f}"])
+show(["same tokens", "same first answer token", "largest logit difference"], rows)

@@ -1,0 +1,64 @@
+"""The figures behind each of the paper's findings, from finished runs."""
+
+import numpy as np
+from scipy import stats
+
+from bench.common import show
+from uncttp.report import study
+from uncttp.report.verdict import in_words
+
+CONTRASTS = [
+    ("ttp-uncertain", ["random"]),
+    ("ttp-uncertain", ["random-best"]),
+    ("ttp-uncertain", ["ttp-right", "ttp-wrong"]),
+    ("sampling-uncertain", ["sampling-right", "sampling-wrong"]),
+    ("selfcheck-max", ["random"]),
+    ("bm25", ["random"]),
+    ("similarity", ["random"]),
+    ("ttp-mixed", ["random"]),
+]
+
+
+def share(count, total):
+    low, high = stats.binomtest(count, total).proportion_ci(method="wilson")
+    return f"{count / total:.0%} ({100 * low:.0f} to {100 * high:.0f})"
+
+
+def contrast(runs, method, others):
+    """Over the data sets that have both sides, as the paper's averages are, with a t interval."""
+    gains = []
+    for run in runs:
+        means = {result.method: 100 * result.mean for result in run.results.methods}
+        if method in means and (found := [means[other] for other in others if other in means]):
+            gains.append(means[method] - np.mean(found))
+    if len(gains) < 2:
+        return len(gains), ", ".join(f"{gain:+.1f}" for gain in gains)
+    low, high = stats.ttest_1samp(gains, 0).confidence_interval()
+    return len(gains), f"{np.mean(gains):+.1f} ({low:+.1f} to {high:+.1f})"
+
+
+def show_findings(paths):
+    runs = study.load(paths)
+    rows = [
+        [
+            run.title,
+            " / ".join(f"{100 * accuracy:.0f}" for accuracy in run.summary["accuracy"].values()),
+            *(share(run.summary[key]["uncertain"], run.categorised) for key in ("groups", "sampling_groups")),
+            " ".join(map(str, run.summary["categories"].values())),
+            " / ".join(str(counts.get("neutral", "")) for counts in run.summary["answers"].values()).strip(" /"),
+        ]
+        for run in runs
+    ]
+    show(["run", "accuracy", "uncertain, Unc-TTP", "uncertain, sampling", "000 to 111", "neutral answers"], rows)
+    evaluated = [run for run in runs if run.results]
+    show(
+        ["run", "category", "against random", "against random-best"],
+        [
+            [run.title, result.category, in_words(result.vs_random), in_words(result.vs_random_best)]
+            for run in evaluated
+            for result in run.results.methods
+            if result.method == "ttp-uncertain"
+        ],
+    )
+    rows = [[method, " and ".join(others), *contrast(evaluated, method, others)] for method, others in CONTRASTS]
+    show(["method", "against", "data sets", "points"], rows)
