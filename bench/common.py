@@ -8,9 +8,16 @@ import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
+import httpx
 from tabulate import tabulate
+
+from uncttp.data import taskfile
+from uncttp.data.task import Instance
+from uncttp.probing.options import AnswerOptions, ProbeOptions
+from uncttp.probing.probe import Prober
 
 WORK = Path(__file__).parent / "work"
 TASKS = ("phrasebank", "sarcasm", "humor")
@@ -69,3 +76,22 @@ def measured(command, during=lambda process: None, **options):
 
 def show(header, rows):
     print("\n" + tabulate(rows, header, "github", disable_numparse=True), flush=True)
+
+
+def peer_python(name):
+    return WORK / "peers" / name / "bin" / "python"
+
+
+def numbered(rows, count):
+    """As many distinct texts as are wanted, from a few real ones."""
+    return ((f"{text} ({number})", label) for number, (text, label) in zip(range(count), cycle(rows)))
+
+
+def requests_for(task, rows, **answers):
+    """For each text, its probing requests: no label, the samples, the right label and the wrong one."""
+    prober = Prober(taskfile.load(task).task(()), AnswerOptions(**answers), ProbeOptions())
+    return [prober.requests(Instance(number, *row)) for number, row in enumerate(rows)]
+
+
+def counts(url):
+    return httpx.get(url.replace("/v1", "/counts"), trust_env=False).json()

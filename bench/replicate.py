@@ -13,6 +13,7 @@ options = parser(__doc__)
 options.add_argument("--model", default=f"llama:{smol('360M')}", help="for Table 1")
 options.add_argument("--also-probe", nargs="*", default=[f"llama:{smol(size)}" for size in ("135M", "1.7B")])
 options.add_argument("--sizes", nargs=3, type=int, default=[0, 0, 0], help="train, validation, test; 0 for all")
+options.add_argument("--probed", type=int, default=100, help="texts of each data set for those")
 options.add_argument("--search", default="race")
 options.add_argument("--out", default=WORK / "replication", type=Path)
 given, flags = options.parse_known_args()
@@ -31,7 +32,7 @@ uncttp("run", grid, "--model", given.model, "--search", given.search, "--out", g
 runs = [given.out / "table-1"]
 for number, model in enumerate(given.also_probe):
     for task in TASKS:
-        texts = write(given.out / "data" / task / "probed.csv", read(given.data / task / "train.csv", 100))
+        texts = write(given.out / "data" / task / "probed.csv", read(given.data / task / "train.csv", given.probed))
         runs.append(given.out / "probing" / f"{number}-{task}")
         uncttp("probe", texts, "--task", task, "--model", model, "--out", runs[-1], *flags)
 uncttp("report", *runs, "--export", given.out / "export")

@@ -5,9 +5,10 @@ import numpy as np
 from scipy.special import expit, logit
 
 from uncttp.evaluation import race
+from uncttp.evaluation.results import LEVEL
 from uncttp.evaluation.scoring import Marks
 from uncttp.evaluation.search import validate
-from uncttp.evaluation.statistics import LEVEL, compare
+from uncttp.evaluation.statistics import compare
 
 BASE = 0.65
 _DIFFICULTY = 2.0  # the spread of texts, in logits

@@ -6,6 +6,9 @@ from uncttp.selectors.pool import Candidate
 
 FORMAT = 1
 
+LEVEL = 0.05
+SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at this if that is less
+
 
 class Difference(Struct, frozen=True):
     """In accuracy. With one seed, the chance in drawing examples is unknown, and so are all but `diff`."""

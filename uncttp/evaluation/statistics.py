@@ -5,14 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
-from uncttp.evaluation.results import Difference
+from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference
 
 Correct = NDArray[np.float64]  # sets by texts: 1 right, 0 wrong, NaN if no reply came
 
-LEVEL = 0.05
-SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at this if that is less
 _POWER = 0.8
 
 
@@ -23,6 +20,8 @@ def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False) -> Difference |
     the residual, plus each method's variance between sets beyond the residual. The degrees of freedom are
     Satterthwaite's. `a_is_fixed` says that `a` draws no examples, as with zero-shot.
     """
+    from scipy import special  # slow to import, and a probe never needs it
+
     answered = ~(np.isnan(a).any(axis=0) | np.isnan(b).any(axis=0))
     a, b = a[:, answered], b[:, answered]
     texts = int(answered.sum())

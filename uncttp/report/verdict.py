@@ -1,7 +1,6 @@
 """Differences in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import Difference, MethodResult, Results, Score
-from uncttp.evaluation.statistics import LEVEL, SMALLEST_GAIN
+from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, MethodResult, Results, Score
 
 
 def mean_and_std(score: Score) -> str:

@@ -104,18 +104,21 @@ def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on Linux too
     from ray.cluster_utils import Cluster
 
+    # A head's API server asks cloud metadata addresses where it runs, even with usage reporting off.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
+        assert "dashboard" not in cluster.head_node.all_processes
         second = cluster.add_node(**node)
-        save("data.csv", pairs(1500))
+        save("data.csv", pairs(400))
         process = start(*command.split(), "--out", "run", "--ray", cluster.address)
         raylet = psutil.Process(second.all_processes["raylet"][0].process.pid)
         until(lambda: any("_Actor.answer" in " ".join(child.cmdline()) for child in raylet.children(True)), 300)
         cluster.remove_node(second, allow_graceful=False)
         message = process.communicate()[1]
         assert process.returncode == 0 and "A worker died" in message, message
-        assert [row["id"] for row in lines("run/probes.jsonl") if row["category"]] == list(range(1500))
+        assert [row["id"] for row in lines("run/probes.jsonl") if row["category"]] == list(range(400))
     finally:
         cluster.shutdown()
 

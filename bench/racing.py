@@ -1,0 +1,43 @@
+"""A race's saving and regret on a real run that was evaluated with --search full. It asks nothing new."""
+
+import argparse
+from pathlib import Path
+
+import anyio
+import numpy as np
+
+from bench.common import show
+from tests.simulation import raced
+from uncttp.engine.session import Invocation, open_engine
+from uncttp.evaluation.race import accuracy
+from uncttp.evaluation.scoring import Scorer
+from uncttp.runs.evaluate import prepare
+from uncttp.runs.folder import RunFolder
+
+options = argparse.ArgumentParser(description=__doc__)
+options.add_argument("run", type=Path)
+folder = RunFolder(options.parse_args().run)
+manifest = folder.manifest()
+
+
+async def validation_marks():
+    experiment, _ = prepare(folder, manifest, folder.rows(), ["ttp-uncertain"], manifest.evaluation, {})
+    sets = {
+        name: experiment.plan.sets(name, experiment.shots[0]) for name in experiment.plan.contenders("ttp-uncertain")
+    }
+    async with open_engine(manifest.model, manifest.identity, Invocation(), dry=True) as engine:
+        marks = await Scorer(engine, manifest.prober()).mark("", sets, experiment.validation)
+        assert not engine.meter.requests, "evaluate this run with --search full first"
+    return {name: found.correct for name, found in marks.items()}
+
+
+correct = anyio.run(validation_marks)
+texts, chance = manifest.data["validation"].rows, np.random.default_rng(0)
+races = [raced(correct, chance.permutation(texts)) for _ in range(200)]
+show(["category", "accuracy"], [[name, f"{accuracy(marks):.1%}"] for name, marks in correct.items()])
+share, same = np.mean([(share, ours == fulls) for ours, fulls, share in races], axis=0)
+regret = np.mean([accuracy(correct[fulls]) - accuracy(correct[ours]) for ours, fulls, _ in races])
+show(
+    ["texts", "share of calls", "same winner", "points lost"],
+    [[texts, f"{share:.0%}", f"{same:.0%}", f"{100 * regret:.2f}"]],
+)

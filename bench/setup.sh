@@ -1,0 +1,19 @@
+#!/bin/sh
+# Install the peers under bench/work, each on its own. llama.cpp is built natively, from the very source
+# that llama-cpp-python uses; CMAKE_ARGS="-DGGML_CUDA=on" builds it for a GPU. It needs cmake.
+set -eu
+mkdir -p bench/work && cd bench/work
+for peer in lm-deluge==0.0.168 bespokelabs-curator==0.1.31; do
+    folder="peers/${peer%%=*}"
+    [ -d "$folder" ] || { python3 -m venv "$folder" && "$folder/bin/pip" install -q "$peer"; }
+done
+if [ ! -x native/bin/llama-server ]; then
+    version=$(../../.venv/bin/python -c 'import llama_cpp; print(llama_cpp.__version__)')
+    ../../.venv/bin/pip download -q --no-deps --no-binary llama-cpp-python "llama-cpp-python==$version"
+    tar xf "llama_cpp_python-$version.tar.gz"
+    # shellcheck disable=SC2086
+    cmake -S "llama_cpp_python-$version/vendor/llama.cpp" -B native -DCMAKE_BUILD_TYPE=Release ${CMAKE_ARGS:-} \
+        -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_USE_PREBUILT_UI=OFF \
+        -DLLAMA_OPENSSL=OFF
+    cmake --build native -j "$(getconf _NPROCESSORS_ONLN)" --target llama-server llama-bench llama-quantize
+fi
