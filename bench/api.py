@@ -58,6 +58,7 @@ rows = list(numbered(read(given.data / "sarcasm" / "train.csv"), given.texts))
 seconds, start_up = defaultdict(list), {}
 with in_a_process(Behaviour()) as url:
     for tool in ["uncttp", *COMMANDS]:
+        list(job(tool, rows[:2], url))  # so that no later run pays for compiling its modules
         start_up[tool] = min(cpu for _, cpu in job(tool, rows[:2], url))
     for _ in range(given.rounds):
         for tool in start_up:

@@ -60,15 +60,17 @@ def server_seconds(runs, slots):
 
 options = parser(__doc__)
 options.add_argument("--model", default=smol("135M"), help="a GGUF path or hub repo")
+options.add_argument("--jobs", nargs="+", default=["free", "choice", "4-shot"])
 options.add_argument("--texts", type=int, default=64)
 options.add_argument("--threads", type=int, default=cores())
-options.add_argument("--slots", type=int, nargs="+", default=[1, 2, 4, 8, 16])
+options.add_argument("--slots", type=int, nargs="+", default=[1, 4, 16, 32])
 options.add_argument("--rounds", type=int, default=3, help="the first tries every slot count; the rest, the best")
 given = options.parse_args()
 gguf, rows = pull(given.model), read(given.data / "sarcasm" / "train.csv")
 
 table = []
-for job, (requests, runs) in {"free": probing("free"), "choice": probing("choice"), "4-shot": evaluation()}.items():
+for job in given.jobs:
+    requests, runs = evaluation() if job == "4-shot" else probing(job)
     slots, ratios = given.slots, {}
     for _ in range(given.rounds):
         tried = {count: server_seconds(runs, count) for count in slots}

@@ -25,6 +25,13 @@ def test_max_cost_holds_with_calls_in_flight_and_a_resume_goes_on(serve, cli, ba
     assert provider.counts.answered == 400
 
 
+def test_max_cost_holds_when_the_server_bills_a_hidden_prompt(serve, probe):
+    provider = serve(latency=0.02, hidden_tokens=2000)
+    with pytest.raises(uncttp.Stopped):
+        probe(pairs(100), price="10,30", max_cost=0.3, concurrency=64)
+    assert 0.25 < billed(provider) <= 0.3
+
+
 def test_max_cost_asks_for_a_price(provider, probe):
     with pytest.raises(uncttp.InputError, match="--price"):
         probe(pairs(2), max_cost=1)

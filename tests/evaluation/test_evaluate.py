@@ -24,7 +24,7 @@ def methods(path="run/results.json"):
 
 def test_evaluation_finds_the_planted_category_and_select_and_predict_use_it(provider, cli):
     planted.save_splits(40, 60)
-    assert "in points of test accuracy: better: +" in cli(f"{EVALUATE} --methods {planted.METHODS}").stdout
+    assert "in points of test accuracy. Better: +" in cli(f"{EVALUATE} --methods {planted.METHODS}").stdout
     found = methods()
     assert list(found) == planted.METHODS.split(",")
     best = found["ttp-uncertain"]
@@ -71,6 +71,14 @@ def test_shared_texts_are_reported_and_rejected_calls_leave_the_denominator(prov
     save("test.csv", [*planted.texts("train", 4), ("zzz", "good")])
     assert "4 test text(s) are shared with train" in cli(f"{EVALUATE} --methods random --seeds 2").stderr
     assert methods()["random"].items() >= {"texts": 5, "answered": [4, 4], "rejected": 2, "failed": 0}.items()
+
+
+def test_a_larger_test_set_asks_only_for_its_new_texts(provider, cli):
+    planted.save_splits(4, 4)
+    cli(f"{EVALUATE} --methods random")
+    planted.save_splits(4, 6)
+    result = cli(f"{EVALUATE} --methods random --json")
+    assert json.loads(result.stdout)["requests"] == 2 * 3 and "test texts replace" in result.stderr
 
 
 def test_transfer_asks_another_model_and_keeps_its_results_apart(provider, cli):

@@ -18,7 +18,14 @@ from uncttp.runs.evaluate import CustomSelector, methods_for
 from uncttp.runs.folder import RunFolder
 from uncttp.runs.pipeline import Work
 from uncttp.runs.settings import refuse_unknown, take
-from uncttp.runs.staging import check_answers, model_options, move_in, reconfigured, scratch_folder, stage_held_out
+from uncttp.runs.staging import (
+    check_answers,
+    model_options,
+    reconfigured,
+    replace_held_out,
+    scratch_folder,
+    stage_held_out,
+)
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -65,5 +72,6 @@ async def aevaluate(
             found = await estimate(staged, manifest, evaluation, probed=folder, target=target, custom=selectors)
             return Result(None, found)
         with folder.locked():
-            work = Work(folder, move_in(staged, manifest, folder), False, evaluation, target, selectors or {})
+            replace_held_out(staged, manifest, folder)
+            work = Work(folder, manifest, False, evaluation, target, selectors or {})
             return await carry_out([work], invocation(chosen.max_cost, progress, client), lambda: evaluated(work))

@@ -14,7 +14,7 @@ from uncttp.engine.options import ModelOptions
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 
-DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"
+DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the runs and the report go.")]
 

@@ -12,7 +12,7 @@ from uncttp.report.study import Run
 Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.HConcatChart
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_BLUE, _RED, _ORANGE, _GREY = "#0072b2", "#d55e00", "#e69f00", "#7b8794"
+_BLUE, _ORANGE, _GREY = "#0072b2", "#e69f00", "#7b8794"
 _BY_SHOTS = {"random": _GREY, "sampling-uncertain": _BLUE, "ttp-uncertain": _ORANGE}
 
 
@@ -47,14 +47,17 @@ def _labels(bars: alt.Chart, field: str, pattern: str) -> alt.Chart:
 
 
 def _group_colour() -> alt.Color:
-    return alt.Color("group:N").scale(domain=list(map(_words, GROUPS)), range=[_BLUE, _RED, _ORANGE])
+    return alt.Color("group:N").scale(domain=list(map(_words, GROUPS)), range=[_BLUE, _GREY, _ORANGE])
 
 
 def probing_figures(runs: Sequence[Run]) -> list[Figure]:
     runs = [run for run in runs if run.categorised]
     described = [
         ("Accuracy under each setting", "The further apart the bars, the more a given label sways the model."),
-        ("Certain and uncertain texts", "Unc-TTP beside sampling; expected is what endless draws would average."),
+        (
+            "Certain and uncertain texts",
+            "Unc-TTP beside sampling, and what sampling would average where that is known.",
+        ),
         ("The eight categories", "1 is a right answer: with no label, with the right label, with a wrong label."),
     ]
     draws = (_accuracy, _groups, _categories)

@@ -20,7 +20,7 @@ def in_words(difference: Difference | None) -> str:
     if is_clear(difference):
         verdict = "better" if difference.diff > 0 else "worse"
     elif difference.p < LEVEL:
-        verdict = "not clear among so many comparisons"
+        verdict = "not clear after correction"
     else:
         verdict = "no clear difference"
     return f"{verdict}: {points}, from {100 * difference.low:+.1f} to {100 * difference.high:+.1f}"
@@ -44,14 +44,11 @@ def conclusions(results: Results) -> list[str]:
         return []
     p = "" if gain.p is None else " (p < 0.001)" if gain.p < 0.001 else f" (p = {gain.p:.3f})"
     lines = [
-        f"Uncertain examples (category {result.category}, {result.shots}-shot) against random ones, "
-        f"in points of test accuracy: {in_words(gain)}{p}."
+        f"Uncertain examples (category {result.category}, {result.shots}-shot) against random ones, in points of "
+        f"test accuracy. {in_words(gain).capitalize()}{p}."
     ]
     if control := result.vs_random_best:
-        lines.append(
-            "Against the best of as many random groups, which shows what is due to uncertainty and not to "
-            f"choosing on validation: {in_words(control)}."
-        )
+        lines.append(f"Against random ones that were also chosen on validation. {in_words(control).capitalize()}.")
     if gain.texts_needed and not is_clear(gain):
         lines.append(
             f"To settle a difference of {100 * max(abs(gain.diff), SMALLEST_GAIN):.1f} points would take about "

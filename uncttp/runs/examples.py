@@ -53,8 +53,15 @@ def best_set(
         and shots in (None, result.shots)
         for seed in range(results.seeds)
     ]
-    # Ties go to fewer shots, which are cheaper, and then to the paper's method.
-    return max(sets, key=lambda s: (s[1].accuracy[s[2]], -s[0].shots, s[0].method == "ttp-uncertain"), default=None)
+    return max(sets, key=lambda found: _merit(*found), default=None)
+
+
+def _merit(result: MethodResult, validation: ValidationResult, seed: int) -> tuple[float, int, bool]:
+    """Accuracy less a standard error, as a race leaves some sets with a lucky score on few texts.
+
+    Ties go to fewer shots, which are cheaper, and then to the paper's method.
+    """
+    return validation.accuracy[seed] - 0.5 / validation.texts**0.5, -result.shots, result.method == "ttp-uncertain"
 
 
 def select(folder: RunFolder, method: str | None = None, shots: int | None = None) -> ExampleFile:

@@ -157,11 +157,23 @@ def move_in(staged: RunFolder, manifest: Manifest, folder: RunFolder) -> Manifes
         ours = [folder.probes, folder.path / "summary.json", folder.results_path(), *map(folder.split, manifest.data)]
         if taken := [path for path in ours if path.exists() and not _is_copy(path, staged, folder)]:
             raise InputError(f"{taken[0]} is not from a run, and would be overwritten. Give another --out.")
+    _copy(staged, manifest, folder)
+    return manifest
+
+
+def replace_held_out(staged: RunFolder, manifest: Manifest, folder: RunFolder) -> None:
+    """A run may be evaluated again on other texts, as when its test set proved too small."""
+    for name, old in folder.manifest().data.items():
+        if old.fingerprint != manifest.data[name].fingerprint:
+            log.warning("These %s texts replace those that the run was last evaluated on.", name)
+    _copy(staged, manifest, folder)
+
+
+def _copy(staged: RunFolder, manifest: Manifest, folder: RunFolder) -> None:
     for name in manifest.data:
         if staged.split(name).exists():
             folder.adopt(name, staged.split(name))
     folder.save(manifest)
-    return manifest
 
 
 def _is_copy(path: Path, staged: RunFolder, folder: RunFolder) -> bool:

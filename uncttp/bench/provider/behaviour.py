@@ -19,6 +19,7 @@ class Behaviour(Struct, kw_only=True, forbid_unknown_fields=True):
     key: str | None = None
     n: Literal["honour", "reject", "ignore"] = "honour"
     refuses: tuple[str, ...] = ()  # parameters
+    hidden_tokens: int = 0  # of a system prompt of its own, which it bills
     reasoning_tokens: int = 0  # spent before it answers
     longest: int | None = None  # prompt, in characters
     filtered: str | None = None  # a word that it will not be asked about

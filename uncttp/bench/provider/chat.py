@@ -49,7 +49,7 @@ def complete(body: Json, behaviour: Behaviour, answer: Answer, chance: random.Ra
                 "logprobs": _logprobs(text, prompt) if body.get("logprobs") else None,
             }
         )
-    read, written = len(prompt) // 4, 3 * count
+    read, written = len(prompt) // 4 + behaviour.hidden_tokens, 3 * count
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
     about = {"id": "chatcmpl-0", "object": "chat.completion", "created": 0, "model": body["model"]}
     return 200, {**about, "choices": choices, "usage": usage}

@@ -43,6 +43,7 @@ class LiveBackend:
         self._pool = Pool([], options.patience)
         self._backoff = wait_random_exponential(options.patience / 400, max=options.patience / 4)
         self._bad_requests = 0
+        self._surcharge = 0.0  # added to every bound once a call exceeds its own, as a hidden system prompt does
 
     def _connect(self) -> Pool:
         options, client = self._options, self._client
@@ -180,7 +181,7 @@ class LiveBackend:
 
     async def _call(self, member: Member, job: Job, lane: anyio.CancelScope) -> int:
         price, meter = self._price, self._meter
-        bound = price.at_most(job) if price and self._budget.cap is not None else 0.0
+        bound = price.at_most(job) + self._surcharge if price and self._budget.cap is not None else 0.0
         await self._budget.reserve(bound)
         cost = 0.0
         try:
@@ -206,6 +207,8 @@ class LiveBackend:
             if price:
                 cost = price.of(input_tokens, output_tokens)
                 meter.cost_usd = (meter.cost_usd or 0.0) + cost
+                if cost > bound > 0:
+                    self._surcharge = max(self._surcharge, price.of(input_tokens, job.request.decoding.max_tokens))
         finally:
             self._budget.settle(bound, cost)
         self._accept(member, job, replies, monotonic() - sent_at)

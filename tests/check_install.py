@@ -1,0 +1,32 @@
+"""Install a wheel or a git URL into a clean environment with no compiler, and go from a file to a report."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+from uncttp.bench.provider.behaviour import Behaviour
+from uncttp.bench.provider.server import in_a_process
+
+source = sys.argv[1] if "://" in sys.argv[1] else str(Path(sys.argv[1]).resolve())
+with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
+    folder = Path(name)
+    environment = os.environ | {"CC": "false", "CXX": "false", "OPENAI_BASE_URL": url, "OPENAI_API_KEY": "none"}
+    environment |= {"UNCTTP_CACHE": str(folder / "cache")}
+
+    def run(program, *arguments, status=0):
+        command = [folder / "env" / "bin" / program, *arguments]
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    venv.create(folder / "env", with_pip=True)
+    run("pip", "install", source)
+    assert not {"torch", "llama_cpp_python", "ray"} & set(run("pip", "list").split())
+    assert "similarity is left out" in run("uncttp", "demo", "--model", "openai:m")
+    assert "<svg" in (folder / "uncttp-demo" / "report.html").read_text(encoding="utf-8")
+    (folder / "model.gguf").write_bytes(b"GGUF")
+    assert "[local]" in run("uncttp", "demo", "--model", "llama:model.gguf", "--out", "local", status=2)
+print(f"{source} works with no extras.")
