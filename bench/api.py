@@ -51,8 +51,8 @@ def job(tool, rows, url):
 
 
 options = parser(__doc__)
-options.add_argument("--texts", type=int, default=5000)
-options.add_argument("--rounds", type=int, default=3)
+options.add_argument("--texts", type=int, default=6000)
+options.add_argument("--rounds", type=int, default=3, help="the first has every peer; the rest, the best")
 given = options.parse_args()
 rows = list(numbered(read(given.data / "sarcasm" / "train.csv"), given.texts))
 seconds, start_up = defaultdict(list), {}
@@ -60,11 +60,13 @@ with in_a_process(Behaviour()) as url:
     for tool in ["uncttp", *COMMANDS]:
         list(job(tool, rows[:2], url))  # so that no later run pays for compiling its modules
         start_up[tool] = min(cpu for _, cpu in job(tool, rows[:2], url))
+    tools = list(start_up)
     for _ in range(given.rounds):
-        for tool in start_up:
+        for tool in tools:
             for kind, cpu in job(tool, rows, url):
                 seconds[kind, tool].append(cpu)
                 print(kind, tool, f"{cpu:.1f} s", flush=True)
+        tools = ["uncttp", min(COMMANDS, key=lambda peer: median(seconds["fresh", peer]))]
 
 table = []
 for (kind, tool), some in sorted(seconds.items(), reverse=True):

@@ -1,4 +1,7 @@
 import ssl
+import threading
+from contextlib import nullcontext
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import openai
@@ -35,6 +38,42 @@ def test_the_fast_path_sends_what_the_sdk_would(provider, probe, monkeypatch, az
     named = ["api-key" if azure else "authorization", "accept", "content-type", "host"]
     for name in [*named, "openai-organization", "openai-project"]:
         assert ours.headers[name] == theirs.headers[name]
+
+
+BODY = b'{"choices": [{"message": {"content": "good"}}]}'
+SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n" % len(BODY)
+FRAMINGS = {
+    "closing": SIZED + b"Connection: close\r\n\r\n" + BODY,
+    "unsized": b"HTTP/1.0 200 OK\r\n\r\n" + BODY,
+    "chunked": b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+    + b"".join(b"1\r\n%c\r\n" % byte for byte in BODY)
+    + b"0\r\n\r\n",
+    "hinted": b"HTTP/1.1 103 Early Hints\r\n\r\n" + SIZED + b"Connection: close\r\n\r\n" + BODY,
+    "short": SIZED + b"\r\n" + BODY[:-1],
+    "garbled": b"SSH-2.0\r\n",
+}
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_a_reply_is_read_however_it_is_framed_and_only_if_it_is_whole(probe, framing):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(FRAMINGS[framing])
+
+    broken = {"short": "dropped", "garbled": "not HTTP"}.get(framing)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with pytest.raises(uncttp.Stopped, match=broken) if broken else nullcontext():
+            url = f"http://127.0.0.1:{server.server_port}/v1"
+            assert probe(pairs(4), base_url=url, samples=0, patience=0.3).summary["requests"] == 12
+        server.shutdown()
+
+
+def test_a_line_break_never_reaches_a_header(provider, probe, monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "a\r\nX-Other: b")
+    with pytest.raises(uncttp.InputError, match="OPENAI_ORG_ID"):
+        probe(pairs(2))
 
 
 def test_a_proxy_from_the_environment_is_used_unless_the_host_is_exempt(serve, probe, monkeypatch):

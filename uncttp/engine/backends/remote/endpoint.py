@@ -52,7 +52,7 @@ class Endpoint:
         }
         if self.key:
             headers |= {"api-key": self.key} if self.api_version else {"Authorization": f"Bearer {self.key}"}
-        return {name: value for name, value in headers.items() if value}
+        return {name: value.strip() for name, value in headers.items() if value}
 
     def redact(self, text: str) -> str:
         return text.replace(self.key, "[key]") if len(self.key) > 7 else text
@@ -79,8 +79,9 @@ def endpoints(options: ModelOptions) -> list[Endpoint]:
             raise InputError("--api-key-env names a variable that is not set. It takes the name, not the key.")
         if url == _OPENAI and not endpoint.key:
             raise InputError("Set OPENAI_API_KEY, or name another server with --base-url.")
-        if not (endpoint.key.isascii() and endpoint.key.isprintable()):
-            raise InputError(f"The key in {endpoint.key_variable} holds a character that no key has. Set it again.")
+        for name in (endpoint.key_variable, "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+            if not ((value := os.environ.get(name, "").strip()).isascii() and value.isprintable()):
+                raise InputError(f"{name} holds a character that cannot go in a header. Set it again.")
         found.append(endpoint)
     return found
 

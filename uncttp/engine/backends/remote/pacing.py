@@ -71,10 +71,12 @@ class Pacer:
     def observe(self, headers: Mapping[str, str], charge: float) -> None:
         """Learn from a good reply's headers."""
         for unit in ("requests", "tokens"):
+            if not (stated := headers.get(f"x-ratelimit-limit-{unit}")):
+                continue
             try:
-                limit = float(headers[f"x-ratelimit-limit-{unit}"])
+                limit = float(stated)
                 used = limit - float(headers.get(f"x-ratelimit-remaining-{unit}", limit))
-            except (KeyError, ValueError):
+            except ValueError:
                 continue
             if not limit > 0:  # Azure sends -1
                 continue

@@ -4,20 +4,19 @@ import urllib.request
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-import aiohttp
 import httpx
 import msgspec
-from httpx_aiohttp import AiohttpTransport
 
+from uncttp.engine.backends.remote.connection import IDLE_SECONDS, MAX_BODY, Connection
 from uncttp.engine.backends.remote.endpoint import Endpoint
 from uncttp.engine.backends.remote.faults import Fault, Kind
+from uncttp.errors import InputError
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 Response = tuple[int, Mapping[str, str], bytes]
 
-_MAX_BODY = 64 * 2**20
 _encode = msgspec.json.Encoder().encode
 
 
@@ -29,44 +28,59 @@ class Poster(Protocol):
 
 
 class FastPoster:
-    """Calls an httpx transport directly, at a fraction of a client's CPU. Proxies are then ours to find."""
+    """Calls httpx transports directly, one for each call in flight. Proxies are then ours to find."""
 
     def __init__(self, endpoint: Endpoint, timeout: float) -> None:
-        self._url = httpx.URL(endpoint.chat_url)
-        self._headers = httpx.Headers(endpoint.headers)
-        self._extensions = {"timeout": {"connect": min(timeout, 10), "read": timeout}}
-        proxies = {} if urllib.request.proxy_bypass(self._url.netloc.decode()) else urllib.request.getproxies()
-        proxy = proxies.get(self._url.scheme) or proxies.get("all")
-        self._transport: httpx.AsyncBaseTransport = AiohttpTransport(
-            verify=self._url.scheme == "https" or bool(proxy),  # loading the CAs takes a while
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
-            proxy=httpx.Proxy(proxy if "://" in proxy else f"http://{proxy}") if proxy else None,
-        )
+        url = self._url = httpx.URL(endpoint.chat_url)
+        headers = {"Host": url.netloc.decode(), "Accept-Encoding": "identity", **endpoint.headers}
+        self._headers = httpx.Headers(headers)
+        self._extensions = {"timeout": {"connect": min(timeout, 10), "read": timeout, "write": timeout}}
+        self._tls = httpx.create_ssl_context() if url.scheme == "https" else None
+        proxies = {} if urllib.request.proxy_bypass(url.netloc.decode()) else urllib.request.getproxies()
+        self._proxy = proxies.get(url.scheme) or proxies.get("all")
+        self._idle: list[httpx.AsyncBaseTransport] = []
+
+    def _open(self) -> httpx.AsyncBaseTransport:
+        if not self._proxy:
+            return Connection(self._tls)
+        try:
+            return httpx.AsyncHTTPTransport(
+                verify=self._tls or False,  # plain HTTP has nothing to verify, and loading the CAs takes a while
+                proxy=self._proxy if "://" in self._proxy else f"http://{self._proxy}",
+                limits=httpx.Limits(keepalive_expiry=IDLE_SECONDS),
+            )
+        except (ValueError, ImportError, httpx.InvalidURL):  # not echoed, as it may hold a password
+            raise InputError("The proxy in the environment is not usable. SOCKS needs: pip install socksio") from None
 
     async def post(self, body: dict[str, Any]) -> Response:
         content = _encode(body)
         request = httpx.Request(
             "POST", self._url, headers=self._headers, stream=httpx.ByteStream(content), extensions=self._extensions
         )
-        request.read()
+        request.headers["Content-Length"] = str(len(request.read()))
+        transport = self._idle.pop() if self._idle else self._open()
         try:
-            response = await self._transport.handle_async_request(request)
+            response = await transport.handle_async_request(request)
             assert isinstance(response.stream, httpx.AsyncByteStream)
             content = b""
             try:
                 async for chunk in response.stream:
                     content += chunk
-                    if len(content) > _MAX_BODY:
-                        raise Fault(Kind.TRANSIENT, "the reply has no end", unbilled=False)
+                    if len(content) > MAX_BODY:
+                        raise httpx.ReadError("the reply has no end")
             finally:
                 await response.stream.aclose()
-        except (httpx.TransportError, aiohttp.ClientError, TimeoutError) as error:
-            unsent = isinstance(error.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError)
+        except (httpx.TransportError, OSError) as error:
+            unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
             raise Fault(Kind.TRANSIENT, str(error) or type(error).__name__, unbilled=unsent) from error
-        return response.status_code, dict(response.headers.multi_items()), content
+        finally:
+            self._idle.append(transport)
+        headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+        return response.status_code, headers, content
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        for transport in self._idle:
+            await transport.aclose()
 
 
 class ClientPoster:
