@@ -10,6 +10,8 @@ from pathlib import Path
 from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.bench.provider.server import in_a_process
 
+DATA = Path(__file__).resolve().parent.parent / "uncttp" / "data" / "demo" / "train.csv"
+
 source = sys.argv[1] if "://" in sys.argv[1] else str(Path(sys.argv[1]).resolve())
 with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
     folder = Path(name)
@@ -25,8 +27,8 @@ with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
     venv.create(folder / "env", with_pip=True)
     run("pip", "install", source)
     assert not {"torch", "llama_cpp_python", "ray"} & set(run("pip", "list").split())
-    assert "similarity is left out" in run("uncttp", "demo", "--model", "openai:m")
-    assert "<svg" in (folder / "uncttp-demo" / "report.html").read_text(encoding="utf-8")
+    assert "similarity is left out" in run("uncttp", "run", DATA, "--model", "openai:m", "--out", "run")
+    assert "<svg" in (folder / "run" / "report.html").read_text(encoding="utf-8")
     (folder / "model.gguf").write_bytes(b"GGUF")
-    assert "[local]" in run("uncttp", "demo", "--model", "llama:model.gguf", "--out", "local", status=2)
+    assert "[local]" in run("uncttp", "demo", "--model", "llama:model.gguf", status=2)
 print(f"{source} works with no extras.")

@@ -73,6 +73,8 @@ SAVED = {
     "packed.csv.gz": gzip.compress(delimited().encode(), mtime=0),
     "packed.zip": zipped({"x/data.jsonl": json_lines(), "README.txt": "hello", "__MACOSX/._data": "x"}),
     "book.xlsx": workbook([["Reviews"], [], [None, "Text", "Label"], *([None, *row] for row in ROWS)]),
+    "notes.xlsx": workbook([["About this file"]], [("text", "label"), *ROWS]),
+    "nan.jsonl": json_lines(record | {"score": float("nan")} for record in RECORDS),
     "table.parquet": parquet(RECORDS),
 }
 
@@ -86,6 +88,7 @@ def test_a_file_as_people_save_it_gives_the_rows_of_a_clean_one(name):
     ("typed", "labels"),
     [
         (["good", " Good", "good ", "bad"], ["good", "good", "good", "bad"]),
+        (["good", "good", "good.", "ｇｏｏｄ", "bad"], ["good"] * 4 + ["bad"]),
         (["1", "1.0", "0", "0.0"], ["1", "1", "0", "0"]),
         (["None", "NA", "0", "nan"], ["None", "NA", "0", "nan"]),
         (["正面", "负面"], ["正面", "负面"]),
@@ -116,6 +119,9 @@ REFUSED = {
     "open.csv": ('text,label\n"a,x\nb,y\n', "quotation mark"),
     "blank.csv": ("text,label\na,x\n,y\nc,\nd,y\n", "line 3: the text is empty; line 4: the label is empty"),
     "two.csv": ("one,two,label\na b,c d,x\ne f,g h,y\n", "--text-column.*'one', 'two', 'label'"),
+    "textless.csv": ("text,label\n,x\n,y\n", "No column is filled with texts"),
+    "nul.csv": ("text,label\na\0,x\n", "line 2 holds a NUL"),
+    "document.json": ('[\n{"text": "a"},\n{text}\n]', "line 3"),
     "single.csv": ("text,label\na,x\nb,x\n", "two labels or more"),
     "ids.csv": (delimited([("a b", n) for n in range(1100)]), "over 1,000 labels"),
     "long.csv": (delimited([*ROWS, ("x" * 1_000_001, "bad")]), "1,000,000 characters"),
@@ -150,6 +156,11 @@ def test_a_bad_last_row_is_found_before_any_call_and_can_be_skipped(provider, cl
     assert "line 303: the label 'god'" in cli(command, 2).stderr
     assert provider.counts.calls == 0 and not Path("run").exists()
     assert "different labels, such as ids 0 and 300" in cli(f"{command} --skip-invalid").stderr
+
+
+def test_a_stray_label_is_pointed_out(provider, cli):
+    save("a.csv", [*pairs(6), ("last", "n/a")])
+    assert "Only 1 row(s) have the label 'n/a'" in cli("probe a.csv --model openai:m --dry-run").stderr
 
 
 def test_77_labels_come_from_the_whole_file_whatever_the_limit(provider, probe):

@@ -14,7 +14,8 @@ from uncttp.engine.options import ModelOptions
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 
-DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-135M-Instruct"
+DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
+DEMO_METHODS = "zero-shot,random,ttp-uncertain,random-best"
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the runs and the report go.")]
 
@@ -68,5 +69,5 @@ def demo(
     data = files("uncttp.data") / "demo"
     splits = {name: str(data / f"{name}.csv") for name in ("train", "validation", "test")}
     answers = "choice" if model.startswith("llama:") else "free"
-    given |= {"task": str(data / "reviews.toml"), "answers": answers, "search": "race"}
+    given |= {"task": str(data / "reviews.toml"), "answers": answers, "methods": DEMO_METHODS, "search": "race"}
     run(splits["train"], out, [model], splits["validation"], splits["test"], **given)

@@ -26,7 +26,8 @@ def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled:
     if not texts:
         prose = [i for i in free() if sum(" " in v.strip() or not v.isascii() for v in values[i]) > len(values[i]) / 2]
         varied = [i for i in prose if len(set(values[i])) > len(values[i]) / 2]
-        texts = [_only(table, [*_by_name(table, free(), TEXT_NAMES), varied, free()], "text", name)]
+        others = [i for i in free() if not labelled or fold(table.columns[i]) != "label"]
+        texts = [_only(table, [*_by_name(table, free(), TEXT_NAMES), varied, others], "text", name)]
     if labelled and label is None:
         known = {*map(fold, task.labels), *map(fold, task.mapping)}
         short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
@@ -53,6 +54,7 @@ def _only(table: Table, guesses: list[list[int]], role: str, name: str) -> int:
     found = next(filter(None, guesses), [])
     if len(found) != 1:
         hints = " For texts without labels, give --unlabelled." if role == "label" and not found else ""
+        hints += " No column is filled with texts." if role == "text" and not found else ""
         hints += " If there are more, give --delimiter." if len(table.columns) == 1 and table.unit == "line" else ""
         raise InputError(
             f"Cannot tell which column of {name} holds the {role}: name it with --{role}-column. "

@@ -60,6 +60,7 @@ def ingest(
             write_lines(spool := Path(scratch) / "spool", instances)
             spelt = checker.commonest_spellings()
             task = replace(task, labels=tuple(sorted(spelt.values())))
+            checker.tell_labels()
             instances = (replace(i, label=spelt[fold(i.label or "")]) for i in read_lines(spool, Instance))
         check(task)
         write_lines(target, instances)
@@ -112,6 +113,16 @@ class _Checker:
 
     def commonest_spellings(self) -> dict[str, str]:
         return {key: max(seen, key=lambda s: (seen[s], s)) for key, seen in self._spellings.items()}
+
+    def tell_labels(self) -> None:
+        """Labels that were found and not given may include a slip, such as n/a."""
+        counts = Counter({label: self._spellings[key].total() for key, label in self.commonest_spellings().items()})
+        ranked = counts.most_common()
+        listing = ", ".join(f"'{label}' ({count:,})" for label, count in ranked[:10]) + ", ..." * (len(ranked) > 10)
+        log.info("%s: found %d labels: %s.", self._name, len(ranked), listing)
+        (rarest, few), many = ranked[-1], ranked[0][1]
+        if (few == 1 < many) or 100 * few < many:
+            log.warning("Only %d row(s) have the label '%s'. If it is a slip, give --labels.", few, rarest)
 
     def _label(self, cell: object) -> str:
         value = _scalar(cell, "label", MAX_LABEL_LENGTH)

@@ -4,19 +4,23 @@ import csv
 import gzip
 import io
 import json
+import logging
 import os
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from uncttp.data import textfile
 from uncttp.data.options import DataOptions
-from uncttp.data.table import Table, from_grid, from_records
+from uncttp.data.table import Table, from_grid, from_records, names_a_column
 from uncttp.data.task import fold
 from uncttp.errors import InputError
+
+log = logging.getLogger(__name__)
 
 Source = str | os.PathLike[str] | Iterable[Any]
 
@@ -40,6 +44,8 @@ def open_table(source: Source, options: DataOptions) -> Iterator[Table]:
             stream = stack.enter_context(path.open("rb"))
         except OSError as error:
             raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+        if not stream.peek(1):
+            raise InputError(f"{name} is empty.")
         limit = max(_ALWAYS_UNPACKED, MAX_UNPACK_RATIO * path.stat().st_size)
         try:
             yield _from_stream(stream, PurePosixPath(name.lower()), options, name, limit, stack)
@@ -122,6 +128,11 @@ def _workbook(stream: IO[bytes], options: DataOptions, name: str, stack: ExitSta
         for title, sheet in sheets.items()
         if (options.member or sheet.sheet_state == "visible") and any(map(any, sheet.values))
     ]
+    if len(used) > 1 and not options.member:  # beside the data there is often a sheet of notes
+        headed = [t for t in used if any(names_a_column(row, options) for row in islice(sheets[t].values, 20))]
+        used = headed or used
+        if len(used) == 1:
+            log.info("%s: reading the sheet '%s'.", name, used[0])
     rows = enumerate(sheets[_one_of(used, options.member, name, "sheets")].values, 1)
     return from_grid(rows, options, name, "row")
 

@@ -59,7 +59,7 @@ def tidy(value: str) -> str:
 @lru_cache(maxsize=4096)
 def fold(value: str) -> str:
     """Two labels or column names are the same if this makes them equal."""
-    return tidy(value).casefold()
+    return re.sub(r"(?<=\w)\.$", "", tidy(unicodedata.normalize("NFKC", value))).casefold()
 
 
 @lru_cache(maxsize=256)
@@ -103,6 +103,6 @@ def check_labels(labels: tuple[str, ...]) -> None:
     if len(labels) > MAX_LABELS:
         raise InputError(f"A task can have {MAX_LABELS:,} labels, and this has {len(labels):,}.")
     if len(set(map(fold, labels))) < len(labels):
-        raise InputError("Two of the labels are the same, or differ only in case or spacing.")
+        raise InputError("Two of the labels are the same, or differ only in case, spacing or a final full stop.")
     if not all(0 < len(label) <= MAX_LABEL_LENGTH for label in labels):
         raise InputError(f"A label is empty, or longer than {MAX_LABEL_LENGTH} characters.")

@@ -57,7 +57,8 @@ def load(name: str | None) -> TaskFile:
     if name.lower() in PRESETS and not path.is_file():
         content = tomllib.loads((files("uncttp.data") / "presets" / f"{name.lower()}.toml").read_text())
     elif path.is_file():
-        content = read_toml(path)
+        if not (content := read_toml(path)):
+            raise InputError(f"The task file {name} is empty.")
     else:
         raise InputError(f"--task {name} is neither a file nor a preset ({', '.join(PRESETS)}).")
     try:

@@ -2,13 +2,12 @@
 
 import csv
 import io
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO
-
-import msgspec
 
 from uncttp.data.options import DataOptions
 from uncttp.data.table import SAMPLE_ROWS, Row, Table, from_grid, from_records, names_a_column
@@ -36,14 +35,15 @@ def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str) -> Tab
     return from_grid(_delimited(chain(head, lines), delimiter, options, name), options, name, "line")
 
 
-def _lines(text: IO[str], name: str, longest: int) -> Iterator[str]:
+def _lines(text: "io.TextIOWrapper[IO[bytes]]", name: str, longest: int) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(longest + 1), ""), 1):
         if len(line) > longest:
             raise InputError(f"{name}, line {number} is over the limit of {longest:,} characters.")
-        if _UNDECODED.search(line):
+        if found := _UNDECODED.search(line):
+            problem = "holds a NUL character" if found[0] == "\0" else f"is not {text.encoding} text"
             raise InputError(
-                f"{name}, line {number} is not {text.encoding} text. Name the file's encoding, as in "  # type: ignore[attr-defined]
-                "--encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+                f"{name}, line {number} {problem}. Name the file's encoding, as in "
+                "--encoding cp1252 or --encoding utf-16, or save it as plain UTF-8."
             )
         yield line
 
@@ -52,26 +52,28 @@ def _json(lines: Iterator[str], name: str) -> Iterator[tuple[int, object]]:
     """Lines if the first one is a whole record; else one document that holds a list."""
     numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     number, line = next(numbered, (0, "[]"))
+    whole = False
     try:
         try:
-            first = _decode(line)
-        except msgspec.DecodeError:
+            first = json.loads(line)
+        except ValueError:
             if line.strip() not in ("[", "{") and not line.lstrip().startswith("[") and not line.rstrip().endswith("["):
                 raise
-            number, first = 0, _decode("\n" * (number - 1) + _document(chain([line], lines), name))
+            whole = True
+            first = json.loads("\n" * (number - 1) + _document(chain([line], lines), name))
         second = next(numbered, None)
         if second is None and (items := _list_in(first)) is not None:
             yield from enumerate(items, 1)
             return
         yield number, first
         for number, line in chain([second] if second else [], numbered):
-            yield number, _decode(line)
-    except (msgspec.DecodeError, RecursionError) as error:
-        reason = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise InputError(f"{name} is not valid JSON, from line {max(number, 1)} on: {reason}") from error
-
-
-_decode = msgspec.json.Decoder().decode
+            yield number, json.loads(line)
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, json.JSONDecodeError):  # a whole document counts its own lines
+            number, reason = error.lineno if whole else number, f"{error.msg}, at column {error.colno}"
+        else:
+            reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        raise InputError(f"{name}, line {number} is not valid JSON: {reason}.") from error
 
 
 def _document(lines: Iterator[str], name: str) -> str:
