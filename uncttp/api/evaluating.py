@@ -16,16 +16,10 @@ from uncttp.evaluation.options import EvaluationOptions
 from uncttp.runs.estimate import estimate
 from uncttp.runs.evaluate import CustomSelector, methods_for
 from uncttp.runs.folder import RunFolder
+from uncttp.runs.models import check_answers, model_options, reconfigured
 from uncttp.runs.pipeline import Work
 from uncttp.runs.settings import refuse_unknown, take
-from uncttp.runs.staging import (
-    check_answers,
-    model_options,
-    reconfigured,
-    replace_held_out,
-    scratch_folder,
-    stage_held_out,
-)
+from uncttp.runs.staging import replace_held_out, scratch_folder, stage_held_out
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

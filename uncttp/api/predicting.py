@@ -19,9 +19,10 @@ from uncttp.probing.options import AnswerOptions
 from uncttp.runs import examples as example_files
 from uncttp.runs.estimate import counted
 from uncttp.runs.folder import RunFolder
+from uncttp.runs.models import check_answers, model_options
 from uncttp.runs.predict import Predictor
 from uncttp.runs.settings import refuse_unknown, take
-from uncttp.runs.staging import check_answers, describe, model_options, scratch_folder
+from uncttp.runs.staging import describe, scratch_folder
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

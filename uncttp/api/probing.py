@@ -15,9 +15,10 @@ from uncttp.data.sources import Source
 from uncttp.probing.options import ProbeOptions
 from uncttp.runs.estimate import estimate
 from uncttp.runs.folder import Manifest, RunFolder, slug
+from uncttp.runs.models import model_options
 from uncttp.runs.pipeline import Work
 from uncttp.runs.settings import refuse_unknown, take
-from uncttp.runs.staging import model_options, move_in, scratch_folder, stage
+from uncttp.runs.staging import move_in, scratch_folder, stage
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

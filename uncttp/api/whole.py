@@ -13,9 +13,10 @@ from uncttp.runs import grid
 from uncttp.runs.estimate import estimate, total
 from uncttp.runs.examples import best_set
 from uncttp.runs.folder import Manifest, RunFolder
+from uncttp.runs.models import check_answers, reconfigured
 from uncttp.runs.pipeline import Work
 from uncttp.runs.settings import Given
-from uncttp.runs.staging import check_answers, move_in, reconfigured, scratch_folder, warn_of_changed_sources
+from uncttp.runs.staging import move_in, scratch_folder, warn_of_changed_sources
 
 Runs = Mapping[str, tuple[RunFolder, Manifest]]  # by their folders' names within the output folder
 

@@ -22,8 +22,8 @@ from uncttp.errors import InputError, Stopped
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.probe import Prober, trouble
 from uncttp.runs.estimate import counted
+from uncttp.runs.models import check_answers, model_options
 from uncttp.runs.settings import Given, take
-from uncttp.runs.staging import check_answers, model_options
 
 _TASK = Task(("positive", "negative"))
 _WORDS = "the room staff food price was very slow kind clean late fine but and never again good cold".split()  # noqa: SIM905

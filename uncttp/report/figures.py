@@ -43,7 +43,8 @@ def _words(name: str) -> str:
 
 
 def _labels(bars: alt.Chart, field: str, pattern: str) -> alt.Chart:
-    return bars.mark_text(dy=-7).encode(alt.Text(field, format=pattern))
+    labels: alt.Chart = bars.mark_text(dy=-7).encode(alt.Text(field, format=pattern))
+    return labels
 
 
 def _group_colour() -> alt.Color:

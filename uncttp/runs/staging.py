@@ -17,13 +17,12 @@ from uncttp.data.options import DataOptions
 from uncttp.data.overlap import shared
 from uncttp.data.sources import Source, name_of
 from uncttp.data.task import Task
-from uncttp.engine.backends.remote.endpoint import base_urls
-from uncttp.engine.options import ModelOptions
-from uncttp.engine.session import identity_of, price_of
+from uncttp.engine.session import identity_of
 from uncttp.errors import InputError
 from uncttp.files import replacing, sha256
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.runs.folder import Manifest, RunFolder, Split
+from uncttp.runs.models import check_answers, model_options
 from uncttp.runs.settings import Given, take
 
 log = logging.getLogger(__name__)
@@ -33,43 +32,6 @@ log = logging.getLogger(__name__)
 def scratch_folder() -> Iterator[RunFolder]:
     with tempfile.TemporaryDirectory(prefix="uncttp-") as path:
         yield RunFolder(Path(path))
-
-
-def model_options(given: Given, base: ModelOptions | None = None) -> ModelOptions:
-    """With paths made absolute and the server written out, so that a resume works from anywhere."""
-    if base is None and not given.get("model"):
-        raise InputError("Name a model with --model: openai:NAME, llama:FILE.gguf or llama:OWNER/REPO.")
-    if base and given.get("model") not in (None, base.model):
-        base = replace(base, model_id=None, price=None)  # those were the other model's
-    options = take(ModelOptions, given, base)
-    if options.cache:
-        options = replace(options, cache=str(options.cache_folder.resolve()))
-    if not options.local:
-        options = replace(options, base_url=tuple(base_urls(options)))
-    elif (path := Path(options.name).expanduser()).is_file():
-        options = replace(options, model=f"llama:{path.absolute()}")
-    if options.price or options.max_cost is not None:
-        price_of(options)  # refuses now what would be refused later
-    return options
-
-
-def reconfigured(manifest: Manifest, given: Given) -> Manifest:
-    """The run with other limits, or with its server at another address. Its model must stay the same."""
-    old, new = manifest.model, model_options(given, manifest.model)
-    if new.local or (new.model, new.model_id) != (old.model, old.model_id):
-        if (identity := identity_of(new)) != manifest.identity:
-            raise InputError(
-                f"This run was started with another model ({manifest.identity}, not {identity}). "
-                "Probe again with another --out."
-            )
-    elif new.base_url[0] != old.base_url[0]:
-        log.info("Taking %s to serve the same model as %s did.", new.base_url[0], old.base_url[0])
-    return replace(manifest, model=new)
-
-
-def check_answers(answers: AnswerOptions, model: ModelOptions) -> None:
-    if answers.answers == "choice" and not model.local:
-        raise InputError("--answers choice needs a llama: model, as APIs differ in how they hold a reply to a list.")
 
 
 def stage(staged: RunFolder, source: Source, task: Task, given: Given) -> Manifest:

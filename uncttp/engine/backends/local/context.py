@@ -27,7 +27,7 @@ class Context:
     Logits are views into llama.cpp's buffer, and hold until the iterator that gave them moves on.
     """
 
-    def __init__(self, model: Model, cells: int, threads: int, batch: int, flash: bool | None = None) -> None:
+    def __init__(self, model: Model, cells: int, threads: int, batch: int) -> None:
         self._model = model
         sequences = _MAX_SEQUENCES if model.shares_prefixes else _UNSHARED_SEQUENCES
         self.capacity = sequences - _ANCHORS * model.shares_prefixes
@@ -36,8 +36,6 @@ class Context:
         parameters.n_batch = parameters.n_ubatch = batch
         parameters.n_threads = parameters.n_threads_batch = threads
         parameters.kv_unified = parameters.swa_full = parameters.no_perf = True
-        if flash is not None:
-            parameters.flash_attn_type = int(flash)
         while True:  # ask for less until it fits the device
             parameters.n_ctx = cells
             self._handle = llama.llama_init_from_model(model.handle, parameters)

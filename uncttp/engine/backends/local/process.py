@@ -60,7 +60,7 @@ class ProcessWorker:
         except (anyio.IncompleteRead, anyio.ClosedResourceError):
             status = await self._process.wait()
             self._stderr.seek(0)
-            printed = self._stderr.read().decode(errors="replace").strip().splitlines()
+            printed: list[str] = self._stderr.read().decode(errors="replace").strip().splitlines()
             raise WorkerDied(": ".join([f"exit status {status}", *printed[-1:]])) from None
         if isinstance(message, Refusal):
             raise InputError(message.reason)
