@@ -53,6 +53,6 @@ def conclusions(results: Results) -> list[str]:
         lines.append(
             f"To settle a difference of {100 * max(abs(gain.diff), SMALLEST_GAIN):.1f} points would take about "
             f"{gain.texts_needed:,} test texts and {gain.seeds_needed} seeds. "
-            f"This run has {result.texts:,} and {results.seeds}."
+            f"This run has {result.texts:,} texts and {results.seeds} seeds."
         )
     return lines
