@@ -3,6 +3,8 @@
 import anyio
 import pytest
 
+from uncttp.bench.provider import limits
+from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.engine.backends.remote.lanes import Width
 from uncttp.engine.backends.remote.pacing import Pacer
 
@@ -43,9 +45,23 @@ def test_a_daily_limit_and_azures_minus_one_are_no_pace():
 
 def test_headers_correct_the_charge():
     pacer = Pacer(None, None, Clock())
-    for _ in range(8):
-        pacer.observe({"x-ratelimit-limit-tokens": "9000", "x-ratelimit-remaining-tokens": "8980"}, 10)
-    assert pacer.scale == 2
+    for scale in (1, 2):  # one block of high charges may be a backlog; two are not
+        for _ in range(8):
+            pacer.observe({"x-ratelimit-limit-tokens": "9000", "x-ratelimit-remaining-tokens": "8980"}, 10)
+        assert pacer.scale == scale
+
+
+def test_429s_alone_reveal_the_limit_even_after_a_slow_start(monkeypatch):
+    clock = Clock()
+    monkeypatch.setattr(limits, "monotonic", clock)
+    provider, pacer, outcomes = limits.Limiter(Behaviour(rpm=6000, headers=False)), Pacer(None, None, clock), []
+    while clock.now < 160:
+        clock.now += max(pacer.delay(), 0.1 if clock.now < 103 else 0.004)
+        sent_at = pacer.book(1)
+        outcomes.append(provider.admit(1)[0] is None)
+        if not outcomes[-1]:
+            pacer.refused(sent_at, 0.01, "")
+    assert sum(outcomes) > 0.95 * 100 * 57 and outcomes.count(False) < 0.05 * len(outcomes)
 
 
 def test_429s_of_calls_that_flew_together_slow_everyone_once():

@@ -7,6 +7,7 @@ from time import monotonic
 
 import anyio
 
+from uncttp.engine.backends.remote.ceiling import Ceiling
 from uncttp.engine.backends.remote.faults import seconds_in
 from uncttp.engine.request import Job
 
@@ -38,10 +39,8 @@ class Pacer:
         self._queue = anyio.Lock(fast_acquire=True)
         self._request_at = self._token_at = self._slowed_at = -math.inf
         self._charges: list[tuple[float, float]] = []  # the provider's and ours
-        self._ceiling = math.inf  # calls a second at which 429s began
-        self._best = 0.0
-        self._span_start: float | None = None
-        self._span_calls = 0
+        self._last_ratio = 1.0
+        self._ceiling = Ceiling()
 
     async def turn(self, charge: float) -> float:
         """Wait for this call's turn, and return when it came."""
@@ -58,12 +57,8 @@ class Pacer:
 
     def book(self, charge: float) -> float:
         now = self._now()
-        if self._span_start is None:
-            self._span_start = now
-        self._span_calls += 1
-        # Just under where 429s began, and then ever faster upward, in case there is room again.
-        probing = self._ceiling * (0.96 + min(now - self._slowed_at, 3600) ** 2 / 14400)
-        rate = min(self.limits["requests"] * _SHARE / 60, probing)
+        self._ceiling.sent.append(now)
+        rate = min(self.limits["requests"] * _SHARE / 60, self._ceiling.allowed(now))
         self._request_at = _moved(self._request_at, now, 1 / rate)
         self._token_at = _moved(self._token_at, now, charge * self.scale * 60 / (self.limits["tokens"] * _SHARE))
         return now
@@ -94,6 +89,7 @@ class Pacer:
         if len(self._charges) == _BLOCK:
             ratio = sum(used for used, _ in self._charges) / sum(charge for _, charge in self._charges)
             self._charges = []
+            ratio, self._last_ratio = min(ratio, self._last_ratio), ratio  # one high block is only a hiccup
             # Slightly more is jitter. Much more is other traffic, or a window that does not leak.
             if ratio < self.scale or 1.15 * self.scale < ratio < 4:
                 self.scale = ratio
@@ -101,7 +97,7 @@ class Pacer:
     def refused(self, sent_at: float, wait: float | None, message: str) -> None:
         """A 429. The calls that were in flight beside it add no further slowing."""
         now = self._now()
-        self._span_calls -= 1
+        self._ceiling.refused.append(sent_at)
         if sent_at <= self._slowed_at:
             return
         self._slowed_at = now
@@ -110,16 +106,9 @@ class Pacer:
             unit = "requests" if stated[1] == "RPM" else "tokens"
             if 0 < float(stated[2]) < self.limits[unit]:
                 self.limits[unit] = self._told[unit] = float(stated[2])
-                self._ceiling, self._span_start, self._span_calls = math.inf, None, 0
+                self._ceiling = Ceiling()
                 return
-        # The provider had no room at the last 429 and has none now: what it took between is its rate.
-        span = now - (self._span_start or now)
-        if span >= 1 and self._span_calls > 0:
-            rate = self._span_calls / span
-            if self._ceiling < math.inf:  # the first span is too high by the provider's burst
-                self._best = max(self._best, rate)
-            self._ceiling = max(rate, self._best / 2)  # stray 429s must not grind the run to a halt
-            self._span_start, self._span_calls = now, 0
+        self._ceiling.was_full(sent_at)
 
 
 def _moved(clock: float, now: float, seconds: float) -> float:
