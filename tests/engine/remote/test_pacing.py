@@ -64,6 +64,22 @@ def test_429s_alone_reveal_the_limit_even_after_a_slow_start(monkeypatch):
     assert sum(outcomes) > 0.95 * 100 * 57 and outcomes.count(False) < 0.05 * len(outcomes)
 
 
+@pytest.mark.parametrize(("strays", "seconds"), [(1, 10), (2, 80)])
+def test_stray_429s_at_the_start_do_not_slow_the_whole_run(strays, seconds):
+    clock = Clock()
+    pacer = Pacer(None, None, clock)
+    for _ in range(strays):
+        clock.now += 3
+        sent_times(pacer, clock, [1, 1])
+        clock.now += 0.1
+        pacer.refused(pacer.book(1), 0.01, "")
+    start = clock.now
+    while clock.now < start + seconds:
+        sent_times(pacer, clock, [1])
+    times = sent_times(pacer, clock, [1] * 200)
+    assert times[-1] - times[0] < 1
+
+
 def test_429s_of_calls_that_flew_together_slow_everyone_once():
     clock = Clock()
     pacer = Pacer(None, None, clock)

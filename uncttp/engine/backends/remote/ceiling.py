@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 _SHORTEST_SPAN = 1.8  # seconds between two 429s from which a rate is read: two windows of a limit by the second
+_TRUSTED = 30  # seconds without a 429 for which a rate that was read is kept to
 _REMEMBERED = 20_000  # calls
 
 
@@ -18,8 +19,10 @@ class Ceiling:
         self.refused: deque[float] = deque(maxlen=_REMEMBERED)
 
     def allowed(self, now: float) -> float:
-        """Just under where 429s began, and then ever faster upward, in case there is room again."""
-        return self._rate * (0.96 + min(now - self._full_at, 3600) ** 2 / 14400)
+        """Just under where 429s began, creeping upward. If no more come, that was no limit: it doubles."""
+        quiet = min(now - self._full_at, 300)
+        doublings = max(quiet - _TRUSTED, 0) / 5 if self._best else quiet  # one 429 alone may be a stray
+        return self._rate * (0.96 + quiet**2 / 14400) * math.exp2(doublings)
 
     def was_full(self, at: float) -> None:
         if self._rate == math.inf:  # a first guess, too high by the provider's burst
