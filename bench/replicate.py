@@ -4,6 +4,7 @@ Run it again to resume. Flags that it does not know go to every uncttp command, 
 """
 
 import json
+import re
 from pathlib import Path
 
 from bench.common import TASKS, WORK, parser, read, smol, uncttp, write
@@ -30,10 +31,10 @@ for task in TASKS:
 uncttp("run", grid, "--model", given.model, "--search", given.search, "--out", given.out / "table-1", *flags)
 
 runs = [given.out / "table-1"]
-for number, model in enumerate(given.also_probe):
+for model in given.also_probe:
     for task in TASKS:
         texts = write(given.out / "data" / task / "probed.csv", read(given.data / task / "train.csv", given.probed))
-        runs.append(given.out / "probing" / f"{number}-{task}")
+        runs.append(given.out / "probing" / re.sub(r"[^\w.]+", "-", f"{model} {task} {given.probed}"))
         uncttp("probe", texts, "--task", task, "--model", model, "--out", runs[-1], *flags)
 uncttp("report", *runs, "--export", given.out / "export")
 show_findings(runs)
