@@ -51,6 +51,14 @@ def test_headers_correct_the_charge():
         assert pacer.scale == scale
 
 
+def test_a_passing_backlog_slows_little_and_not_for_long():
+    pacer, scales = Pacer(None, None, Clock()), []
+    for used in [10] * 40 + [30] * 56 + [11] * 16:
+        pacer.observe({"x-ratelimit-limit-tokens": "9000", "x-ratelimit-remaining-tokens": str(9000 - used)}, 10)
+        scales.append(pacer.scale)
+    assert 1.1 < max(scales) < 1.15 and scales[-1] == 1
+
+
 def test_429s_alone_reveal_the_limit_even_after_a_slow_start(monkeypatch):
     clock = Clock()
     monkeypatch.setattr(limits, "monotonic", clock)

@@ -21,8 +21,10 @@ class Ceiling:
     def allowed(self, now: float) -> float:
         """Just under where 429s began, creeping upward. If no more come, that was no limit: it doubles."""
         quiet = min(now - self._full_at, 300)
-        doublings = max(quiet - _TRUSTED, 0) / 5 if self._best else quiet  # one 429 alone may be a stray
-        return self._rate * (0.96 + quiet**2 / 14400) * math.exp2(doublings)
+        doublings = (quiet - _TRUSTED) / 5
+        if self.refused and not self._best:  # the first 429 may have been a stray
+            doublings = min(now - self.refused[-1], 60) - 1
+        return self._rate * (0.96 + quiet**2 / 14400) * math.exp2(max(doublings, 0))
 
     def was_full(self, at: float) -> None:
         if self._rate == math.inf:  # a first guess, too high by the provider's burst

@@ -14,6 +14,7 @@ from uncttp.engine.request import Job
 _SHARE = 0.993  # of a known limit: the rest absorbs jitter on the way to the provider
 _CATCH_UP = 0.02  # seconds that a late wake-up may make good; also the largest burst
 _BLOCK = 8  # replies whose token headers are compared with our charges at a time
+_JITTER = 1.15  # calls that arrive close together look this much dearer than they are
 _STATED_LIMIT = re.compile(r"\(([RT]PM)\).{0,40}?Limit:? (\d+)")
 
 
@@ -39,6 +40,7 @@ class Pacer:
         self._queue = anyio.Lock(fast_acquire=True)
         self._request_at = self._token_at = self._slowed_at = -math.inf
         self._charges: list[tuple[float, float]] = []  # the provider's and ours
+        self._blocks = 0
         self._last_ratio = 1.0
         self._ceiling = Ceiling()
 
@@ -90,9 +92,13 @@ class Pacer:
             ratio = sum(used for used, _ in self._charges) / sum(charge for _, charge in self._charges)
             self._charges = []
             ratio, self._last_ratio = min(ratio, self._last_ratio), ratio  # one high block is only a hiccup
+            self._blocks += 1
             # Slightly more is jitter. Much more is other traffic, or a window that does not leak.
-            if ratio < self.scale or 1.15 * self.scale < ratio < 4:
-                self.scale = ratio
+            if ratio < self.scale:
+                self.scale = 1.0 if 1 < ratio < _JITTER else ratio
+            elif _JITTER * self.scale < ratio < 4:
+                # Past the slow start it is most likely a backlog, which a little slowing clears.
+                self.scale = ratio if self._blocks <= 2 else 1.02 * self.scale
 
     def refused(self, sent_at: float, wait: float | None, message: str) -> None:
         """A 429. The calls that were in flight beside it add no further slowing."""
