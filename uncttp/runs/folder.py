@@ -143,7 +143,8 @@ class RunFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
-            for leftover in self.path.glob(".*.tmp"):  # of a run that was killed while it wrote
+            # Of a run that was killed while it wrote. Other subfolders may be runs with locks of their own.
+            for leftover in (*self.path.glob(".*.tmp"), *self.path.glob("batches/.*.tmp")):
                 leftover.unlink()
             yield
 

@@ -30,6 +30,7 @@ def test_a_killed_run_picks_its_batch_up_again(serve, cli):
     until(lambda: provider.batches.made)
     process.kill()
     process.communicate()
+    Path("run/batches/.note.json.0.tmp").write_text("{")  # as if the kill had come in the midst of a write
     provider.behaviour.batch_seconds = 0
     assert "paid twice" in cli("resume run --no-batch", 2).stderr
     cli("resume run --batch")
