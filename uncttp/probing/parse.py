@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 _THOUGHT = re.compile(r"<(think|thinking|reasoning)>", re.IGNORECASE)
@@ -14,11 +14,21 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _GAP = r"[\s_*`-]{0,4}"
 _NEGATIVE = re.compile(r"(?:(?:non|not|no)[\s_-]+|non|[不非])(.+)")
+# Words through which a negation still reaches the label: "I don't think this is meant to be sarcastic".
+_BETWEEN = (
+    "a|an|any|be|being|to|is|it|it's|this|that|the|text|headline|sentence|very|really|particularly|actually|at all"
+    "|necessarily|inherently|consider|considered|intended|meant|seem|appear|sound|look|like|contain|think|believe"
+)
 _NOT = (
     rf"(?:(?:(?<!{_LETTER})(?:not|non|never|neither|nor)|n't)"
-    r"(?:\s(?:a|an|be|being|very|really|particularly|actually|at all|considered|seem|seem to be|appear to be))"
-    r"{0,3}[\s_*`\"'“-]{0,4}|[不非]是?)"
+    rf"(?: (?:{_BETWEEN})){{0,8}}[\s_*`\"'“-]{{0,4}}|[不非]是?)"
 )
+_DENIED = re.compile(r"[*\"']*[:?][\s*]*(?:no|false)\b(?![ -]\w)")  # "Sarcastic: no"
+# After one of these in its clause, a label is spoken of and not given: "I cannot tell whether it is spam".
+_DOUBT = re.compile(r"\b(?:not|no|never|cannot|nothing|without|lacks?|hardly|unlikely|whether|if)\b|n't\b")
+_CLAUSE = re.compile(r"[.,;:!?\n(]| - |\b(?:and|but|because|so|therefore|thus|which)\b")
+_UNFINISHED = re.compile(r"[\s*\"',]*or[\s*\"']*$")  # the token cap fell before the other label
+_NOUN = re.compile(r" (?!(?:and|or|but|because|since|as|for|i|it|is|he|she|the|this|that|they|there)\b)[a-z]")
 
 
 def _normal(text: str) -> str:
@@ -62,14 +72,24 @@ class LabelReader:
                 return label
         # In a sentence, a and I before a word are words, and not the labels A and I.
         answer = re.sub(r"\b(?:a(?= [a-z]{2})|I(?= [a-z]{2}|'))|^A(?= (?!is |or |and )[a-z]{2})", self._word, answer)
-        named = set()
-        for mention in self._mention.finditer(answer.casefold()):
-            key = self._keys[(mention.lastindex or 0) - 2]
-            if mention[1]:
-                named.add(self._opposites.get(key))  # "not positive" names a label, yet gives no answer
-            elif key in self._exact:
-                named.add(self._exact[key])
+        named = set(self._given(answer.casefold()))
         return named.pop() if len(named) == 1 else None
+
+    def _given(self, answer: str) -> Iterator[str | None]:
+        """The label that each mention gives. "Not positive" is None: it names a label, yet gives no answer."""
+        doubted, end = False, 0
+        for mention in self._mention.finditer(answer):
+            *earlier, clause = _CLAUSE.split(answer[end : mention.start()])
+            doubted = (doubted and not earlier) or bool(_DOUBT.search(clause))
+            key, end = self._keys[(mention.lastindex or 0) - 2], mention.end()
+            if doubted or _UNFINISHED.match(answer, end) or (key == "no" and _NOUN.match(answer, end)):
+                continue
+            if _DENIED.match(answer, end):
+                yield None if mention[1] else self._opposites.get(key)
+            elif mention[1]:
+                yield self._opposites.get(key)
+            elif key in self._exact:
+                yield self._exact[key]
 
     def _word(self, found: re.Match[str]) -> str:
         return "an" if found[0].casefold() in self._exact else found[0]
