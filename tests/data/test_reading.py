@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+from contextlib import nullcontext
 from pathlib import Path
 
 import openpyxl
@@ -16,6 +17,7 @@ from uncttp import InputError
 from uncttp.data import sources
 from uncttp.data.ingest import ingest, read_instances
 from uncttp.data.options import DataOptions
+from uncttp.data.task import Task
 
 ROWS = [("fine, really", "good"), ('said "no"; left', "bad"), ("两行\nof text", "good"), ("so so", "bad")]
 RECORDS = [{"text": text, "label": label} for text, label in ROWS]
@@ -66,6 +68,10 @@ SAVED = {
     "shouted.CSV": delimited(header=(" TEXT ", "Label ")),
     "indexed.csv": delimited([(i, *row) for i, row in enumerate(ROWS)], ("", "text", "label")),
     "unusual.csv": delimited([row[::-1] for row in ROWS], ("verdict", "what they wrote")),
+    "pandas.csv": delimited([(i, *row) for i, row in enumerate(ROWS)], ("", "body", "y")),
+    "named-title.csv": "Target,Q3 reviews\n\n" + delimited(),
+    "joined.csv": "\ufeff" + delimited(ROWS[:2]) + "\ufeff" + delimited(ROWS[2:], ("Text ", "label")),
+    "rows.json": json.dumps([("label", "text"), *(row[::-1] for row in ROWS)]),
     "lines.json": json_lines(),
     "bom.jsonl": "\ufeff" + json_lines().replace("\n", "\r\n\r\n"),
     "array.json": json.dumps(RECORDS, indent=2),
@@ -110,11 +116,44 @@ def test_flags_cover_what_cannot_be_told():
     assert read(data, **options) == [('café "x', "good"), ("thé", "bad")]
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "options", "texts"),
+    [
+        ("a.txt", 'Good, thanks\n"Slow" day\n\n这部电影很好\n', {}, ["Good, thanks", '"Slow" day', "这部电影很好"]),
+        ("a.txt", "Text\nGood, thanks\nSlow\n", {}, ["Good, thanks", "Slow"]),
+        ("a.txt", "Good, thanks\nSlow, sorry\n", {"no_header": True}, ["Good, thanks", "Slow, sorry"]),
+        ("a.txt", "id\tbody\n7\tGood day\n", {}, ["Good day"]),
+        ("a.csv", ",body\n0,Good day\n1,Slow day\n", {}, ["Good day", "Slow day"]),
+        ("a.txt", "Good, thanks\nSlow, sorry\n", {}, "--no-header if each line is one text"),
+        ("a.csv", "这部电影真的非常好看\n不好\n", {}, "looks like data"),
+    ],
+)
+def test_texts_without_labels_are_read_whole_or_refused(name, content, options, texts):
+    with pytest.raises(InputError, match=texts) if isinstance(texts, str) else nullcontext():
+        ingest(written(name, content), DataOptions(**options), Path("out"), task=Task(("x", "y")), labelled=False)
+        assert [one.text for one in read_instances(Path("out"))] == texts
+
+
+def test_stray_quotes_that_swallow_rows_are_pointed_out(provider, cli):
+    written("a.tsv", 'text\tlabel\n"Great film\tx\nbad one\ty\n6 feet 2"\ty\nso so\tx\n')
+    assert "line 2: a quoted text seems to hold whole rows" in cli("probe a.tsv --model openai:m --dry-run").stderr
+
+
+def test_a_label_with_a_comma_is_given_in_quotes(provider, probe):
+    labels = ["Billing, refunds", "Other"]
+    assert [row["label"] for row in probe(pairs(2, labels=labels), labels='"Billing, refunds", Other')] == labels
+
+
 REFUSED = {
     "latin.csv": ("text,label\na b,x\ncafé,y\n".encode("cp1252"), "line 3 .*--encoding"),
     "utf16.csv": (delimited().encode("utf-16"), "line 1 .*--encoding"),
     "empty.csv": ("\n", "is empty"),
     "headless.csv": ("a fine day,good\na poor day,bad\na great day,good\na sad day,bad\n", "--no-header"),
+    "late.csv": (delimited([*pairs(300), ("last", "rare")], ("first one", "rare")), "--no-header"),
+    "class.csv": ("a b,question\nc d,answer\ne f,comment\ng h,question\ni j,comment\n", "--no-header"),
+    "stars.csv": ("review_text,review,label\na b,5,x\nc d,1,y\n", "--text-column"),
+    "lookup.xlsx": (workbook([("text", "label"), *ROWS, ("a b", "#N/A")]), "row 6: the label is the spreadsheet error"),
+    "columns.json": ('{"text": {"0": "a"}, "label": {"0": "x"}}', 'orient="records"'),
     "unquoted.csv": ("text,label\na,x\nb, c,y\nd,x\n", "line 3 has 3 cells"),
     "open.csv": ('text,label\n"a,x\nb,y\n', "quotation mark"),
     "blank.csv": ("text,label\na,x\n,y\nc,\nd,y\n", "line 3: the text is empty; line 4: the label is empty"),

@@ -1,14 +1,17 @@
 """Which columns hold the text and the label. A guess is made only where one column fits."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from uncttp.data.options import DataOptions
-from uncttp.data.table import LABEL_NAMES, TEXT_NAMES, Table, blank
+from uncttp.data.table import LABEL_NAMES, TEXT_NAMES, Row, Table, blank
 from uncttp.data.task import MAX_LABEL_LENGTH, Task, fold
 from uncttp.errors import InputError
 
 log = logging.getLogger(__name__)
+
+_SENTENCE = re.compile(r"[!。，]|[^\x00-\u0dff]{8}")  # or a long run in a script without spaces
 
 
 def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled: bool) -> tuple[list[int], int | None]:
@@ -27,7 +30,11 @@ def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled:
         prose = [i for i in free() if sum(" " in v.strip() or not v.isascii() for v in values[i]) > len(values[i]) / 2]
         varied = [i for i in prose if len(set(values[i])) > len(values[i]) / 2]
         others = [i for i in free() if not labelled or fold(table.columns[i]) != "label"]
-        texts = [_only(table, [*_by_name(table, free(), TEXT_NAMES), varied, others], "text", name)]
+        as_before = [i for i in free() if task.text_column and fold(table.columns[i]) == fold(task.text_column)]
+        plainest, usual = _by_name(table, free(), TEXT_NAMES)
+        if usual and usual[0] not in varied:  # a "review" of 1 to 5 stars, or a "comment" on the label
+            usual += varied
+        texts = [_only(table, [as_before, plainest, usual, varied, others], "text", name)]
     if labelled and label is None:
         known = {*map(fold, task.labels), *map(fold, task.mapping)}
         short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
@@ -38,10 +45,11 @@ def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled:
     if label in texts:
         raise InputError(f"The text and the label cannot both be column '{table.columns[label or 0]}'.")
     if table.header_may_be_data:
-        _check_header(table, values, label, bool(options.text_column), name)
+        _check_header(table, label, bool(options.text_column), name)
     if not options.text_column or (labelled and not options.label_column):
         chosen = f"'{table.columns[texts[0]]}'" + ("" if label is None else f", labels from '{table.columns[label]}'")
-        log.info("%s: reading texts from column %s.", name, chosen)
+        doubt = " If that row is data and no header, give --no-header." if table.header_may_be_data else ""
+        log.info("%s: reading texts from column %s.%s", name, chosen, doubt)
     return texts, label
 
 
@@ -77,13 +85,21 @@ def _listing(table: Table) -> str:
     return "Its columns are: " + ", ".join(f"'{column[:40]}'" for column in table.columns[:30]) + "."
 
 
-def _check_header(table: Table, values: list[list[str]], label: int | None, named: bool, name: str) -> None:
+def _check_header(table: Table, label: int | None, named: bool, name: str) -> None:
+    """A first row is data if its label comes again, however far down, or with no labels if it reads as a sentence."""
+    is_data = InputError(
+        f"The first row of {name} looks like data, not a header. Give --no-header, or add a header such as "
+        f"text,label. {_listing(table)}"
+    )
+
+    def watched(rows: Iterator[Row], column: int) -> Iterator[Row]:
+        first = fold(table.columns[column])
+        for row in rows:
+            if not blank(cell := row[1][column]) and fold(str(cell)[:MAX_LABEL_LENGTH]) == first:
+                raise is_data
+            yield row
+
     if label is not None:
-        is_data = fold(table.columns[label]) in {fold(value) for value in values[label]}
-    else:
-        is_data = not named and any(len(column.split()) > 2 for column in table.columns)
-    if is_data:
-        raise InputError(
-            f"The first row of {name} looks like data, not a header. Give --no-header, or add a header such as "
-            f"text,label. {_listing(table)}"
-        )
+        table.rows = watched(table.rows, label)
+    elif not named and any(len(column.split()) > 2 or _SENTENCE.search(column) for column in table.columns):
+        raise is_data

@@ -13,7 +13,7 @@ from uncttp.data import columns, taskfile
 from uncttp.data.options import DataOptions
 from uncttp.data.overlap import conflicts
 from uncttp.data.sources import Source, name_of, open_table
-from uncttp.data.table import Table, blank
+from uncttp.data.table import CellError, Table, blank
 from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Task, Templates, check, fold, tidy
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines
@@ -50,10 +50,12 @@ def ingest(
     if task.labels:
         check(task)
     name = name_of(source)
-    with open_table(source, options) as table, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+    with open_table(source, options, labelled) as table, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
         texts, label = columns.find(table, options, task, name, labelled=labelled)
         if len(texts) != max(len(task.fields), 1):
             raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
+        if len(options.text_column) == 1 and not (task.fields or options.no_header):
+            task = replace(task, text_column=table.columns[texts[0]])
         checker = _Checker(task, name, options.skip_invalid)
         instances = checker.instances(table, texts, label)
         if labelled and not task.labels:  # a label's spelling is known only after the last row
@@ -107,6 +109,8 @@ class _Checker:
         listing = "; ".join(problems) + ("; ..." if invalid > _NAMED_ROWS else "")
         if invalid and not (self._skip_invalid and valid):
             advice = "Correct them, or leave them out with --skip-invalid." if valid else "No row is usable."
+            if not valid and self._known and label is not None:
+                advice += " To give stored values other names, use [mapping] in a task file (--task)."
             raise InputError(f"{self._name} has {invalid:,} invalid row(s): {listing}. {advice}")
         if invalid:
             log.warning("%s: going on without %d invalid row(s): %s.", self._name, invalid, listing)
@@ -146,6 +150,10 @@ def _text(cell: object) -> str:
 def _scalar(cell: object, role: str, longest: int) -> str:
     if blank(cell):
         raise _Invalid(f"the {role} is empty")
+    if isinstance(cell, CellError):
+        raise _Invalid(f"the {role} is the spreadsheet error {cell}")
+    if isinstance(cell, dict) and "0" in cell:
+        raise _Invalid(f'the {role} is a whole column: save the frame with orient="records"')
     if isinstance(cell, list | dict | tuple | bytes):
         raise _Invalid(f"the {role} is a {type(cell).__name__}, not a single value")
     value = str(cell).strip()

@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 
 from uncttp.data import textfile
 from uncttp.data.options import DataOptions
-from uncttp.data.table import Table, from_grid, from_records, names_a_column
+from uncttp.data.table import CellError, Table, from_grid, from_records, names_a_column
 from uncttp.data.task import fold
 from uncttp.errors import InputError
 
@@ -33,7 +33,7 @@ def name_of(source: Source) -> str:
 
 
 @contextmanager
-def open_table(source: Source, options: DataOptions) -> Iterator[Table]:
+def open_table(source: Source, options: DataOptions, labelled: bool) -> Iterator[Table]:
     if not isinstance(source, str | os.PathLike):
         yield _in_memory(source)
         return
@@ -48,13 +48,19 @@ def open_table(source: Source, options: DataOptions) -> Iterator[Table]:
             raise InputError(f"{name} is empty.")
         limit = max(_ALWAYS_UNPACKED, MAX_UNPACK_RATIO * path.stat().st_size)
         try:
-            yield _from_stream(stream, PurePosixPath(name.lower()), options, name, limit, stack)
+            yield _from_stream(stream, PurePosixPath(name.lower()), options, name, limit, stack, labelled)
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, UnicodeError, csv.Error) as error:
             raise InputError(f"{name} is damaged, or is not what its name or --encoding says: {error}") from error
 
 
 def _from_stream(
-    stream: IO[bytes], path: PurePosixPath, options: DataOptions, name: str, limit: int, stack: ExitStack
+    stream: IO[bytes],
+    path: PurePosixPath,
+    options: DataOptions,
+    name: str,
+    limit: int,
+    stack: ExitStack,
+    labelled: bool,
 ) -> Table:
     if path.suffix == ".gz":
         stream, path = (io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name)), path.with_suffix(""))
@@ -74,7 +80,7 @@ def _from_stream(
         return _workbook(stream, options, name, stack)
     if path.suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".tar", ".bz2", ".xz"):
         raise InputError(f"{name}: {path.suffix} is not read here. Save or unpack it as CSV, JSON Lines or xlsx.")
-    return textfile.read(stream, path.suffix, options, name)
+    return textfile.read(stream, path.suffix, options, name, labelled)
 
 
 def _too_large(name: str, limit: int) -> InputError:
@@ -133,8 +139,14 @@ def _workbook(stream: IO[bytes], options: DataOptions, name: str, stack: ExitSta
         used = headed or used
         if len(used) == 1:
             log.info("%s: reading the sheet '%s'.", name, used[0])
-    rows = enumerate(sheets[_one_of(used, options.member, name, "sheets")].values, 1)
-    return from_grid(rows, options, name, "row")
+    rows = sheets[_one_of(used, options.member, name, "sheets")].rows
+    return from_grid(enumerate(([_value(cell) for cell in row] for row in rows), 1), options, name, "row")
+
+
+def _value(cell: Any) -> object:
+    if cell.data_type == "e":
+        return CellError(cell.value)
+    return cell.value.replace("_x000D_", "\r") if isinstance(cell.value, str) else cell.value
 
 
 def _parquet(stream: IO[bytes], name: str, limit: int) -> Table:
@@ -169,9 +181,10 @@ def _in_memory(data: Any) -> Table:
     """Frames are told by their methods, so that none of their libraries is imported."""
     if hasattr(data, "iter_rows"):  # polars
         return Table(list(data.columns), enumerate(data.iter_rows()), "item")
-    if hasattr(data, "itertuples"):  # pandas
-        rows = data.astype(object).where(data.notna(), None).itertuples(index=False, name=None)
-        return Table(list(map(str, data.columns)), enumerate(rows), "item")
+    if hasattr(data, "notna"):  # pandas, which has several ways to say None
+        data = data.astype(object).where(data.notna(), None)
+    if hasattr(data, "itertuples"):
+        return Table(list(map(str, data.columns)), enumerate(data.itertuples(index=False, name=None)), "item")
     if isinstance(data, Mapping) or not isinstance(data, Iterable):
         raise InputError("The data must be a path, a list, a frame or one split of a data set, such as data['train'].")
     if features := getattr(data, "features", None):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import cast
 
 from uncttp.data.options import DataOptions
 from uncttp.data.task import fold, tidy
@@ -29,6 +30,10 @@ class Table:
         return head
 
 
+class CellError(str):
+    """What a spreadsheet shows where a formula failed, such as #N/A."""
+
+
 def blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
 
@@ -46,23 +51,49 @@ def from_grid(rows: Iterator[Row], options: DataOptions, name: str, unit: str) -
     head = list(islice(rows, SAMPLE_ROWS))
     if not head:
         raise InputError(f"{name} is empty.")
-    filled = [sum(not blank(cell) for cell in cells) for _, cells in head]
     if options.no_header:
-        start, header = 0, [str(n + 1) for n in range(Counter(len(c) for _, c in head).most_common(1)[0][0])]
-    else:
-        usual = max(Counter(filled).items(), key=lambda entry: (entry[1], entry[0]))[0]
-        wide = [index for index, count in enumerate(filled) if count >= min(usual, 2)]
-        named = [index for index in wide[:20] if names_a_column(head[index][1], options)]
-        if names_a_column(head[0][1], options) and not named:
-            named = [0]  # one column, with delimiters in its texts
-        # Further down, a row that happens to hold a column's name is data.
-        first_full = next(index for index, count in enumerate(filled) if count >= usual)
-        start = (named[0] if named and named[0] <= first_full + 2 else first_full) + 1
-        header = ["" if blank(cell) else tidy(str(cell)) for cell in head[start - 1][1]]
-        while not header[-1]:
-            header.pop()
-    guessed = not options.no_header and not names_a_column(header, options)
-    return Table(header, _fitted(chain(head[start:], rows), header, name, unit), unit, guessed)
+        header = [str(n + 1) for n in range(Counter(len(cells) for _, cells in head).most_common(1)[0][0])]
+        return Table(header, _fitted(chain(head, rows), header, name, unit), unit)
+    index, named = _header_row([cells for _, cells in head], options)
+    header = ["" if blank(cell) else tidy(str(cell)) for cell in head[index][1]]
+    while not header[-1]:
+        header.pop()
+    return Table(header, _fitted(chain(head[index + 1 :], rows), header, name, unit), unit, not named)
+
+
+def _header_row(head: list[Sequence[object]], options: DataOptions) -> tuple[int, bool]:
+    """Its index, and whether a column's name gave it away. Else it is the first row that is filled like the rest."""
+    filled = [sum(not blank(cell) for cell in cells) for cells in head]
+    usual = max(Counter(filled).items(), key=lambda entry: (entry[1], entry[0]))[0]
+    first = next(index for index, count in enumerate(filled) if count >= usual)
+    if first and blank(head[first - 1][0]) and filled[first - 1] == usual - 1 and not blank(head[first][0]):
+        first -= usual > 2 or str(head[first][0]).isdecimal()  # pandas gives its index no name
+    given = {fold(column) for column in (*options.text_column, options.label_column) if column}
+
+    def names(index: int) -> tuple[int, int]:
+        """How many of the user's own column names the row holds, and of all. One that recurs below is a value."""
+        row = head[index]
+        below = [cells for cells in head[index + 1 :] if not _same(cells, row)]
+        found = [
+            fold(str(cell))
+            for at, cell in enumerate(row)
+            if names_a_column([cell], options)
+            and (index == first == 0 or [cell] not in ([*c[at : at + 1]] for c in below))
+        ]
+        own = len(given.intersection(found))
+        return (own, len(found)) if own or index <= first + 2 else (0, 0)
+
+    wide = [index for index, count in enumerate(filled) if count >= min(usual, 2) or index == first][:20]
+    if any(names(best := max(wide, key=names))):
+        return best, True
+    return (0, True) if any(names(0)) else (first, False)  # one column, with delimiters in its texts
+
+
+def _same(cells: Sequence[object], header: Sequence[object]) -> bool:
+    return len(cells) == len(header) and all(
+        len(str(cell)) < 500 and fold(str(cell or "")) == fold(str(name or ""))
+        for cell, name in zip(reversed(cells), reversed(header), strict=True)
+    )
 
 
 def _fitted(rows: Iterator[Row], header: list[str], name: str, unit: str) -> Iterator[Row]:
@@ -72,10 +103,11 @@ def _fitted(rows: Iterator[Row], header: list[str], name: str, unit: str) -> Ite
             if unit == "line" and not all(map(blank, cells[width:])):
                 raise InputError(
                     f"{name}, line {number} has {len(cells)} cells where {width} are expected. Put quotation "
-                    "marks around a text that holds the delimiter, or give the right one with --delimiter."
+                    "marks around a text that holds the delimiter, or give the right one with --delimiter. "
+                    f"If '{header[0][:40]}' begins a title and not the header, name a column with --text-column."
                 )
             cells = [*cells[:width], *[None] * (width - len(cells))]
-        if cells != header:  # files joined end to end repeat their header
+        if not _same(cells, header):  # files joined end to end repeat their header
             yield number, cells
 
 
@@ -85,7 +117,7 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) ->
     def fields(number: int, record: object) -> Mapping[object, object]:
         if isinstance(record, Mapping):
             return record
-        if isinstance(record, str):
+        if isinstance(record, str) or blank(record):
             return {"text": record}
         if isinstance(record, list | tuple) and len(record) == 2:
             return dict(zip(("text", "label"), record, strict=True))
@@ -101,5 +133,12 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) ->
     head = list(islice(records, SAMPLE_ROWS))
     if not head:
         raise InputError(f"{name} is empty.")
+    if all(isinstance(row, list | tuple) for _, row in head) and _is_header(cast(Sequence[object], head[0][1])):
+        return from_grid(cast(Iterator[Row], chain(head, records)), DataOptions(), name, unit)
     columns = {fold(str(key)): tidy(str(key)) for record in reversed(head) for key in fields(*record)}
     return Table(list(columns.values()), ((n, cells(n, record)) for n, record in chain(head, records)), unit)
+
+
+def _is_header(cells: Sequence[object]) -> bool:
+    names = {fold(cell) for cell in cells if isinstance(cell, str)}
+    return not (names.isdisjoint(TEXT_NAMES) or names.isdisjoint(LABEL_NAMES))

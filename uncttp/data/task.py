@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from uncttp.errors import InputError
 
@@ -47,6 +47,7 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
     mapping: dict[str, str] = field(default_factory=dict)  # from stored values to labels
     fields: tuple[str, ...] = ()  # the text columns, where there are several
     templates: Templates = field(default_factory=Templates)
+    text_column: str | UnsetType = UNSET  # as the user named it; later files are read from it too, if they have it
 
 
 def tidy(value: str) -> str:

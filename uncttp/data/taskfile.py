@@ -65,4 +65,6 @@ def load(name: str | None) -> TaskFile:
         return msgspec.convert(content, TaskFile)
     except msgspec.ValidationError as error:
         keys = "labels, mapping, text_column, label_column, sizes and templates"
-        raise InputError(f"In the task file {name}: {error}. Its keys are {keys}.") from error
+        raise InputError(
+            f"In the task file {name}: {error}. Its keys are {keys}. Plain keys go above any [table]."
+        ) from error

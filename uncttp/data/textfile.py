@@ -3,15 +3,20 @@
 import csv
 import io
 import json
+import logging
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO
+
+from msgspec.structs import replace
 
 from uncttp.data.options import DataOptions
 from uncttp.data.table import SAMPLE_ROWS, Row, Table, from_grid, from_records, names_a_column
 from uncttp.errors import InputError
+
+log = logging.getLogger(__name__)
 
 MAX_LINE = 16 * 2**20  # characters, also of one cell
 MAX_JSON_DOCUMENT = 256 * 2**20  # characters; JSON Lines has no such limit
@@ -19,7 +24,7 @@ _DELIMITERS = ",\t;|"
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 
 
-def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str) -> Table:
+def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str, labelled: bool) -> Table:
     try:
         text = io.TextIOWrapper(stream, options.encoding or "utf-8", errors="surrogateescape")
     except LookupError:
@@ -32,7 +37,45 @@ def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str) -> Tab
         return from_records(_json(chain(head, lines), name), name, "item" if suffix == ".json" else "line")
     head += islice(lines, SAMPLE_ROWS)
     delimiter = _given_delimiter(options) or _likeliest_delimiter(head, options)
-    return from_grid(_delimited(chain(head, lines), delimiter, options, name), options, name, "line")
+    if suffix == ".txt" and not labelled and _holds_a_text_a_line(head, delimiter, options, name):
+        texts = ((number, [line]) for number, line in enumerate(chain(head, lines), 1))
+        headed = names_a_column(head[:1], options) and not options.no_header
+        return from_grid(texts, replace(options, no_header=not headed), name, "line")
+    rows = _delimited(chain(head, lines), delimiter, options, name)
+    return from_grid(_watching_quotes(rows, head, delimiter, name), options, name, "line")
+
+
+def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, name: str) -> bool:
+    rows = [line.split(delimiter) for line in head if line.strip()]
+    if options.delimiter or options.text_column or not rows or (len(rows[0]) > 1 and names_a_column(rows[0], options)):
+        return False
+    if min(map(len, rows)) == 1 or (options.no_header and delimiter != "\t"):
+        return True
+    if delimiter != "\t":
+        raise InputError(
+            f"Every line of {name} holds '{delimiter}'. Give --no-header if each line is one text, "
+            f"or --delimiter '{delimiter}' if it is a table."
+        )
+    return False
+
+
+def _watching_quotes(rows: Iterator[Row], head: list[str], delimiter: str, name: str) -> Iterator[Row]:
+    """Two stray quotation marks make one valid cell of the rows between them. Their labels give it away."""
+
+    def edges(lines: Iterable[str]) -> Iterator[str]:
+        for cells in (line.split(delimiter) for line in lines if delimiter in line):
+            yield from filter(None, (cells[0].strip(), cells[-1].strip()))
+
+    labels = {edge for edge, count in Counter(edges(head)).items() if count > 1}
+    for number, cells in rows:
+        if labels and "\n" in (joined := "".join(map(str, cells))) and not labels.isdisjoint(edges(joined.split("\n"))):
+            log.warning(
+                "%s, line %d: a quoted text seems to hold whole rows. If this file does not quote, give --no-quotes.",
+                name,
+                number,
+            )
+            labels = set()
+        yield number, cells
 
 
 def _lines(text: "io.TextIOWrapper[IO[bytes]]", name: str, longest: int) -> Iterator[str]:
