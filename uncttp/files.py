@@ -1,10 +1,16 @@
 """Writing and reading the files that users keep."""
 
+import codecs
 import csv
+import filecmp
 import hashlib
+import logging
+import re
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,19 +18,41 @@ import msgspec
 
 from uncttp.errors import InputError
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
+
+_FORMULA = re.compile(r"'*\s*[=+@-]")  # with any apostrophes before it, so that the escape can be undone
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` atomically, unless the block fails."""
+def replacing(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` atomically, unless the block fails.
+
+    `keep_old` is for a file that users type into: if it differs from the new one, it is set aside.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield scratch
+        if keep_old and path.is_file() and not filecmp.cmp(path, scratch, shallow=False):
+            aside = next(name for n in count(1) if not (name := path.with_stem(f"{path.stem}.{n}")).exists())
+            log.warning("The earlier %s may hold your edits, and is kept as %s.", path.name, path.rename(aside))
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_output(path: Path, kind: str, beginning: bytes) -> None:
+    """Refuse a path that cannot be written, or that holds anything but an earlier output, which begins so."""
+    try:
+        if path.exists():
+            with path.open("rb") as file:
+                if (head := file.read(2**23).removeprefix(codecs.BOM_UTF8)) and not re.match(beginning, head):
+                    raise InputError(f"{path} is not {kind}, and would be overwritten. Give another --out.")
+        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Give another --out.") from error
 
 
 def write_json(path: Path, value: object) -> None:
@@ -63,18 +91,24 @@ def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it, or start a new run.") from error
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, keep_old: bool = False) -> None:
     """Write a CSV for spreadsheets: a byte-order mark, and no text that they would run as a formula."""
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+    with replacing(path, keep_old=keep_old) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
 
 
 def _inert(cell: object) -> object:
-    if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")):
-        return "'" + cell
-    return cell
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def read_csv(path: Path) -> Iterator[dict[str, str]]:
+    """The rows that `write_csv` was given, as text."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2**24))
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            yield {name: cell.removeprefix("'") if _FORMULA.match(cell) else cell for name, cell in row.items()}
 
 
 def sha256(path: Path) -> str:

@@ -10,7 +10,7 @@ from nbclient import NotebookClient
 
 import uncttp
 from tests import planted
-from tests.helpers import pairs
+from tests.helpers import ROOT, pairs
 from uncttp.api.keywords import ProbeKeywords
 from uncttp.data.options import DataOptions
 from uncttp.engine.options import ModelOptions
@@ -61,6 +61,15 @@ def test_a_users_own_selector_is_evaluated_and_can_be_selected(serve, probe):
     chosen = uncttp.select(run)
     assert chosen.summary["method"] == "mine"
     assert len(list(uncttp.predict(chosen, ["new 000 bad 1", "new 000 good 2"], cache="cache"))) == 2
+
+
+def test_predictions_give_back_the_texts_as_they_were(provider, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    texts = ["=a b", "-5 stars", "'@bob", "'tis so"]
+    series = pandas.Series([*texts, None], dtype="string")
+    rows = uncttp.predict(ROOT / "tests/runs/format-1/run", series, out="~/p.csv", skip_invalid=True, cache="cache")
+    assert [row["text"] for row in rows] == texts
+    assert "'=a b" in (tmp_path / "home/p.csv").read_text()
 
 
 def test_a_mistyped_keyword_is_named(probe):

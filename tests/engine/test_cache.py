@@ -145,3 +145,15 @@ def test_a_pickle_in_the_cache_is_damage_and_is_never_loaded(provider, cli):
     assert json.loads(cli(f"{PROBE} --out b --json").stdout)["requests"] == 1
     cli("cache verify")
     assert not Path("unpickled").exists()
+
+
+def test_a_damaged_database_is_named_and_its_sound_replies_can_be_saved(provider, probe, cli):
+    probe(pairs(200))
+    with Path("cache/replies-v1/cache.db").open("r+b") as file:
+        file.seek(file.read().rindex(b'{"text"') // 4096 * 4096)
+        file.write(b"\xff" * 4096)
+    assert "cache export" in cli("cache verify", 3).stdout
+    cli("cache export rest.gz")
+    assert "no cache" in cli("cache export rest.gz --cache typo", 2).stderr
+    cli("cache import rest.gz --cache new")
+    assert 0 < probe(pairs(200), cache="new", out="again").summary["requests"] < 60

@@ -18,7 +18,7 @@ def test_max_cost_holds_with_calls_in_flight_and_a_resume_goes_on(serve, cli, ba
     save("data.csv", pairs(100))
     share = 0.5 if batch else 1
     stop = cli(f"probe data.csv --model openai:m --out run --price 10,30 --max-cost 0.05 --concurrency 64 {batch}", 3)
-    assert "--max-cost" in stop.stderr
+    assert "uncttp resume run --max-cost 0.05" in stop.stderr
     assert 0.04 < share * billed(provider) <= 0.05
     assert stored("run/summary.json")["cost_usd"] == pytest.approx(share * billed(provider))
     cli("resume run")

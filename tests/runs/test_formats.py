@@ -22,6 +22,7 @@ def test_a_run_and_its_cache_give_the_same_results_with_no_call(cli, from_export
     if from_export:
         shutil.rmtree("cache")
         cli("cache import export.jsonl.gz")
+    Path("run/probes.jsonl").unlink()
     assert json.loads(cli(f"resume run --json {NEVER_CALLED}").stdout)["requests"] == 0
     assert lines("run/probes.jsonl") == lines(STORED / "run/probes.jsonl")
     now, then = (stored(folder / "run/results.json")["methods"] for folder in (Path(), STORED))

@@ -75,3 +75,57 @@ def test_a_grid_runs_models_side_by_side_with_their_own_settings_and_resumes(ser
     assert strong.counts.calls == calls and Path("grid/data/weak/examples.json").exists()
     page = Path("grid/report.html").read_text()
     assert all(part in page for part in ("Table 2. Transfer", "average, weak", "From data, strong to data, weak"))
+
+
+@pytest.mark.parametrize(("flags", "rows"), [("--selfcheck", "probes"), ("--unlabelled --labels good,bad", "stances")])
+def test_finished_rows_outlive_their_cache(provider, cli, flags, rows):
+    cli(f"{PROBE} --out run {flags}")
+    before, calls = lines(f"run/{rows}.jsonl"), provider.counts.calls
+    cli("cache prune --older-than 0")
+    cli("resume run")
+    assert (lines(f"run/{rows}.jsonl"), provider.counts.calls) == (before, calls)
+
+
+@pytest.mark.parametrize(
+    ("flags", "command", "name"), [("--unlabelled --labels good,bad", "resume", "to_label"), ("", "audit", "audit")]
+)
+def test_what_a_user_typed_into_a_list_is_kept(provider, cli, flags, command, name):
+    cli(f"{PROBE} --out run {flags}")
+    cli(f"{command} run")
+    cli(f"{command} run")
+    Path(f"run/{name}.csv").write_bytes(typed := Path(f"run/{name}.csv").read_bytes() + b"my note")
+    assert f"{name}.1.csv" in cli(f"{command} run").stderr
+    assert Path(f"run/{name}.1.csv").read_bytes() == typed
+
+
+def test_an_output_replaces_only_its_own_kind(provider, cli):
+    cli(f"run data.csv --model openai:m --out run {QUICK}")
+    Path("folder.csv").mkdir()
+    calls, predict = provider.counts.calls, f"predict run {save('new.csv', pairs(2, 'new'))}"
+    for command in ("select run", "audit run", predict):
+        for out in ("data.csv", "run/probes.jsonl", "run/results.json", "folder.csv", "data.csv/x.csv"):
+            assert "--out" in cli(f"{command} --out {out}", 2).stderr
+    assert provider.counts.calls == calls
+    for command in ("select run --out e.json", f"{predict} --out p.csv", f"{predict} --out p.jsonl") * 2:
+        cli(command)
+    before = lines("p.jsonl")
+    cli(f"{predict} --out p.jsonl --model openai:other --price 1,1 --max-cost 0", 3)
+    assert lines("p.jsonl") == before
+    assert "uncttp select run" in cli("evaluate run --methods zero-shot").stderr
+
+
+def test_later_files_are_read_from_the_named_column_in_their_own_encoding(provider, cli):
+    rows = [(text, f"seen by {text}", label) for text, label in pairs(12, "café")]
+    save("notes.csv", rows, ("body", "comment", "y"))
+    Path("old.csv").write_text(Path("notes.csv").read_text().replace("café", "thé"), "cp1252")
+    cli("probe old.csv --model openai:m --out run --text-column body --label-column y --encoding cp1252")
+    cli("evaluate run --validation notes.csv --test notes.csv --methods random")
+    cli("select run")
+    cli("predict run notes.csv --out p.jsonl")
+    assert lines("p.jsonl")[0]["text"] == lines("run/data/test.jsonl")[0]["text"] == "café number 0"
+
+
+def test_the_report_does_not_recommend_examples_that_fail(serve, cli):
+    serve(lambda prompt, draw: "I cannot say.")
+    cli("run data.csv --model openai:m --out run --methods random --seeds 2 --sizes 20,10,10")
+    assert "No examples did better than guessing." in Path("run/report.html").read_text()

@@ -1,5 +1,6 @@
 """Evaluating, from Python."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -24,6 +25,8 @@ from uncttp.runs.staging import replace_held_out, scratch_folder, stage_held_out
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
+log = logging.getLogger(__name__)
+
 
 async def aevaluate(
     run: StrPath,
@@ -44,7 +47,7 @@ async def aevaluate(
     """
     refuse_unknown(options, also=EvaluateKeywords.__optional_keys__)
     given = with_client({**options, "model": model}, client)
-    folder = RunFolder(Path(run))
+    folder = RunFolder(Path(run).expanduser())
     if not folder.labelled_summary()["complete"]:
         raise InputError(f"{folder.path} is not fully probed. First run: uncttp resume {folder.path}")
     manifest, evaluation = folder.manifest(), take(EvaluationOptions, given)
@@ -68,4 +71,9 @@ async def aevaluate(
         with folder.locked():
             replace_held_out(staged, manifest, folder)
             work = Work(folder, manifest, False, evaluation, target, selectors or {})
-            return await carry_out([work], invocation(chosen.max_cost, progress, client), lambda: evaluated(work))
+            earlier = folder.results()
+            result = await carry_out([work], invocation(chosen.max_cost, progress, client), lambda: evaluated(work))
+            for name, command in (("examples.json", "select"), ("report.html", "report")):
+                if (folder.path / name).exists() and folder.results() != earlier:
+                    log.warning("%s is from before this evaluation. Renew it: uncttp %s %s", name, command, folder.path)
+            return result

@@ -48,7 +48,7 @@ async def aprobe(
         manifest = await off_the_loop(stage, staged, data, task, given)
         if dry_run:
             return Result(None, await estimate(staged, manifest))
-        folder = RunFolder(Path(out) if out else _default_folder(manifest))
+        folder = RunFolder(Path(out).expanduser() if out else _default_folder(manifest))
         with folder.locked():
             work = Work(folder, move_in(staged, manifest, folder))
             return await carry_out([work], invocation(manifest.model.max_cost, progress, client), lambda: probed(work))

@@ -22,7 +22,7 @@ Runs = Mapping[str, tuple[RunFolder, Manifest]]  # by their folders' names withi
 
 
 async def arun(data: str, models: Sequence[str], out: Path, given: Given, *, dry_run: bool, progress: bool) -> Result:
-    cells = grid.cells(data, models, given)
+    out, cells = out.expanduser(), grid.cells(data, models, given)
     sources = {cell.folder: cell.examples_from for cell in cells}
     with ExitStack() as stack:
         staged = {}
@@ -43,6 +43,7 @@ async def arun(data: str, models: Sequence[str], out: Path, given: Given, *, dry
 
 
 async def aresume(out: Path, given: Given, *, dry_run: bool, progress: bool) -> Result:
+    out = out.expanduser()
     sources = grid.read_index(out) or {".": None}
     runs = {}
     for name in sources:

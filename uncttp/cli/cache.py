@@ -13,6 +13,7 @@ from uncttp.cli.flags import AsJson
 from uncttp.cli.outcome import STOPPED, reporting
 from uncttp.engine import upkeep
 from uncttp.engine.cache import Store, default_folder, open_replies
+from uncttp.errors import InputError
 from uncttp.report.console import say
 
 app = typer.Typer(help="Look after the cache of replies.", no_args_is_help=True)
@@ -24,9 +25,12 @@ Folder = Annotated[
 
 
 @contextmanager
-def _opened(folder: Path | None) -> Iterator[Store]:
-    with reporting(), closing(open_replies(folder.expanduser() if folder else default_folder())) as store:
-        yield store
+def _opened(folder: Path | None, *, create: bool = False) -> Iterator[Store]:
+    with reporting():
+        if folder and not create and not folder.expanduser().is_dir():
+            raise InputError(f"There is no cache in {folder}. Check --cache.")
+        with closing(open_replies(folder.expanduser() if folder else default_folder())) as store:
+            yield store
 
 
 @app.command()
@@ -48,7 +52,7 @@ def verify(folder: Folder = None) -> None:
     """
     with _opened(folder) as store:
         if damage := store.damage():
-            say(f"The database is damaged ({damage[0]}). Export what can be read, and import it into a new --cache.")
+            say(f"The database is damaged ({damage[0]}).\n`uncttp cache export` saves the rest, for a new --cache.")
             raise typer.Exit(STOPPED)
         found = upkeep.stats(store)
         say(f"{found.replies:,} replies are sound, and {found.damaged:,} damaged.")
@@ -95,5 +99,5 @@ def import_(file: Path, folder: Folder = None) -> None:
 
     Example: uncttp cache import replies.jsonl.gz
     """
-    with _opened(folder) as store:
+    with _opened(folder, create=True) as store:
         say(f"Added {upkeep.import_from(store, file):,} replies.")

@@ -37,7 +37,7 @@ def evaluate(
     import uncttp
 
     given |= {"validation": validation, "test": test, "model": model, "dry_run": dry_run}
-    with reporting(None if model else folder):
+    with reporting(None if model else folder, given["max_cost"]):
         present(lambda: uncttp.evaluate(folder, progress=True, **given), _show, as_json)
 
 

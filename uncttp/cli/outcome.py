@@ -25,7 +25,7 @@ _notices = Notices()
 
 
 @contextmanager
-def reporting(resumable: str | Path | None = None) -> Iterator[None]:
+def reporting(resumable: str | Path | None = None, max_cost: str | None = None) -> Iterator[None]:
     """Errors that are the user's to mend become one message, with no traceback."""
     logger = logging.getLogger("uncttp")
     logger.setLevel(logging.INFO)
@@ -35,7 +35,8 @@ def reporting(resumable: str | Path | None = None) -> Iterator[None]:
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch scheduler's warning shot
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
-    way_on = "run the same command again" + (f", or: uncttp resume {shlex.quote(str(resumable))}" if resumable else ".")
+    resume = shlex.join(["uncttp", "resume", str(resumable), *(["--max-cost", max_cost] if max_cost else [])])
+    way_on = "run the same command again" + (f", or: {resume}" if resumable else ".")
     try:
         yield
     except (InputError, OSError) as error:

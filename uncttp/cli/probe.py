@@ -28,7 +28,7 @@ def probe(
     """
     import uncttp
 
-    with reporting(out):
+    with reporting(out, given["max_cost"]):
         present(lambda: uncttp.probe(data, out=out, dry_run=dry_run, progress=True, **given), show_runs, as_json)
 
 
@@ -49,7 +49,7 @@ def resume(
     from uncttp.api.blocking import blocking
     from uncttp.api.whole import aresume
 
-    with reporting(folder):
+    with reporting(folder, given["max_cost"]):
         changes = {**given, "model": model}
         present(lambda: blocking(aresume)(Path(folder), changes, dry_run=dry_run, progress=True), show_runs, as_json)
 
@@ -68,4 +68,5 @@ def merge(
     from uncttp.runs.folder import RunFolder
 
     with reporting():
+        out = out.expanduser()
         present(lambda: Result(out, merge.merge(list(map(RunFolder, shards)), RunFolder(out))), show_runs, as_json)

@@ -23,7 +23,7 @@ def report(
     from uncttp.report.page import write_report
 
     with reporting():
-        say(write_report(folders, export).absolute())
+        say(write_report(folders, export and export.expanduser()).absolute())
 
 
 def audit(
@@ -37,6 +37,6 @@ def audit(
     from uncttp.runs.ranking import write_audit
 
     with reporting():
-        path = out or Path(folder) / "audit.csv"
-        count = write_audit(RunFolder(Path(folder)), path)
+        path = (out or Path(folder) / "audit.csv").expanduser()
+        count = write_audit(RunFolder(Path(folder).expanduser()), path)
         say(f"The model disagrees with {count:,} label(s), likeliest first:\n{path}")

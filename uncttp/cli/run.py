@@ -50,7 +50,7 @@ def run(
     from uncttp.api.whole import arun
 
     given |= {"validation": validation, "test": test}
-    with reporting(out):
+    with reporting(out, given["max_cost"]):
         present(
             lambda: blocking(arun)(data, model or [], out, given, dry_run=dry_run, progress=True), show_runs, as_json
         )

@@ -57,10 +57,25 @@ class Store:
         with self._database() as database, self._cache.transact(retry=True):
             return database.executemany(insert, rows).rowcount
 
-    def rows(self) -> Iterator[tuple[bytes, bytes | None, float]]:
-        """Key, value and time stored of every row. The value is None where it is not plain bytes."""
+    def rows(self, *, salvage: bool = False) -> Iterator[tuple[bytes, bytes | None, float]]:
+        """Key, value and time stored of every row. The value is None where it is not plain bytes.
+
+        `salvage` reads a damaged database row by row, and gives None for those that are lost.
+        """
+        select = f"SELECT key, CASE WHEN {_PLAIN} THEN value END, store_time FROM Cache"
         with self._database() as database:
-            yield from database.execute(f"SELECT key, CASE WHEN {_PLAIN} THEN value END, store_time FROM Cache")
+            if not salvage:
+                yield from database.execute(select)
+                return
+            try:
+                (last,) = database.execute("SELECT max(rowid) FROM Cache").fetchone()
+            except sqlite3.DatabaseError:
+                (last,) = database.execute("SELECT value FROM Settings WHERE key = 'count'").fetchone()
+            for rowid in range(1, (last or 0) + 1):
+                try:
+                    yield from database.execute(f"{select} WHERE rowid = ?", (rowid,))
+                except sqlite3.DatabaseError:
+                    yield b"", None, 0.0
 
     def delete(self, keys: Iterable[bytes]) -> None:
         with self._database() as database:
@@ -70,7 +85,10 @@ class Store:
 
     def damage(self) -> list[str]:
         with self._database() as database:
-            return [line for (line,) in database.execute("PRAGMA integrity_check") if line != "ok"]
+            try:
+                return [line for (line,) in database.execute("PRAGMA integrity_check") if line != "ok"]
+            except sqlite3.DatabaseError as error:
+                return [str(error)]
 
     def close(self) -> None:
         self._cache.close()

@@ -88,8 +88,8 @@ class Budget:
         while not self.try_reserve(bound):
             if not self._open:
                 raise Stopped(
-                    f"--max-cost {self.cap:g} is reached: ${self.spent:.4g} is spent, and the next call could "
-                    f"cost ${bound:.2g}. The cap counts anew when you resume."
+                    f"--max-cost {self.cap:g} is reached: up to ${self.spent:.4g} is spent, and the next call could "
+                    f"cost ${bound:.2g}. The cap is not stored, so give it again when you resume."
                 )
             self._settled = self._settled or anyio.Event()
             await self._settled.wait()

@@ -37,8 +37,8 @@ class _Line(msgspec.Struct):
     reply: Reply
 
 
-def _entries(store: Store) -> Iterator[tuple[bytes, Reply | None, float]]:
-    for key, value, stored in store.rows():
+def _entries(store: Store, *, salvage: bool = False) -> Iterator[tuple[bytes, Reply | None, float]]:
+    for key, value, stored in store.rows(salvage=salvage):
         try:
             yield key, decode_reply(value or b""), stored
         except (msgspec.DecodeError, TypeError):
@@ -72,7 +72,7 @@ def export_to(store: Store, path: Path) -> int:
     count = 0
     with replacing(path) as scratch, gzip.open(scratch, "wb") as file:
         file.write(msgspec.json.encode(_Header(FORMAT)) + b"\n")
-        for key, reply, _ in _entries(store):
+        for key, reply, _ in _entries(store, salvage=bool(store.damage())):
             if reply is not None:
                 file.write(msgspec.json.encode(_Line(key.hex(), reply)) + b"\n")
                 count += 1

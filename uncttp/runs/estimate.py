@@ -1,5 +1,6 @@
 """Dry runs: the real procedure, on an engine that counts and sends nothing."""
 
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
 from typing import Any
@@ -18,6 +19,8 @@ from uncttp.probing.probe import Row
 from uncttp.runs.evaluate import CustomSelector, methods_for, needs_selfcheck, prepare
 from uncttp.runs.folder import Manifest, RunFolder
 from uncttp.runs.probe import Probe, spending
+
+log = logging.getLogger(__name__)
 
 Estimate = dict[str, Any]
 
@@ -38,6 +41,8 @@ async def estimate(
     `probed` holds finished rows, if probing is not part of the work. `target` is another model to evaluate.
     """
     model, identity = target or (manifest.model, manifest.identity)
+    if (probed or folder).open_batches():
+        log.warning("This run has open batches. Their requests are counted here, but will not be sent again.")
 
     async def count(search: Search, assumed: Sequence[str]) -> Estimate:
         async with open_engine(model, identity, Invocation(), dry=True) as engine:

@@ -98,6 +98,6 @@ def select(folder: RunFolder, method: str | None = None, shots: int | None = Non
 
 
 def load(path: Path) -> ExampleFile:
-    chosen = read_json(path, ExampleFile, newest=FORMAT)
+    chosen = read_json(path / "examples.json" if path.is_dir() else path, ExampleFile, newest=FORMAT)
     check(chosen.task)
     return chosen

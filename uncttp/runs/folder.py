@@ -123,6 +123,9 @@ class RunFolder:
             raise InputError(f"{self.path} has no rows yet. Run: uncttp resume {self.path}")
         return summary
 
+    def open_batches(self) -> bool:
+        return any(self.path.glob("batches/*.json"))
+
     def results_path(self, transfer_to: str | None = None) -> Path:
         return self.path / (f"results-{slug(transfer_to)}.json" if transfer_to else "results.json")
 

@@ -1,5 +1,6 @@
 """What `uncttp run` is asked for: data sets by models, from flags or a TOML file."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ from uncttp.runs.evaluate import methods_for
 from uncttp.runs.folder import Manifest, RunFolder, slug
 from uncttp.runs.settings import Given, refuse_unknown, take
 from uncttp.runs.staging import describe, stage, stage_held_out
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
 
@@ -112,6 +115,8 @@ def stage_cell(staged: RunFolder, cell: Cell) -> Manifest:
         raise InputError("Give both --validation and --test, or neither to have one file split.")
     task = ingest(data, reading, staged.split("train"))
     if held_out["test"] is not None:
+        if take(SplitOptions, given).sizes:
+            log.warning("--sizes is for splitting one file. With --validation and --test, the files are used whole.")
         manifest = stage(staged, data, task, given)
         splits = stage_held_out(staged, held_out, manifest, given)
     else:

@@ -39,8 +39,7 @@ def merge(shards: Sequence[RunFolder], target: RunFolder) -> dict[str, Any]:
             stances, path = StanceTally(), target.path / "stances.jsonl"
             parts = (read_lines(shard.path / path.name, Stance) for shard in shards)
             write_lines(path, map(stances.add, heapq.merge(*parts, key=lambda row: row.id)))
-            write_to_label(read_lines(path, Stance), target.path / "to_label.csv")
-            summary = stances.summary()
+            summary = stances.summary() | write_to_label(read_lines(path, Stance), target)
         else:
             tally = Tally(whole.task.labels)
             write_lines(target.probes, map(tally.add, heapq.merge(*(s.rows() for s in shards), key=lambda row: row.id)))

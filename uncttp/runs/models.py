@@ -45,6 +45,8 @@ def reconfigured(manifest: Manifest, given: Given) -> Manifest:
             )
     elif new.base_url[0] != old.base_url[0]:
         log.info("Taking %s to serve the same model as %s did.", new.base_url[0], old.base_url[0])
+    if new.cache_folder.resolve() != old.cache_folder.resolve():
+        log.warning("The cache is now %s. This run's earlier replies went to %s.", new.cache_folder, old.cache_folder)
     return replace(manifest, model=new)
 
 

@@ -1,6 +1,5 @@
 """Labelling new texts with an example file."""
 
-import csv
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,8 @@ from uncttp.data.ingest import read_instances
 from uncttp.data.task import Instance
 from uncttp.engine.request import Request
 from uncttp.engine.scheduler import Engine
-from uncttp.files import read_lines, write_csv, write_lines
+from uncttp.errors import InputError
+from uncttp.files import check_output, read_csv, read_lines, write_csv, write_lines
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.parse import LabelReader
 from uncttp.probing.probe import trouble
@@ -19,6 +19,12 @@ from uncttp.runs.examples import ExampleFile
 from uncttp.runs.probe import spending
 
 _COLUMNS = ("id", "text", "label", "reply", "rejected", "error")
+
+
+def check_out(path: Path) -> None:
+    if path.suffix.lower() not in (".csv", ".jsonl"):
+        raise InputError(f"--out must end in .csv or .jsonl, and {path} does not.")
+    check_output(path, "a file of predictions", rb'id,text,label,reply,|\{"id":\d+,"text":.*"reply":')
 
 
 class Predictor:
@@ -43,6 +49,8 @@ class Predictor:
             await self.fill(count)
         finally:
             rows = self._answers(outcomes := Outcomes())
+            if self._out and self._out.exists() and all(row["error"] for row in self._answers(Outcomes())):
+                self._out = None  # with no reply at all, the earlier predictions stay
             if self._out is None:
                 self._kept = list(rows)
             elif self._out.suffix.lower() == ".csv":
@@ -55,9 +63,8 @@ class Predictor:
         if self._out is None:
             yield from self._kept
         elif self._out.suffix.lower() == ".csv":
-            with self._out.open(encoding="utf-8-sig", newline="") as file:
-                for row in csv.DictReader(file):
-                    yield {name: cell or None for name, cell in row.items()} | {"id": int(row["id"])}
+            for row in read_csv(self._out):
+                yield {name: cell or None for name, cell in row.items()} | {"id": int(row["id"])}
         else:
             yield from read_lines(self._out, dict[str, Any])
 

@@ -2,16 +2,18 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from itertools import islice, repeat
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
 from uncttp.engine.meter import Meter
-from uncttp.engine.request import Request
+from uncttp.engine.request import Reply, Request
 from uncttp.engine.scheduler import Engine
-from uncttp.errors import Stopped
+from uncttp.errors import InputError, Stopped
 from uncttp.files import read_lines, write_lines
 from uncttp.probing import unlabelled
 from uncttp.probing.probe import Row
@@ -21,6 +23,8 @@ from uncttp.runs.folder import Manifest, RunFolder
 from uncttp.runs.ranking import write_to_label
 
 log = logging.getLogger(__name__)
+
+R = TypeVar("R", Row, unlabelled.Stance)
 
 _MANY_FAILED, _NEARLY_ALL = 0.1, 0.95
 
@@ -38,6 +42,7 @@ class Probe:
         self._prober = prober = manifest.prober()
         self.selfcheck = SelfCheck(prober)
         self._unlabelled = manifest.probing.unlabelled
+        self._stances = folder.path / "stances.jsonl"
         self._requests: Callable[[Instance], list[Request]] = (
             partial(unlabelled.requests, prober) if self._unlabelled else prober.requests
         )
@@ -55,20 +60,46 @@ class Probe:
         return summary
 
     async def fill(self) -> None:
-        def requests() -> Iterator[Request]:
-            for instance in self._folder.instances("train"):
-                yield from self._requests(instance)
+        """A finished row is never asked for again, even if the cache has lost its replies."""
 
+        def requests() -> Iterator[Request]:
+            for instance, finished in zip(self._folder.instances("train"), self._finished(), strict=False):
+                if not finished:
+                    yield from self._requests(instance)
+
+        count = self._manifest.data["train"].rows
+        done = sum(map(bool, islice(self._finished(), count)))
+        if done:
+            self._engine.meter.cached += done * len(self._requests(next(self._folder.instances("train"))))
         each = 1 + len(self._manifest.task.labels) if self._unlabelled else self._prober.draws
-        await self._engine.fill("probing", requests, each * self._manifest.data["train"].rows)
+        await self._engine.fill("probing", requests, each * (count - done))
+
+    def _finished(self) -> Iterator[Any]:
+        """For each text its stored row, or None if it has no result yet. It never ends."""
+        with suppress(InputError):  # a missing or damaged file is made again
+            if self._unlabelled:
+                yield from (row if row.stance else None for row in read_lines(self._stances, unlabelled.Stance))
+            else:
+                yield from (row if row.category else None for row in self._folder.rows())
+        yield from repeat(None)
+
+    def _made(self, row_of: Callable[[Instance, list[Reply]], R]) -> Iterator[R]:
+        """Rows are read afresh from the cache, so that they gain from a better parser."""
+        answered = self._engine.read(self._folder.instances("train"), self._requests)
+        for pair, finished in zip(answered, self._finished(), strict=False):
+            row = row_of(*pair)
+            yield finished if finished and (row.error or row.rejected) else row
 
     async def fill_selfcheck(self, rows: Callable[[], Iterator[Row]]) -> None:
         draws = self._manifest.probing.samples * self._manifest.data["train"].rows
-        await self._engine.fill("SelfCheck", lambda: (r for row in rows() for r in self.selfcheck.requests(row)), draws)
+
+        def requests() -> Iterator[Request]:
+            return (request for row in rows() if row.selfcheck is None for request in self.selfcheck.requests(row))
+
+        await self._engine.fill("SelfCheck", requests, draws)
 
     def rows(self) -> Iterator[Row]:
-        for instance, replies in self._engine.read(self._folder.instances("train"), self._requests):
-            yield self._prober.row(instance, replies)
+        return self._made(self._prober.row)
 
     def with_selfcheck(self, rows: Iterator[Row]) -> Iterator[Row]:
         for row, replies in self._engine.read(rows, self.selfcheck.requests):
@@ -81,11 +112,9 @@ class Probe:
     def _write(self) -> dict[str, Any]:
         folder, meter = self._folder, self._engine.meter
         if self._unlabelled:
-            stances, path = StanceTally(), folder.path / "stances.jsonl"
-            answered = self._engine.read(folder.instances("train"), self._requests)
-            write_lines(path, (stances.add(unlabelled.stance(self._prober, *pair)) for pair in answered))
-            write_to_label(read_lines(path, unlabelled.Stance), folder.path / "to_label.csv")
-            summary = stances.summary()
+            stances = StanceTally()
+            write_lines(self._stances, map(stances.add, self._made(partial(unlabelled.stance, self._prober))))
+            summary = stances.summary() | write_to_label(read_lines(self._stances, unlabelled.Stance), folder)
         else:
             tally = Tally(self._manifest.task.labels)
             rows = self.with_selfcheck(self.rows()) if self._manifest.probing.selfcheck else self.rows()

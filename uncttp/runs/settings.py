@@ -1,5 +1,6 @@
 """From flags, keywords or TOML keys to one checked value for each concern."""
 
+import csv
 import difflib
 import os
 import re
@@ -38,7 +39,10 @@ def take(kind: type[S], given: Given, base: S | None = None) -> S:
     except msgspec.ValidationError as error:
         problem, _, where = str(error).partition(" - at `$.")
         flag = "--" + re.split(r"\W", where)[0].replace("_", "-") if where else "The options"
-        raise InputError(f"{flag}: {problem.replace('`', '')}.") from None
+        problem = (
+            problem.replace("`", "").replace("int, got str", "a whole number").replace("float, got str", "a number")
+        )
+        raise InputError(f"{flag}: {problem}.") from None
 
 
 def _single(name: str, value: Any) -> Any:
@@ -49,7 +53,8 @@ def _single(name: str, value: Any) -> Any:
 
 def _listed(name: str, value: Any) -> list[Any]:
     if isinstance(value, str) and name in COMMA_SEPARATED:
-        return [part.strip() for part in value.split(",") if part.strip()]
+        parts = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True))  # "a, b",c is two labels
+        return [part.strip() for part in parts if part.strip()]
     values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     return list(map(str, values)) if name == "labels" else values
 

@@ -70,8 +70,11 @@ def stage(staged: RunFolder, source: Source, task: Task, given: Given) -> Manife
 def stage_held_out(
     staged: RunFolder, sources: Mapping[str, Source | None], manifest: Manifest, given: Given
 ) -> dict[str, Split]:
-    """Validation and test files are read as the training file was, unless flags say otherwise."""
-    reading = take(DataOptions, given, replace(manifest.reading, task=None, member=None))
+    """Validation and test files are read as the training file was, unless flags say otherwise.
+
+    The encoding is never carried over: cp1252 would read any file, and garble one in UTF-8.
+    """
+    reading = take(DataOptions, given, replace(manifest.reading, task=None, member=None, encoding=None))
     if (task_file := manifest.reading.task) and (task_file in taskfile.PRESETS or Path(task_file).is_file()):
         reading = replace(reading, task=task_file)
     splits = {}
@@ -105,6 +108,11 @@ def move_in(staged: RunFolder, manifest: Manifest, folder: RunFolder) -> Manifes
     if folder.exists and not _is_void(folder):
         old = folder.manifest()
         if differences := differences_between(old, manifest):
+            if folder.open_batches():
+                raise InputError(
+                    f"{folder.path} holds a different run ({'; '.join(differences)}), with open batches. Collect them "
+                    f"first, or they are paid twice: uncttp resume {folder.path} --batch"
+                )
             raise InputError(
                 f"{folder.path} holds a different run: {'; '.join(differences)}. Give another --out: the cache still "
                 f"serves every reply that the two share. Or go on with the old one: uncttp resume {folder.path}"
@@ -147,7 +155,7 @@ def _is_copy(path: Path, staged: RunFolder, folder: RunFolder) -> bool:
 def _is_void(folder: RunFolder) -> bool:
     """A start that got no reply at all, as with a mistyped model or URL, has nothing to protect."""
     summary = folder.summary()
-    return bool(summary and summary.get("untouched")) and not any(folder.path.glob("batches/*.json"))
+    return bool(summary and summary.get("untouched")) and not folder.open_batches()
 
 
 def differences_between(old: Manifest, new: Manifest) -> list[str]:

@@ -7,6 +7,7 @@ import pytest
 import uncttp
 from tests.helpers import lines, pairs, save, stored
 from uncttp.engine.backends.remote.faults import Kind, classify
+from uncttp.engine.backends.remote.wire import ran_out_thinking, replies_in
 
 PROBE = "probe data.csv --model openai:m --out run"
 
@@ -135,9 +136,32 @@ def test_a_member_that_recovers_is_used_again(serve, probe):
         (400, {}, {"error": {"type": "exceed_context_size_error"}}, Kind.REJECTED, None),
         (400, {}, [{"error": {"message": 'Unknown name "seed"'}}], Kind.FIELD, None),
         (503, {}, {"error": {"code": 503, "message": "Loading model"}}, Kind.TRANSIENT, None),
+        (500, {}, {"error": {"message": "Context size has been exceeded."}}, Kind.TRANSIENT, None),
+        (400, {}, {"message": "'max_tokens' is too large: 8000. The maximum context length"}, Kind.SETUP, None),
+        (400, {}, {"message": "'max_tokens' is too large: 16. The maximum context length"}, Kind.REJECTED, None),
         (500, {"x-should-retry": "false"}, {}, Kind.BAD_REQUEST, None),
     ],
 )
 def test_other_providers_errors_are_understood(status, headers, body, kind, wait):
     fault = classify(status, headers, json.dumps(body).encode(), ["seed", "temperature"])
     assert (fault.kind, fault.wait) == (kind, wait)
+
+
+def test_a_long_error_is_never_cut_within_a_key():
+    body = json.dumps({"message": "word " * 78 + "sk-0123456789abcdef"}).encode()
+    assert "sk-" not in str(classify(500, {}, body, []))
+
+
+@pytest.mark.parametrize(
+    ("content", "text", "thinking"),
+    [
+        ([{"type": "thinking", "thinking": []}, {"type": "text", "text": "good"}], "good", False),
+        ("<think>\nOkay, the user", "<think>\nOkay, the user", True),
+        ("<think></think>good, as", "<think></think>good, as", False),
+    ],
+)
+def test_the_replies_of_reasoning_models_are_understood(content, text, thinking):
+    (reply,) = replies_in(
+        json.dumps({"choices": [{"message": {"content": content}, "finish_reason": "length"}]}).encode()
+    )
+    assert (reply.text, ran_out_thinking(reply)) == (text, thinking)

@@ -27,6 +27,7 @@ class Behaviour(Struct, kw_only=True, forbid_unknown_fields=True):
     faults: tuple[FaultName, ...] = ("drop", "500", "overload", "cut", "html", "inside")
     refusal: RefusalName | None = None  # a 429 for the calls numbered within `refusal_span`
     refusal_span: tuple[int, int] = (0, 2**62)
+    batch_faults: list[tuple[str, FaultName | Literal["404"]]] = []  # each meets the next call whose path ends so
     batch_seconds: float = 0.0
     batch_queue: int | None = None  # lines; a larger batch fails
 

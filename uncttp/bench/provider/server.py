@@ -9,7 +9,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
+from functools import partial
 from time import monotonic
+from typing import Any, cast
 
 import msgspec
 from aiohttp import web
@@ -59,7 +61,7 @@ class Provider:
     @contextmanager
     def running(self, tls: ssl.SSLContext | None = None) -> Iterator["Provider"]:
         app = web.Application(client_max_size=2**28)
-        app.add_routes(self.batches.routes())
+        app.add_routes(web.route(r.method, r.path, partial(self._batch, r.handler)) for r in self.batches.routes())
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post("/openai/deployments/{name}/chat/completions", self._chat)
         app.router.add_get("/counts", self._counts)
@@ -80,6 +82,18 @@ class Provider:
 
     async def _counts(self, _: web.Request) -> web.Response:
         return _json(200, asdict(self.counts))
+
+    async def _batch(self, handler: Any, request: web.Request) -> web.StreamResponse:
+        faults = self.behaviour.batch_faults
+        if not (faults and request.path.endswith(faults[0][0])):
+            return cast(web.Response, await handler(request))
+        name = faults.pop(0)[1]
+        if name == "drop":  # midway through the body
+            await (response := web.StreamResponse(headers={"Content-Length": "1000"})).prepare(request)
+            await response.write(b"\n")
+            await _fault(name, request)
+            return response
+        return _json(404, chat.error("Not found.", "not_found")) if name == "404" else await _fault(name, request)
 
     async def _chat(self, request: web.Request) -> web.Response:
         behaviour, counts = self.behaviour, self.counts

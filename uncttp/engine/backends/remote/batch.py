@@ -2,55 +2,31 @@
 
 import logging
 import tempfile
-from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import anyio
 import msgspec
 import openai
-from msgspec import Struct
 
-from uncttp.engine.backends.remote.endpoint import endpoints
+from uncttp.engine.backends.remote.batch_api import BatchApi, Line, Note, Response, Unusable, client_for, lines_in
 from uncttp.engine.backends.remote.faults import Fault, Kind, classify
-from uncttp.engine.backends.remote.wire import Dialect, replies_in
+from uncttp.engine.backends.remote.wire import OUT_OF_TOKENS, Dialect, ran_out_thinking, replies_in
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.money import Budget, Price
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import InputError, Stopped
-from uncttp.files import read_json, write_json
 
 if TYPE_CHECKING:
     from openai.types import Batch
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
 MAX_LINES, MAX_BYTES = 50_000, 190 * 10**6
 _MAX_OPEN = 10
 _ROUNDS = 4  # in which a line may fail before its row is an error
 _PATH = "/v1/chat/completions"
-
-
-class Note(Struct):
-    """A batch on record. It is written before the batch is made, and removed once its replies are cached."""
-
-    format: int
-    file_id: str
-    bound: float  # the most that it can cost
-    batch_id: str | None = None
-
-
-class _Response(Struct):
-    status_code: int = 0
-    body: msgspec.Raw = msgspec.Raw(b"{}")
-
-
-class _Result(Struct):
-    custom_id: str
-    response: _Response | None = None
 
 
 def _id_of(keys: list[bytes]) -> str:
@@ -79,17 +55,19 @@ class BatchBackend:
         self._meter = meter
         self._notes = notes
         self._own_client = client is None
-        self._client = client or _client_for(options)
+        self._client = client or client_for(options)
+        self._api = BatchApi(self._client, notes)
         self._dialect = Dialect.usual(options.name, str(self._client.base_url))
         self._lines = MAX_LINES
         self._max_open = _MAX_OPEN
+        self._told_of_cap = False
+        self._answers: bool | None = None  # whether any reply got past its reasoning; None before the first
         self._open: list[tuple[Note, list[bytes]]] = []  # with the keys that this invocation put in it
 
     async def serve(self, feed: Feed) -> None:
         self._feed = feed
         try:
-            for path in sorted(self._notes.glob("*.json")):
-                note = read_json(path, Note, newest=FORMAT)
+            for note in self._api.noted():
                 log.info("Picking up batch %s.", note.batch_id or note.file_id)
                 self._budget.try_reserve(note.bound, already_sent=True)
                 self._open.append((note, []))
@@ -97,12 +75,12 @@ class BatchBackend:
                 await self._collect()
                 feed.rewind()
             await self._rounds()
-        except openai.APIError as error:
+        except (openai.APIError, Unusable) as error:
             if isinstance(error, openai.AuthenticationError):
                 raise InputError("The Batch API refused the key (HTTP 401).") from None
-            if isinstance(error, openai.NotFoundError) and not self._open:
+            if isinstance(error, openai.NotFoundError) and not self._api.noted():
                 raise InputError("This server has no Batch API. Leave out --batch.") from None
-            reason = error.message.replace(self._client.api_key or "[key]", "[key]")
+            reason = str(error).replace(self._client.api_key or "[key]", "[key]")
             raise Stopped(f"The Batch API failed: {reason}. Open batches are noted in {self._notes}.") from None
 
     async def aclose(self) -> None:
@@ -145,7 +123,10 @@ class BatchBackend:
         with tempfile.TemporaryFile() as file:
             while (job := await self._feed.peek()) and file.tell() < MAX_BYTES:
                 parts = self._split(job)
-                if (lines and lines + len(parts) > self._lines) or not self._budget.fits(bound + self._bound(job)):
+                if lines and lines + len(parts) > self._lines:
+                    break
+                if not self._budget.fits(bound + self._bound(job)):
+                    self._tell_of_cap(lines)
                     break
                 await self._feed.next()
                 for part in parts:
@@ -157,78 +138,60 @@ class BatchBackend:
             if not lines or not self._budget.try_reserve(bound):
                 self._feed.release(keys)
                 return False
-            file.seek(0)
-            uploaded = await self._client.files.create(file=("requests.jsonl", file), purpose="batch")
-        note = Note(FORMAT, uploaded.id, bound)
-        write_json(self._path(note), note)
+            note = await self._api.send(file, bound)
         self._open.append((note, keys))
-        await self._create(note)
         self._meter.requests += lines
         log.info("Sent batch %s, of %d requests. It is safe to stop now and resume later.", note.batch_id, lines)
         return True
 
-    async def _create(self, note: Note) -> None:
-        # Never retried: a second batch would be a second bill. A resume looks for the first.
-        batch = await self._client.with_options(max_retries=0).batches.create(
-            input_file_id=note.file_id, endpoint="/v1/chat/completions", completion_window="24h"
-        )
-        note.batch_id = batch.id
-        write_json(self._path(note), note)
-
-    def _path(self, note: Note) -> Path:
-        return self._notes / f"{''.join(filter(str.isalnum, note.file_id))}.json"
-
-    async def _find(self, note: Note) -> "Batch | None":
-        """None if the run died before the batch was made, or the provider no longer has it."""
-        if note.batch_id is None:
-            return await anext(
-                (b async for b in self._client.batches.list(limit=100) if b.input_file_id == note.file_id), None
+    def _tell_of_cap(self, lines: int) -> None:
+        if lines and not self._told_of_cap:
+            self._told_of_cap = True
+            log.warning(
+                "--max-cost leaves room for %d requests at the most that they could cost. The rest go in later "
+                "batches, and each can take a day. A higher cap sends more at once.",
+                lines,
             )
-        try:
-            return await self._client.batches.retrieve(note.batch_id)
-        except openai.NotFoundError:
-            log.warning("The provider no longer has batch %s. Its requests are sent again.", note.batch_id)
-            return None
 
     async def _collect(self) -> None:
         """Wait for the oldest open batch, and put its replies into the cache."""
         note, keys = self._open[0]
-        pause = 0.1
-        while (batch := await self._find(note)) and batch.status not in ("completed", "failed", "expired", "cancelled"):
-            await anyio.sleep(pause)
-            pause = min(pause * 1.5, 60)
+        batch = await self._api.finished(note)
         spent_before = self._meter.cost_usd or 0.0
         faults: dict[tuple[Kind, str], Fault] = {}
         for file_id in filter(None, (batch.output_file_id, batch.error_file_id) if batch else ()):
-            async with self._client.files.with_streaming_response.content(file_id) as response:
-                async for line in _lines(response.iter_bytes()):
+            with tempfile.TemporaryFile() as file:
+                await self._api.download(file_id, file)
+                for line in lines_in(file):
                     if fault := self._take(line):
                         faults[fault.kind, fault.field] = fault
         self._feed.flush()
         self._feed.release(keys)
-        self._path(note).unlink()
+        self._api.forget(note)
         self._open.pop(0)
         self._budget.settle(note.bound, (self._meter.cost_usd or 0.0) - spent_before)
         if batch and batch.status == "failed":
             self._failed(batch, len(keys))
         if batch and batch.status == "cancelled":
             raise Stopped(f"Batch {batch.id} was cancelled. What it had finished is kept.")
+        if self._answers is False:
+            raise Stopped(OUT_OF_TOKENS)
         for fault in faults.values():
             if fault.kind is Kind.FIELD:
                 self._dialect.adapt(fault.field, str(fault))
             elif fault.kind in (Kind.SPENT, Kind.SETUP):
                 raise Stopped(str(fault))
 
-    def _take(self, line: bytes) -> Fault | None:
+    def _take(self, line: Line) -> Fault | None:
         try:
-            result = msgspec.json.decode(line, type=_Result)
-            keys = _keys_of(result.custom_id)
-        except (msgspec.DecodeError, ValueError):
+            keys = _keys_of(line.custom_id)
+        except ValueError:
             return None
-        response = result.response or _Response()
+        response = line.response or Response()
         content = bytes(response.body)
         if replies := replies_in(content)[: len(keys)] if response.status_code == 200 else []:
             self._feed.deliver(keys[: len(replies)], replies)
+            self._answers = self._answers or not ran_out_thinking(replies[0])
             if len(replies) < len(keys):
                 self._dialect.stop_merging("ignores")
             self._meter.input_tokens += replies[0].input_tokens
@@ -250,27 +213,3 @@ class BatchBackend:
             log.warning("The provider's batch queue is full. Sending %d requests at a time.", self._lines)
         else:
             raise Stopped(f"Batch {batch.id} failed: {'; '.join(str(error.message) for error in errors[:3])}")
-
-
-async def _lines(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """Split at line feeds alone: the SDK's own splitter also cuts at separators that JSON may hold."""
-    rest = b""
-    async for chunk in chunks:
-        *whole, rest = (rest + chunk).split(b"\n")
-        for line in whole:
-            yield line
-    yield rest
-
-
-def _client_for(options: ModelOptions) -> openai.AsyncOpenAI:
-    endpoint, *others = endpoints(options)
-    if others:
-        raise InputError("--batch works with one --base-url, not a pool.")
-    if endpoint.api_version:
-        return openai.AsyncAzureOpenAI(
-            base_url=endpoint.root.partition("/deployments/")[0],
-            api_key=endpoint.key,
-            api_version=endpoint.api_version,
-            max_retries=5,
-        )
-    return openai.AsyncOpenAI(base_url=endpoint.root, api_key=endpoint.key or "none", max_retries=5)

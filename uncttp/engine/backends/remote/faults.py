@@ -38,6 +38,7 @@ _TOO_LONG = re.compile(
     r"context_length_exceeded|exceed_context_size|maximum context length|context (size|window)"
     r"|prompt is too long|string_above_max_length|maximum model length"
 )
+_CAP_TOO_LARGE = re.compile(r"tokens'? is too large: \d{4}")  # of a small cap, it is said when the text is long
 _FILTERED = re.compile(r"content_filter|responsibleai|content_policy|invalid_prompt|flagged|moderation")
 _FIELDS = ("temperature", "reasoning_effort", "seed", "top_logprobs", "logprobs", "n")
 _LONGEST_WAIT = 600.0
@@ -47,7 +48,9 @@ _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 def classify(status: int, headers: Mapping[str, str], content: bytes, sent: Collection[str]) -> Fault:
     """`sent` names the fields of the request. A 200 comes here only if it held no usable reply."""
     error = _error_in(content)
-    message = " ".join(str(error.get("message") or "no usable reply").split())[:400]
+    message = " ".join(str(error.get("message") or "no usable reply").split())
+    if len(message) > 400:  # between words, as half a key could not be redacted
+        message = message[:400].rsplit(" ", 1)[0]
     words = f"{error.get('code')} {error.get('type')} {error.get('innererror')} {message}".lower()
     unbilled = status not in (200, 504)
     if status == 200 and isinstance(error.get("code"), int):
@@ -63,7 +66,9 @@ def classify(status: int, headers: Mapping[str, str], content: bytes, sent: Coll
         if _DAILY.search(words) or (wait or 0) > _LONGEST_WAIT:
             return Fault(Kind.SPENT, f"The daily cap is reached; resume when it resets. {said}")
         return Fault(Kind.PACE, said, wait=wait)
-    if status >= 400 and _TOO_LONG.search(words):
+    if status == 400 and _CAP_TOO_LARGE.search(words):
+        return Fault(Kind.SETUP, f"Lower --max-tokens. {said}")
+    if 400 <= status < 500 and _TOO_LONG.search(words):
         return Fault(Kind.REJECTED, f"too long. {said}")
     if status in (400, 403) and _FILTERED.search(words):
         return Fault(Kind.REJECTED, f"filtered by the provider. {said}")

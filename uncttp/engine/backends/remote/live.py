@@ -13,7 +13,7 @@ from uncttp.engine.backends.remote.lanes import Width
 from uncttp.engine.backends.remote.pacing import Pacer, charge_of
 from uncttp.engine.backends.remote.pool import Member, Pool
 from uncttp.engine.backends.remote.transport import ClientPoster, FastPoster
-from uncttp.engine.backends.remote.wire import Dialect, replies_in
+from uncttp.engine.backends.remote.wire import OUT_OF_TOKENS, Dialect, ran_out_thinking, replies_in
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.money import Budget, Price, estimate_tokens
@@ -231,12 +231,8 @@ class LiveBackend:
         return replies[: len(job.keys)]
 
     def _accept(self, member: Member, job: Job, replies: list[Reply], latency: float) -> None:
-        first = replies[0]
-        if first.finish == "length" and not first.text and not self._pool.answered:
-            raise Stopped(
-                f"The model spent all {job.request.decoding.max_tokens} tokens before it answered, as reasoning "
-                "models do. Start again with a larger --max-tokens, or with --reasoning-effort none."
-            )
+        if not self._pool.answered and ran_out_thinking(replies[0]):
+            raise Stopped(OUT_OF_TOKENS)
         self._feed.deliver(job.keys[: len(replies)], replies)
         self._pool.succeeded(member)
         self._bad_requests = 0

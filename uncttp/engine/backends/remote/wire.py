@@ -92,9 +92,20 @@ class _Logprobs(Struct, gc=False):
     content: list[_Token] | None = None
 
 
+class _Part(Struct, gc=False):
+    type: str = "text"
+    text: str = ""
+
+
 class _Message(Struct, gc=False):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content if part.type == "text")
+        return self.content or self.refusal or ""
 
 
 class _Choice(Struct, gc=False):
@@ -131,7 +142,7 @@ def replies_in(content: bytes) -> list[Reply]:
     for choice in completion.choices:
         replies.append(
             Reply(
-                choice.message.content or choice.message.refusal or "",
+                choice.message.text,
                 choice.finish_reason or "stop",
                 usage.prompt_tokens or 0,
                 usage.completion_tokens or 0,
@@ -141,6 +152,17 @@ def replies_in(content: bytes) -> list[Reply]:
         )
         usage = _Usage()
     return replies
+
+
+OUT_OF_TOKENS = (
+    "The model spent all its tokens before it answered, as reasoning models do. "
+    "Start again with a larger --max-tokens, or with --reasoning-effort none."
+)
+
+
+def ran_out_thinking(reply: Reply) -> bool:
+    text = reply.text.lstrip()
+    return reply.finish == "length" and (not text or (text.startswith("<think") and "</think" not in text))
 
 
 def _first_token(logprobs: _Logprobs) -> dict[str, float] | None:
