@@ -122,6 +122,7 @@ def test_flags_cover_what_cannot_be_told():
         ("a.txt", 'Good, thanks\n"Slow" day\n\n这部电影很好\n', {}, ["Good, thanks", '"Slow" day', "这部电影很好"]),
         ("a.txt", "Text\nGood, thanks\nSlow\n", {}, ["Good, thanks", "Slow"]),
         ("a.txt", "Good, thanks\nSlow, sorry\n", {"no_header": True}, ["Good, thanks", "Slow, sorry"]),
+        ("a.txt", "Good\n1\n", {}, ["Good", "1"]),
         ("a.txt", "id\tbody\n7\tGood day\n", {}, ["Good day"]),
         ("a.csv", ",body\n0,Good day\n1,Slow day\n", {}, ["Good day", "Slow day"]),
         ("a.txt", "Good, thanks\nSlow, sorry\n", {}, "--no-header if each line is one text"),

@@ -58,7 +58,9 @@ def from_grid(rows: Iterator[Row], options: DataOptions, name: str, unit: str) -
     header = ["" if blank(cell) else tidy(str(cell)) for cell in head[index][1]]
     while not header[-1]:
         header.pop()
-    return Table(header, _fitted(chain(head[index + 1 :], rows), header, name, unit), unit, not named)
+    fitted = _fitted(chain(head[index + 1 :], rows), header, name, unit)
+    # Files joined end to end repeat their header.
+    return Table(header, (row for row in fitted if not _same(row[1], header)), unit, not named)
 
 
 def _header_row(head: list[Sequence[object]], options: DataOptions) -> tuple[int, bool]:
@@ -104,11 +106,10 @@ def _fitted(rows: Iterator[Row], header: list[str], name: str, unit: str) -> Ite
                 raise InputError(
                     f"{name}, line {number} has {len(cells)} cells where {width} are expected. Put quotation "
                     "marks around a text that holds the delimiter, or give the right one with --delimiter. "
-                    f"If '{header[0][:40]}' begins a title and not the header, name a column with --text-column."
+                    "If a title stands above the header, name a column with --text-column."
                 )
             cells = [*cells[:width], *[None] * (width - len(cells))]
-        if not _same(cells, header):  # files joined end to end repeat their header
-            yield number, cells
+        yield number, cells
 
 
 def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) -> Table:
