@@ -73,7 +73,12 @@ async def aevaluate(
             work = Work(folder, manifest, False, evaluation, target, selectors or {})
             earlier = folder.results()
             result = await carry_out([work], invocation(chosen.max_cost, progress, client), lambda: evaluated(work))
-            for name, command in (("examples.json", "select"), ("report.html", "report")):
-                if (folder.path / name).exists() and folder.results() != earlier:
-                    log.warning("%s is from before this evaluation. Renew it: uncttp %s %s", name, command, folder.path)
+            if folder.results() != earlier:
+                _warn_of_stale_files(folder)
             return result
+
+
+def _warn_of_stale_files(folder: RunFolder) -> None:
+    for name, command in (("examples.json", "select"), ("report.html", "report")):
+        if (folder.path / name).exists():
+            log.warning("%s is from before this evaluation. Renew it: uncttp %s %s", name, command, folder.path)

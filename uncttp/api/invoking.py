@@ -62,7 +62,7 @@ async def carry_out(works: Sequence[Work], using: Invocation, result: Callable[[
 
 
 def probed(work: Work) -> Result:
-    path = work.folder.path / ("stances.jsonl" if work.manifest.probing.unlabelled else "probes.jsonl")
+    path = work.folder.stances if work.manifest.probing.unlabelled else work.folder.probes
     return Result(work.folder.path, work.folder.summary() or {}, partial(read_lines, path, dict[str, Any]))
 
 

@@ -14,6 +14,7 @@ from uncttp.engine.backends.remote.endpoint import base_urls
 from uncttp.engine.cache import Store, open_replies
 from uncttp.engine.meter import Meter, Watch, unwatched
 from uncttp.engine.money import Budget, Price, listed_price, parse_price
+from uncttp.engine.notes import notes_folder, open_notes
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.scheduler import Backend, Engine
 from uncttp.errors import InputError
@@ -61,8 +62,8 @@ async def open_engine(
     """`state` is the folder where open batches are noted. A dry engine counts, and sends nothing."""
     price = price_of(options)
     meter = Meter(cost_usd=None if price is None else 0.0)
-    notes = (state or options.cache_folder) / "batches"
-    if state and not (dry or options.batch) and any(notes.glob("*.json")):
+    notes = notes_folder(state or options.cache_folder)
+    if state and not (dry or options.batch) and open_notes(notes):
         raise InputError(f"Batches are still open (see {notes}). Give --batch to collect them, or they are paid twice.")
     backend: Backend
     if dry:

@@ -16,6 +16,7 @@ from msgspec import Struct, field
 from uncttp.data.ingest import read_instances
 from uncttp.data.options import DataOptions
 from uncttp.data.task import Instance, Task
+from uncttp.engine.notes import notes_folder, open_notes
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
@@ -24,6 +25,7 @@ from uncttp.evaluation.results import Results
 from uncttp.files import read_json, read_lines, replacing, write_json
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.probe import Prober, Row
+from uncttp.probing.unlabelled import Stance
 
 FORMAT = 1  # of run.json, summary.json, and the folder's JSON Lines files
 
@@ -91,6 +93,13 @@ class RunFolder:
         return read_lines(self.probes, Row)
 
     @property
+    def stances(self) -> Path:
+        return self.path / "stances.jsonl"
+
+    def stance_rows(self) -> Iterator[Stance]:
+        return read_lines(self.stances, Stance)
+
+    @property
     def exists(self) -> bool:
         return (self.path / "run.json").is_file()
 
@@ -124,7 +133,7 @@ class RunFolder:
         return summary
 
     def open_batches(self) -> bool:
-        return any(self.path.glob("batches/*.json"))
+        return bool(open_notes(notes_folder(self.path)))
 
     def results_path(self, transfer_to: str | None = None) -> Path:
         return self.path / (f"results-{slug(transfer_to)}.json" if transfer_to else "results.json")
@@ -147,7 +156,7 @@ class RunFolder:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
             # Of a run that was killed while it wrote. Other subfolders may be runs with locks of their own.
-            for leftover in (*self.path.glob(".*.tmp"), *self.path.glob("batches/.*.tmp")):
+            for leftover in (*self.path.glob(".*.tmp"), *notes_folder(self.path).glob(".*.tmp")):
                 leftover.unlink()
             yield
 

@@ -7,9 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from uncttp.errors import InputError
-from uncttp.files import read_lines, write_lines
+from uncttp.files import write_lines
 from uncttp.probing.tally import StanceTally, Tally
-from uncttp.probing.unlabelled import Stance
 from uncttp.runs.folder import Manifest, RunFolder
 from uncttp.runs.ranking import write_to_label
 from uncttp.runs.staging import differences_between, move_in, scratch_folder
@@ -36,10 +35,10 @@ def merge(shards: Sequence[RunFolder], target: RunFolder) -> dict[str, Any]:
         write_lines(staged.split("train"), heapq.merge(*(s.instances("train") for s in shards), key=lambda i: i.id))
         move_in(staged, whole, target)
         if whole.probing.unlabelled:
-            stances, path = StanceTally(), target.path / "stances.jsonl"
-            parts = (read_lines(shard.path / path.name, Stance) for shard in shards)
-            write_lines(path, map(stances.add, heapq.merge(*parts, key=lambda row: row.id)))
-            summary = stances.summary() | write_to_label(read_lines(path, Stance), target)
+            stances = StanceTally()
+            parts = (shard.stance_rows() for shard in shards)
+            write_lines(target.stances, map(stances.add, heapq.merge(*parts, key=lambda row: row.id)))
+            summary = stances.summary() | write_to_label(target)
         else:
             tally = Tally(whole.task.labels)
             write_lines(target.probes, map(tally.add, heapq.merge(*(s.rows() for s in shards), key=lambda row: row.id)))

@@ -14,7 +14,7 @@ from uncttp.engine.meter import Meter
 from uncttp.engine.request import Reply, Request
 from uncttp.engine.scheduler import Engine
 from uncttp.errors import InputError, Stopped
-from uncttp.files import read_lines, write_lines
+from uncttp.files import write_lines
 from uncttp.probing import unlabelled
 from uncttp.probing.probe import Row
 from uncttp.probing.selfcheck import SelfCheck
@@ -42,7 +42,6 @@ class Probe:
         self._prober = prober = manifest.prober()
         self.selfcheck = SelfCheck(prober)
         self._unlabelled = manifest.probing.unlabelled
-        self._stances = folder.path / "stances.jsonl"
         self._requests: Callable[[Instance], list[Request]] = (
             partial(unlabelled.requests, prober) if self._unlabelled else prober.requests
         )
@@ -78,7 +77,7 @@ class Probe:
         """For each text its stored row, or None if it has no result yet. It never ends."""
         with suppress(InputError):  # a missing or damaged file is made again
             if self._unlabelled:
-                yield from (row if row.stance else None for row in read_lines(self._stances, unlabelled.Stance))
+                yield from (row if row.stance else None for row in self._folder.stance_rows())
             else:
                 yield from (row if row.category else None for row in self._folder.rows())
         yield from repeat(None)
@@ -113,8 +112,8 @@ class Probe:
         folder, meter = self._folder, self._engine.meter
         if self._unlabelled:
             stances = StanceTally()
-            write_lines(self._stances, map(stances.add, self._made(partial(unlabelled.stance, self._prober))))
-            summary = stances.summary() | write_to_label(read_lines(self._stances, unlabelled.Stance), folder)
+            write_lines(folder.stances, map(stances.add, self._made(partial(unlabelled.stance, self._prober))))
+            summary = stances.summary() | write_to_label(folder)
         else:
             tally = Tally(self._manifest.task.labels)
             rows = self.with_selfcheck(self.rows()) if self._manifest.probing.selfcheck else self.rows()

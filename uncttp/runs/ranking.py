@@ -9,7 +9,7 @@ import msgspec
 from uncttp.data.overlap import scratch_database
 from uncttp.files import check_output, sha256, write_csv
 from uncttp.probing.audit import suspicion
-from uncttp.probing.unlabelled import Stance, priority
+from uncttp.probing.unlabelled import priority
 from uncttp.runs.folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -45,10 +45,11 @@ def write_audit(folder: RunFolder, path: Path) -> int:
     )
 
 
-def write_to_label(rows: Iterable[Stance], folder: RunFolder) -> dict[str, str]:
+def write_to_label(folder: RunFolder) -> dict[str, str]:
     """Returns the file's hash, for the summary: next time, it tells whether labels have been typed in."""
     path, last_written = folder.path / "to_label.csv", (folder.summary() or {}).get("to_label_sha256")
     header = ["id", "text", "stance", "wavering", "model_answer", "label"]
-    cells = ((priority(r), [r.id, r.text, r.stance, r.wavering, r.answer, ""]) for r in rows if r.stance)
+    rows = (row for row in folder.stance_rows() if row.stance)
+    cells = ((priority(r), [r.id, r.text, r.stance, r.wavering, r.answer, ""]) for r in rows)
     _write_ranked(path, header, cells, keep_old=path.exists() and sha256(path) != last_written)
     return {"to_label_sha256": sha256(path)}

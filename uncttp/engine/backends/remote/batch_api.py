@@ -13,6 +13,7 @@ from openai.types import Batch, FileObject
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from uncttp.engine.backends.remote.endpoint import endpoints
+from uncttp.engine.notes import open_notes
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
 from uncttp.files import read_json, write_json
@@ -59,7 +60,7 @@ class BatchApi:
         self._notes = notes
 
     def noted(self) -> list[Note]:
-        return [read_json(path, Note, newest=FORMAT) for path in sorted(self._notes.glob("*.json"))]
+        return [read_json(path, Note, newest=FORMAT) for path in open_notes(self._notes)]
 
     def forget(self, note: Note) -> None:
         self._path(note).unlink(missing_ok=True)
