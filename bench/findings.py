@@ -4,8 +4,8 @@ import numpy as np
 from scipy import stats
 
 from bench.common import show
-from uncttp.report import study
-from uncttp.report.verdict import in_words
+from uncttp.reports import study
+from uncttp.reports.verdict import in_words
 
 CONTRASTS = [
     ("ttp-uncertain", ["random"]),

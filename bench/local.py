@@ -14,11 +14,11 @@ from bench.common import parser, read, requests_for, show, smol
 from bench.peers import llama
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
-from uncttp.engine.backends.local.devices import cores
-from uncttp.engine.backends.local.models import pull
+from uncttp.engine.invocation import Invocation, open_engine
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers.llama.devices import cores
+from uncttp.engine.providers.llama.models import pull
 from uncttp.engine.request import Decoding, Message, Request
-from uncttp.engine.session import Invocation, open_engine
 from uncttp.probing.prompts import Prompts
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uncttp
 from bench.common import WORK, parser, read, show, smol
-from uncttp.engine.backends.local.models import pull
+from uncttp.engine.providers.llama.models import pull
 
 options = parser(__doc__)
 options.add_argument("--model", default=smol("135M"))

@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.common import show
 from tests.simulation import raced
-from uncttp.engine.session import Invocation, open_engine
+from uncttp.engine.invocation import Invocation, open_engine
 from uncttp.evaluation.race import accuracy
 from uncttp.evaluation.scoring import Scorer
 from uncttp.runs.evaluate import prepare

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import uncttp
 from tests.helpers import ROOT
 from uncttp.bench.provider.behaviour import Behaviour, arbitrary_answer
-from uncttp.bench.provider.server import Provider
+from uncttp.bench.provider.server import SimulatedProvider
 from uncttp.cli import app
 
 settings.register_profile(
@@ -35,7 +35,7 @@ def serve(monkeypatch):
     with ExitStack() as stack:
 
         def start(answer=arbitrary_answer, tls=None, **behaviour):
-            provider = stack.enter_context(Provider(Behaviour(**behaviour), answer).running(tls))
+            provider = stack.enter_context(SimulatedProvider(Behaviour(**behaviour), answer).running(tls))
             monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
             return provider
 
@@ -68,7 +68,7 @@ def cli():
 @pytest.fixture(scope="session")
 def gguf():
     """UNCTTP_TEST_GGUF names another model for the logits test."""
-    from uncttp.engine.backends.local.models import pull
+    from uncttp.engine.providers.llama.models import pull
 
     return pull(os.environ.get("UNCTTP_TEST_GGUF", "HuggingFaceTB/SmolLM2-135M-Instruct"))
 

@@ -5,7 +5,7 @@ import pytest
 
 import uncttp
 from tests.helpers import pairs, save, stored
-from uncttp.engine.money import listed_price
+from uncttp.engine.budget import listed_price
 
 
 def billed(provider):

@@ -11,7 +11,7 @@ from uncttp.api.invoking import carry_out, evaluated, invocation, off_the_loop, 
 from uncttp.api.keywords import EvaluateKeywords, StrPath
 from uncttp.api.result import Result
 from uncttp.data.sources import Source
-from uncttp.engine.session import identity_of
+from uncttp.engine.invocation import identity_of
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.runs.estimate import estimate

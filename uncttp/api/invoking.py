@@ -9,12 +9,12 @@ import anyio.to_thread
 import msgspec
 
 from uncttp.api.result import Result
+from uncttp.engine.budget import Budget
+from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import unwatched
-from uncttp.engine.money import Budget
-from uncttp.engine.session import Invocation
 from uncttp.errors import Stopped
 from uncttp.files import read_lines
-from uncttp.report.progress import Progress
+from uncttp.reports.progress import Progress
 from uncttp.runs.estimate import total
 from uncttp.runs.pipeline import Work, run_all
 from uncttp.runs.settings import Given

@@ -13,7 +13,7 @@ from uncttp.api.result import Result
 from uncttp.data.ingest import ingest
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source
-from uncttp.engine.session import identity_of, open_engine
+from uncttp.engine.invocation import identity_of, open_engine
 from uncttp.errors import InputError, Stopped
 from uncttp.files import check_output, write_json
 from uncttp.probing.options import AnswerOptions

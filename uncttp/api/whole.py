@@ -90,7 +90,7 @@ async def _finish(out: Path, runs: Runs, sources: Mapping[str, str | None], prog
     await carry_out(works, using, result)
     finished = await carry_out(transfers, using, result)
     if works[0].manifest.pipeline:
-        from uncttp.report.page import write_report
+        from uncttp.reports.page import write_report
 
         for work in works:
             if work.results and best_set(work.results):

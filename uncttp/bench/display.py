@@ -9,9 +9,9 @@ from typing import Any
 import altair as alt
 
 from uncttp.bench.sweep import Sweep
-from uncttp.report.console import dollars, say, stderr
-from uncttp.report.figures import svg
-from uncttp.report.terminal import table
+from uncttp.reports.console import dollars, say, stderr
+from uncttp.reports.figures import svg
+from uncttp.reports.terminal import table
 
 
 def announce(plan: Mapping[str, Any]) -> None:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.bench.provider.server import in_a_process
 from uncttp.data.task import Instance, Task
-from uncttp.engine.money import Budget
+from uncttp.engine.budget import Budget
+from uncttp.engine.engine import Engine
+from uncttp.engine.invocation import Invocation, open_engine
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.scheduler import Engine
-from uncttp.engine.session import Invocation, open_engine
 from uncttp.errors import InputError, Stopped
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.probe import Prober, trouble

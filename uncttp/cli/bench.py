@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from uncttp.cli.flags import AsJson, DryRun, with_flags
-from uncttp.cli.outcome import reporting
+from uncttp.cli.output import reporting
 from uncttp.engine.options import ModelOptions
 from uncttp.probing.options import AnswerOptions
-from uncttp.report.console import say
+from uncttp.reports.console import say
 
 
 @with_flags(ModelOptions, AnswerOptions, without=("concurrency", "wave", "batch", "cache", "model_id"))

@@ -10,11 +10,11 @@ from typing import Annotated
 import typer
 
 from uncttp.cli.flags import AsJson
-from uncttp.cli.outcome import STOPPED, reporting
-from uncttp.engine import upkeep
+from uncttp.cli.output import STOPPED, reporting
+from uncttp.engine import cache_tools
 from uncttp.engine.cache import Store, default_folder, open_replies
 from uncttp.errors import InputError
-from uncttp.report.console import say
+from uncttp.reports.console import say
 
 app = typer.Typer(help="Look after the cache of replies.", no_args_is_help=True)
 
@@ -40,7 +40,7 @@ def stats(folder: Folder = None, as_json: AsJson = False) -> None:
     Example: uncttp cache stats
     """
     with _opened(folder) as store:
-        found = {"folder": str(store.folder.parent), **asdict(upkeep.stats(store))}
+        found = {"folder": str(store.folder.parent), **asdict(cache_tools.stats(store))}
         say(json.dumps(found) if as_json else "\n".join(f"{k.replace('_', ' ')}: {v}" for k, v in found.items()))
 
 
@@ -54,7 +54,7 @@ def verify(folder: Folder = None) -> None:
         if damage := store.damage():
             say(f"The database is damaged ({damage[0]}).\n`uncttp cache export` saves the rest, for a new --cache.")
             raise typer.Exit(STOPPED)
-        found = upkeep.stats(store)
+        found = cache_tools.stats(store)
         say(f"{found.replies:,} replies are sound, and {found.damaged:,} damaged.")
         if found.damaged:
             say("`uncttp cache prune` removes those.")
@@ -77,7 +77,7 @@ def prune(
     Example: uncttp cache prune --older-than 90 --dry-run
     """
     with _opened(folder) as store:
-        keys = upkeep.prunable(store, older_than, rejected)
+        keys = cache_tools.prunable(store, older_than, rejected)
         if keys and not dry_run:
             store.delete(keys)
         say(f"{'Would remove' if dry_run else 'Removed'} {len(keys):,} replies.")
@@ -90,7 +90,7 @@ def export(file: Path, folder: Folder = None) -> None:
     Example: uncttp cache export replies.jsonl.gz
     """
     with _opened(folder) as store:
-        say(f"Exported {upkeep.export_to(store, file):,} replies to {file}")
+        say(f"Exported {cache_tools.export_to(store, file):,} replies to {file}")
 
 
 @app.command("import")
@@ -100,4 +100,4 @@ def import_(file: Path, folder: Folder = None) -> None:
     Example: uncttp cache import replies.jsonl.gz
     """
     with _opened(folder, create=True) as store:
-        say(f"Added {upkeep.import_from(store, file):,} replies.")
+        say(f"Added {cache_tools.import_from(store, file):,} replies.")

@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from uncttp.cli.flags import AsJson, DryRun, RunPath, with_flags
-from uncttp.cli.outcome import present, reporting
+from uncttp.cli.output import present, reporting
 from uncttp.data.options import DataOptions
 from uncttp.engine.options import ModelOptions
 from uncttp.evaluation.options import EvaluationOptions
@@ -43,7 +43,7 @@ def evaluate(
 
 def _show(result: "Result") -> None:
     from uncttp.evaluation.results import Results
-    from uncttp.report import terminal
+    from uncttp.reports import terminal
 
     if result.summary["methods"]:
         terminal.show_results(msgspec.convert(result.summary, Results))

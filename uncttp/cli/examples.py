@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from uncttp.cli.flags import AsJson, DryRun, RunPath, with_flags
-from uncttp.cli.outcome import present, reporting
+from uncttp.cli.output import present, reporting
 from uncttp.data.options import DataOptions
 from uncttp.engine.options import ModelOptions
 from uncttp.probing.options import AnswerOptions
-from uncttp.report.console import say
+from uncttp.reports.console import say
 
 if TYPE_CHECKING:
     from uncttp.api.result import Result
@@ -33,7 +33,7 @@ def select(
 
 
 def _show_selection(result: "Result") -> None:
-    from uncttp.report.terminal import table
+    from uncttp.reports.terminal import table
 
     chosen, scores = result.summary, result.summary["scores"]
     table(
@@ -69,7 +69,7 @@ def predict(
 
 
 def _show_labels(result: "Result") -> None:
-    from uncttp.report import terminal
+    from uncttp.reports import terminal
 
     terminal.show_probe(result.summary)
     terminal.show_spending(result.summary)

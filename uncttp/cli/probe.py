@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from uncttp.cli.flags import AsJson, DryRun, RunPath, with_flags
-from uncttp.cli.outcome import present, reporting, show_runs
+from uncttp.cli.output import present, reporting, show_runs
 from uncttp.data.options import DataOptions
 from uncttp.engine.options import ModelOptions
 from uncttp.probing.options import AnswerOptions, ProbeOptions

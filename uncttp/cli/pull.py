@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli.outcome import reporting
+from uncttp.cli.output import reporting
 
 
 def pull(
@@ -14,7 +14,7 @@ def pull(
 
     Example: uncttp pull llama:HuggingFaceTB/SmolLM2-135M-Instruct
     """
-    from uncttp.engine.backends.local import models
+    from uncttp.engine.providers.llama import models
 
     with reporting():
         print(models.pull(model.removeprefix("llama:")))

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from uncttp.cli.flags import RunPath
-from uncttp.cli.outcome import reporting
-from uncttp.report.console import say
+from uncttp.cli.output import reporting
+from uncttp.reports.console import say
 
 
 def report(
@@ -20,7 +20,7 @@ def report(
 
     Example: uncttp report runs/first runs/second --export figures
     """
-    from uncttp.report.page import write_report
+    from uncttp.reports.page import write_report
 
     with reporting():
         say(write_report(folders, export and export.expanduser()).absolute())

@@ -8,7 +8,7 @@ import typer
 
 from uncttp.cli.evaluate import Test, Validation
 from uncttp.cli.flags import AsJson, DryRun, with_flags
-from uncttp.cli.outcome import present, reporting, show_runs
+from uncttp.cli.output import present, reporting, show_runs
 from uncttp.data.options import DataOptions, SplitOptions
 from uncttp.engine.options import ModelOptions
 from uncttp.evaluation.options import EvaluationOptions

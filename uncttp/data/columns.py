@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from uncttp.data.options import DataOptions
-from uncttp.data.table import LABEL_NAMES, TEXT_NAMES, Row, Table, blank
+from uncttp.data.sheet import LABEL_NAMES, TEXT_NAMES, Cells, Sheet, blank
 from uncttp.data.task import MAX_LABEL_LENGTH, Task, fold
 from uncttp.errors import InputError
 
@@ -14,12 +14,12 @@ log = logging.getLogger(__name__)
 _SENTENCE = re.compile(r"[!。，]|[^\x00-\u0dff]{8}")  # or a long run in a script without spaces
 
 
-def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled: bool) -> tuple[list[int], int | None]:
+def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled: bool) -> tuple[list[int], int | None]:
     """The indices of the text columns, and of the label column."""
-    sample = table.sample()
-    values = [[str(cells[i]) for _, cells in sample if not blank(cells[i])] for i in range(len(table.columns))]
-    texts = [_named(table, column, "--text-column", name) for column in options.text_column]
-    label = _named(table, options.label_column, "--label-column", name) if labelled and options.label_column else None
+    sample = sheet.sample()
+    values = [[str(cells[i]) for _, cells in sample if not blank(cells[i])] for i in range(len(sheet.columns))]
+    texts = [_named(sheet, column, "--text-column", name) for column in options.text_column]
+    label = _named(sheet, options.label_column, "--label-column", name) if labelled and options.label_column else None
 
     def free() -> list[int]:
         return [i for i in range(len(values)) if values[i] and i != label and i not in texts]
@@ -29,77 +29,77 @@ def find(table: Table, options: DataOptions, task: Task, name: str, *, labelled:
     if not texts:
         prose = [i for i in free() if sum(" " in v.strip() or not v.isascii() for v in values[i]) > len(values[i]) / 2]
         varied = [i for i in prose if len(set(values[i])) > len(values[i]) / 2]
-        others = [i for i in free() if not labelled or fold(table.columns[i]) != "label"]
-        as_before = [i for i in free() if task.text_column and fold(table.columns[i]) == fold(task.text_column)]
-        plainest, usual = _by_name(table, free(), TEXT_NAMES)
+        others = [i for i in free() if not labelled or fold(sheet.columns[i]) != "label"]
+        as_before = [i for i in free() if task.text_column and fold(sheet.columns[i]) == fold(task.text_column)]
+        plainest, usual = _by_name(sheet, free(), TEXT_NAMES)
         if usual and usual[0] not in varied:  # a "review" of 1 to 5 stars, or a "comment" on the label
             usual += varied
-        texts = [_only(table, [as_before, plainest, usual, varied, others], "text", name)]
+        texts = [_only(sheet, [as_before, plainest, usual, varied, others], "text", name)]
     if labelled and label is None:
         known = {*map(fold, task.labels), *map(fold, task.mapping)}
         short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
         fitting = [i for i in short if {fold(value) for value in values[i]} <= known]
         repeating = [i for i in short if 1 < len(set(values[i])) < len(values[i])]
-        guesses = [*_by_name(table, list(range(len(values))), LABEL_NAMES), fitting, repeating, short]
-        label = _only(table, guesses, "label", name)
+        guesses = [*_by_name(sheet, list(range(len(values))), LABEL_NAMES), fitting, repeating, short]
+        label = _only(sheet, guesses, "label", name)
     if label in texts:
-        raise InputError(f"The text and the label cannot both be column '{table.columns[label or 0]}'.")
-    if table.header_may_be_data:
-        _check_header(table, label, bool(options.text_column), name)
+        raise InputError(f"The text and the label cannot both be column '{sheet.columns[label or 0]}'.")
+    if sheet.header_may_be_data:
+        _check_header(sheet, label, bool(options.text_column), name)
     if not options.text_column or (labelled and not options.label_column):
-        chosen = f"'{table.columns[texts[0]]}'" + ("" if label is None else f", labels from '{table.columns[label]}'")
-        doubt = " If that row is data and no header, give --no-header." if table.header_may_be_data else ""
+        chosen = f"'{sheet.columns[texts[0]]}'" + ("" if label is None else f", labels from '{sheet.columns[label]}'")
+        doubt = " If that row is data and no header, give --no-header." if sheet.header_may_be_data else ""
         log.info("%s: reading texts from column %s.%s", name, chosen, doubt)
     return texts, label
 
 
-def _by_name(table: Table, among: Sequence[int], names: Sequence[str]) -> list[list[int]]:
+def _by_name(sheet: Sheet, among: Sequence[int], names: Sequence[str]) -> list[list[int]]:
     """Columns called by the plainest name, and then by any usual one."""
-    return [[i for i in among if fold(table.columns[i]) in some] for some in (names[:1], names)]
+    return [[i for i in among if fold(sheet.columns[i]) in some] for some in (names[:1], names)]
 
 
-def _only(table: Table, guesses: list[list[int]], role: str, name: str) -> int:
+def _only(sheet: Sheet, guesses: list[list[int]], role: str, name: str) -> int:
     found = next(filter(None, guesses), [])
     if len(found) != 1:
         hints = " For texts without labels, give --unlabelled." if role == "label" and not found else ""
         hints += " No column is filled with texts." if role == "text" and not found else ""
-        hints += " If there are more, give --delimiter." if len(table.columns) == 1 and table.unit == "line" else ""
+        hints += " If there are more, give --delimiter." if len(sheet.columns) == 1 and sheet.unit == "line" else ""
         raise InputError(
             f"Cannot tell which column of {name} holds the {role}: name it with --{role}-column. "
-            f"{_listing(table)}{hints}"
+            f"{_listing(sheet)}{hints}"
         )
     return found[0]
 
 
-def _named(table: Table, column: str, flag: str, name: str) -> int:
-    found = [i for i, candidate in enumerate(table.columns) if fold(candidate) == fold(column)]
-    if not found and column.isdecimal() and 1 <= int(column) <= len(table.columns):
+def _named(sheet: Sheet, column: str, flag: str, name: str) -> int:
+    found = [i for i, candidate in enumerate(sheet.columns) if fold(candidate) == fold(column)]
+    if not found and column.isdecimal() and 1 <= int(column) <= len(sheet.columns):
         return int(column) - 1
     if len(found) != 1:
         problem = "two columns called" if found else "no column"
-        raise InputError(f"{name} has {problem} '{column}' ({flag}). {_listing(table)}")
+        raise InputError(f"{name} has {problem} '{column}' ({flag}). {_listing(sheet)}")
     return found[0]
 
 
-def _listing(table: Table) -> str:
-    return "Its columns are: " + ", ".join(f"'{column[:40]}'" for column in table.columns[:30]) + "."
+def _listing(sheet: Sheet) -> str:
+    return "Its columns are: " + ", ".join(f"'{column[:40]}'" for column in sheet.columns[:30]) + "."
 
 
-def _check_header(table: Table, label: int | None, named: bool, name: str) -> None:
+def _check_header(sheet: Sheet, label: int | None, named: bool, name: str) -> None:
     """A first row is data if its label comes again, however far down, or with no labels if it reads as a sentence."""
     is_data = InputError(
         f"The first row of {name} looks like data, not a header. Give --no-header, or add a header such as "
-        f"text,label. {_listing(table)}"
+        f"text,label. {_listing(sheet)}"
     )
 
-    def watched(rows: Iterator[Row], column: int) -> Iterator[Row]:
-        first = fold(table.columns[column])
+    def watched(rows: Iterator[Cells], column: int) -> Iterator[Cells]:
+        first = fold(sheet.columns[column])
         for row in rows:
             if not blank(cell := row[1][column]) and fold(str(cell)[:MAX_LABEL_LENGTH]) == first:
                 raise is_data
             yield row
 
     if label is not None:
-        table.rows = watched(table.rows, label)
-    elif not named and any(len(column.split()) > 2 or _SENTENCE.search(column) for column in table.columns):
+        sheet.rows = watched(sheet.rows, label)
+    elif not named and any(len(column.split()) > 2 or _SENTENCE.search(column) for column in sheet.columns):
         raise is_data

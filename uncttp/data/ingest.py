@@ -12,8 +12,8 @@ from msgspec.structs import asdict, replace
 from uncttp.data import columns, taskfile
 from uncttp.data.options import DataOptions
 from uncttp.data.overlap import conflicts
-from uncttp.data.sources import Source, name_of, open_table
-from uncttp.data.table import CellError, Table, blank
+from uncttp.data.sheet import CellError, Sheet, blank
+from uncttp.data.sources import Source, name_of, open_sheet
 from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Task, Templates, check, fold, tidy
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines
@@ -50,14 +50,14 @@ def ingest(
     if task.labels:
         check(task)
     name = name_of(source)
-    with open_table(source, options, labelled) as table, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
-        texts, label = columns.find(table, options, task, name, labelled=labelled)
+    with open_sheet(source, options, labelled) as sheet, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+        texts, label = columns.find(sheet, options, task, name, labelled=labelled)
         if len(texts) != max(len(task.fields), 1):
             raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
         if len(options.text_column) == 1 and not (task.fields or options.no_header):
-            task = replace(task, text_column=table.columns[texts[0]])
+            task = replace(task, text_column=sheet.columns[texts[0]])
         checker = _Checker(task, name, options.skip_invalid)
-        instances = checker.instances(table, texts, label)
+        instances = checker.instances(sheet, texts, label)
         if labelled and not task.labels:  # a label's spelling is known only after the last row
             write_lines(spool := Path(scratch) / "spool", instances)
             spelt = checker.commonest_spellings()
@@ -91,17 +91,17 @@ class _Checker:
         self._known = labels | {fold(value): labels[fold(label)] for value, label in task.mapping.items()}
         self._spellings: dict[str, Counter[str]] = {}
 
-    def instances(self, table: Table, texts: Sequence[int], label: int | None) -> Iterable[Instance]:
+    def instances(self, sheet: Sheet, texts: Sequence[int], label: int | None) -> Iterable[Instance]:
         problems: list[str] = []
         valid = invalid = 0
-        for index, (number, cells) in enumerate(table.rows):
+        for index, (number, cells) in enumerate(sheet.rows):
             try:
                 parts = [_text(cells[column]) for column in texts]
                 gold = None if label is None else self._label(cells[label])
             except _Invalid as problem:
                 invalid += 1
                 if invalid <= _NAMED_ROWS:
-                    problems.append(f"{table.unit} {number}: {problem}")
+                    problems.append(f"{sheet.unit} {number}: {problem}")
                 continue
             valid += 1
             fields = dict(zip(self._task.fields, parts, strict=True)) if self._task.fields else None

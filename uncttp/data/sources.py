@@ -16,7 +16,7 @@ from typing import IO, Any, cast
 
 from uncttp.data import textfile
 from uncttp.data.options import DataOptions
-from uncttp.data.table import CellError, Table, from_grid, from_records, names_a_column
+from uncttp.data.sheet import CellError, Sheet, from_grid, from_records, names_a_column
 from uncttp.data.task import fold
 from uncttp.errors import InputError
 
@@ -33,7 +33,7 @@ def name_of(source: Source) -> str:
 
 
 @contextmanager
-def open_table(source: Source, options: DataOptions, labelled: bool) -> Iterator[Table]:
+def open_sheet(source: Source, options: DataOptions, labelled: bool) -> Iterator[Sheet]:
     if not isinstance(source, str | os.PathLike):
         yield _in_memory(source)
         return
@@ -61,7 +61,7 @@ def _from_stream(
     limit: int,
     stack: ExitStack,
     labelled: bool,
-) -> Table:
+) -> Sheet:
     if path.suffix == ".gz":
         stream, path = (io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name)), path.with_suffix(""))
     elif path.suffix == ".zip":
@@ -118,7 +118,7 @@ def _one_of(parts: Sequence[str], wanted: str | None, name: str, kind: str) -> s
     return found[0]
 
 
-def _workbook(stream: IO[bytes], options: DataOptions, name: str, stack: ExitStack) -> Table:
+def _workbook(stream: IO[bytes], options: DataOptions, name: str, stack: ExitStack) -> Sheet:
     import openpyxl
 
     try:
@@ -149,7 +149,7 @@ def _value(cell: Any) -> object:
     return cell.value.replace("_x000D_", "\r") if isinstance(cell.value, str) else cell.value
 
 
-def _parquet(stream: IO[bytes], name: str, limit: int) -> Table:
+def _parquet(stream: IO[bytes], name: str, limit: int) -> Sheet:
     import pyarrow
     import pyarrow.parquet
 
@@ -177,14 +177,14 @@ def _with_names(records: Iterable[dict[str, Any]], names: Mapping[str, Sequence[
         yield record
 
 
-def _in_memory(data: Any) -> Table:
+def _in_memory(data: Any) -> Sheet:
     """Frames are told by their methods, so that none of their libraries is imported."""
     if hasattr(data, "iter_rows"):  # polars
-        return Table(list(data.columns), enumerate(data.iter_rows()), "item")
+        return Sheet(list(data.columns), enumerate(data.iter_rows()), "item")
     if hasattr(data, "notna"):  # pandas, which has several ways to say None
         data = data.astype(object).where(data.notna(), None)
     if hasattr(data, "itertuples"):
-        return Table(list(map(str, data.columns)), enumerate(data.itertuples(index=False, name=None)), "item")
+        return Sheet(list(map(str, data.columns)), enumerate(data.itertuples(index=False, name=None)), "item")
     if isinstance(data, Mapping) or not isinstance(data, Iterable):
         raise InputError("The data must be a path, a list, a frame or one split of a data set, such as data['train'].")
     if features := getattr(data, "features", None):

@@ -13,7 +13,7 @@ from typing import IO
 from msgspec.structs import replace
 
 from uncttp.data.options import DataOptions
-from uncttp.data.table import SAMPLE_ROWS, Row, Table, from_grid, from_records, names_a_column
+from uncttp.data.sheet import SAMPLE_ROWS, Cells, Sheet, from_grid, from_records, names_a_column
 from uncttp.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _DELIMITERS = ",\t;|"
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
 
 
-def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str, labelled: bool) -> Table:
+def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str, labelled: bool) -> Sheet:
     try:
         text = io.TextIOWrapper(stream, options.encoding or "utf-8", errors="surrogateescape")
     except LookupError:
@@ -59,7 +59,7 @@ def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, 
     return False
 
 
-def _watching_quotes(rows: Iterator[Row], head: list[str], delimiter: str, name: str) -> Iterator[Row]:
+def _watching_quotes(rows: Iterator[Cells], head: list[str], delimiter: str, name: str) -> Iterator[Cells]:
     """Two stray quotation marks make one valid cell of the rows between them. Their labels give it away."""
 
     def edges(lines: Iterable[str]) -> Iterator[str]:
@@ -142,7 +142,7 @@ def _given_delimiter(options: DataOptions) -> str | None:
     return delimiter
 
 
-def _reader(lines: Iterator[str], delimiter: str, options: DataOptions, *, strict: bool) -> Iterator[Row]:
+def _reader(lines: Iterator[str], delimiter: str, options: DataOptions, *, strict: bool) -> Iterator[Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     quoting = csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)  # type: ignore[arg-type]
@@ -166,7 +166,7 @@ def _likeliest_delimiter(lines: list[str], options: DataOptions) -> str:
     return max(_DELIMITERS, key=fit)
 
 
-def _delimited(lines: Iterator[str], delimiter: str, options: DataOptions, name: str) -> Iterator[Row]:
+def _delimited(lines: Iterator[str], delimiter: str, options: DataOptions, name: str) -> Iterator[Cells]:
     try:
         yield from _reader(lines, delimiter, options, strict=True)
     except csv.Error as error:

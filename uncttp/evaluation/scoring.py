@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine
 from uncttp.engine.request import Reply, Request
-from uncttp.engine.scheduler import Engine
 from uncttp.evaluation.statistics import Correct, macro_f1
 from uncttp.probing.probe import Prober
 from uncttp.selectors.pool import Selection

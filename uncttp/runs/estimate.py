@@ -7,10 +7,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from uncttp.engine.backends.dry import DryBackend
+from uncttp.engine.dry import DryBackend
+from uncttp.engine.engine import Engine
+from uncttp.engine.invocation import Invocation, open_engine
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.scheduler import Engine
-from uncttp.engine.session import Invocation, open_engine
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.scoring import Scorer
 from uncttp.evaluation.search import Search

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio.to_thread
 
-from uncttp.engine.scheduler import Engine
+from uncttp.engine.engine import Engine
 from uncttp.errors import InputError, Stopped, require
 from uncttp.evaluation.options import METHODS, EvaluationOptions
 from uncttp.evaluation.plan import Group, Plan

@@ -16,8 +16,8 @@ from msgspec import Struct, field
 from uncttp.data.ingest import read_instances
 from uncttp.data.options import DataOptions
 from uncttp.data.task import Instance, Task
-from uncttp.engine.notes import notes_folder, open_notes
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import FORMAT as RESULTS_FORMAT
@@ -133,7 +133,7 @@ class RunFolder:
         return summary
 
     def open_batches(self) -> bool:
-        return bool(open_notes(notes_folder(self.path)))
+        return bool(open_receipts(receipts_folder(self.path)))
 
     def results_path(self, transfer_to: str | None = None) -> Path:
         return self.path / (f"results-{slug(transfer_to)}.json" if transfer_to else "results.json")
@@ -156,7 +156,7 @@ class RunFolder:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
             # Of a run that was killed while it wrote. Other subfolders may be runs with locks of their own.
-            for leftover in (*self.path.glob(".*.tmp"), *notes_folder(self.path).glob(".*.tmp")):
+            for leftover in (*self.path.glob(".*.tmp"), *receipts_folder(self.path).glob(".*.tmp")):
                 leftover.unlink()
             yield
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from uncttp.engine.backends.remote.endpoint import base_urls
+from uncttp.engine.invocation import identity_of, price_of
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.session import identity_of, price_of
+from uncttp.engine.providers.openai.endpoint import base_urls
 from uncttp.errors import InputError
 from uncttp.probing.options import AnswerOptions
 from uncttp.runs.folder import Manifest

@@ -8,9 +8,9 @@ from typing import Any
 
 import anyio
 
+from uncttp.engine.engine import first_error
+from uncttp.engine.invocation import Invocation, open_engine
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.scheduler import first_error
-from uncttp.engine.session import Invocation, open_engine
 from uncttp.errors import UncttpError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import Results

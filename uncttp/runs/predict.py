@@ -6,8 +6,8 @@ from typing import Any
 
 from uncttp.data.ingest import read_instances
 from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine
 from uncttp.engine.request import Request
-from uncttp.engine.scheduler import Engine
 from uncttp.errors import InputError
 from uncttp.files import check_output, read_csv, read_lines, write_csv, write_lines
 from uncttp.probing.options import AnswerOptions

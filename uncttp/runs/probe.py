@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine
 from uncttp.engine.meter import Meter
 from uncttp.engine.request import Reply, Request
-from uncttp.engine.scheduler import Engine
 from uncttp.errors import InputError, Stopped
 from uncttp.files import write_lines
 from uncttp.probing import unlabelled

@@ -17,7 +17,7 @@ from uncttp.data.options import DataOptions
 from uncttp.data.overlap import shared
 from uncttp.data.sources import Source, name_of
 from uncttp.data.task import Task
-from uncttp.engine.session import identity_of
+from uncttp.engine.invocation import identity_of
 from uncttp.errors import InputError
 from uncttp.files import replacing, sha256
 from uncttp.probing.options import AnswerOptions, ProbeOptions

@@ -43,7 +43,7 @@ class Seen:
     body: Json
 
 
-class Provider:
+class SimulatedProvider:
     """Its `behaviour` may be changed while it runs."""
 
     def __init__(self, behaviour: Behaviour, answer: Answer = arbitrary_answer, *, record: bool = True) -> None:
@@ -59,7 +59,7 @@ class Provider:
         self._slots = asyncio.Semaphore(behaviour.slots) if behaviour.slots else nullcontext()
 
     @contextmanager
-    def running(self, tls: ssl.SSLContext | None = None) -> Iterator["Provider"]:
+    def running(self, tls: ssl.SSLContext | None = None) -> Iterator["SimulatedProvider"]:
         app = web.Application(client_max_size=2**28)
         app.add_routes(web.route(r.method, r.path, partial(self._batch, r.handler)) for r in self.batches.routes())
         app.router.add_post("/v1/chat/completions", self._chat)
@@ -163,6 +163,6 @@ def in_a_process(behaviour: Behaviour) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    with Provider(msgspec.json.decode(sys.argv[1], type=Behaviour), record=False).running() as provider:
+    with SimulatedProvider(msgspec.json.decode(sys.argv[1], type=Behaviour), record=False).running() as provider:
         print(provider.url, flush=True)
         sys.stdin.read()

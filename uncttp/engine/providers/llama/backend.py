@@ -1,0 +1,136 @@
+"""The local back end: keeps workers fed, and replaces those that die."""
+
+import logging
+from collections import deque
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from uncttp.engine.feed import Feed
+from uncttp.engine.meter import Meter
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers.llama.devices import placements, visible_gpus
+from uncttp.engine.providers.llama.dispatch import Dispatch, Wave
+from uncttp.engine.providers.llama.models import content_hash, pull
+from uncttp.engine.providers.llama.process import ProcessWorker
+from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup, Worker, WorkerDied
+from uncttp.engine.request import Reply
+from uncttp.errors import InputError, Stopped, require
+
+log = logging.getLogger(__name__)
+
+_DEATHS_IN_A_ROW = 24  # enough to corner two bad texts in a wave; more means that the machine is at fault
+_CUDA_INSTALL = 'CMAKE_ARGS="-DGGML_CUDA=on" pip install --force-reinstall --no-cache-dir llama-cpp-python==0.3.38'
+
+
+def make_workers(options: ModelOptions) -> list[Worker]:
+    path = pull(options.name)
+    setup = Setup(str(path), threads=1, context=options.context, cpu_only=options.devices == "cpu")
+    if options.ray:
+        require("ray", "ray", "--ray")
+        from uncttp.engine.providers.llama.cluster import ray_workers
+
+        model = str(path) if Path(options.name).expanduser().is_file() else options.name
+        return ray_workers(options, replace(setup, model=model, content_hash=content_hash(path)))
+    require("llama_cpp", "local", "A local model")
+    return [ProcessWorker(replace(setup, threads=at.threads), at.environment) for at in placements(options)]
+
+
+class LocalBackend:
+    """Workers start with the first missing reply, and stay until the engine closes."""
+
+    def __init__(self, options: ModelOptions, meter: Meter) -> None:
+        if options.batch:
+            raise InputError("--batch is for APIs; a local model has no Batch API.")
+        self._options = options
+        self._meter = meter
+        self.workers: list[Worker] = []
+        self._ready: dict[int, Ready] = {}
+        self._deaths = 0
+        self._why_lost = ""
+        self.decoded = 0
+
+    async def serve(self, feed: Feed) -> None:
+        self.workers = self.workers or make_workers(self._options)
+        dispatch = Dispatch(feed, len(self.workers))
+        async with anyio.create_task_group() as tasks:
+
+            async def drive(index: int) -> None:
+                if await self._drive(index, dispatch, feed):
+                    tasks.cancel_scope.cancel()  # others may still be starting
+
+            for index in range(len(self.workers)):
+                tasks.start_soon(drive, index)
+        if not tasks.cancel_scope.cancel_called:
+            raise Stopped(f"No worker could be started: {self._why_lost}")
+
+    async def aclose(self) -> None:
+        for worker in self.workers:
+            await worker.stop()
+
+    async def _drive(self, index: int, dispatch: Dispatch, feed: Feed) -> bool:
+        """Return True when all the work is done, and False if this worker cannot be had."""
+        worker = self.workers[index]
+        while ready := self._ready.get(index) or await self._start(index):
+            sent: deque[Wave] = deque()
+            try:
+                while True:
+                    # Two at a time: the worker tokenizes one while it decodes the other.
+                    while len(sent) < 2 and (wave := await dispatch.take(index, self._options.wave or ready.wave)):
+                        sent.append(wave)
+                        await worker.submit(wave.jobs)
+                    if sent:
+                        started = anyio.current_time()
+                        self._store(sent[0], await worker.collect(), feed)
+                        self._meter.latencies.append(anyio.current_time() - started)
+                        sent.popleft()
+                        dispatch.settle()
+                    elif not await dispatch.more_may_come():
+                        return True
+            except WorkerDied as death:
+                del self._ready[index]
+                while len(sent) > 1:
+                    dispatch.settle(sent.pop())
+                dispatch.settle(*self._after_death(sent[0], death, feed))
+        return False
+
+    async def _start(self, index: int) -> Ready | None:
+        options, worker = self._options, self.workers[index]
+        await worker.stop()
+        try:
+            ready = self._ready[index] = await worker.start()
+        except WorkerDied as death:
+            self._why_lost = str(death)
+            log.warning("Worker %d did not start: %s", index, death)
+            return None
+        if index == 0 and not (ready.on_gpu or options.ray or options.devices == "cpu") and visible_gpus():
+            log.warning("There is a GPU, but llama.cpp was built for the CPU only. To use it: %s", _CUDA_INSTALL)
+        return ready
+
+    def _store(self, wave: Wave, answers: Decoded, feed: Feed) -> None:
+        self._deaths = 0
+        self.decoded += answers.decoded
+        for job, replies in zip(wave.jobs, answers.replies, strict=True):
+            if replies[0].rejected:  # not cached: it may fit a larger --context
+                feed.fail(job.keys, replies[0])
+                continue
+            feed.deliver(job.keys, replies)
+            self._meter.requests += 1
+            self._meter.input_tokens += replies[0].input_tokens
+            self._meter.output_tokens += sum(reply.output_tokens for reply in replies)
+        feed.flush()
+
+    def _after_death(self, wave: Wave, death: WorkerDied, feed: Feed) -> list[Wave]:
+        """Redo the wave once. If it kills again, halve it until the text at fault stands alone."""
+        self._deaths += 1
+        if self._deaths > _DEATHS_IN_A_ROW * len(self.workers):
+            raise Stopped(f"Workers keep dying ({death}). If memory is short, lower --context or --workers.")
+        log.warning("A worker died (%s). It is restarted, and its wave redone.", death)
+        jobs, deaths = wave.jobs, wave.deaths + 1
+        if deaths == 1:
+            return [Wave(jobs, deaths)]
+        if len(jobs) > 1:
+            return [Wave(jobs[: len(jobs) // 2], deaths), Wave(jobs[len(jobs) // 2 :], deaths)]
+        feed.fail(jobs[0].keys, Reply(rejected=f"it killed the worker twice ({death})"))
+        return []

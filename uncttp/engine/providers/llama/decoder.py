@@ -1,0 +1,126 @@
+"""What a worker does: answer a wave of jobs on one device."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import psutil
+from msgspec import Struct
+from msgspec.structs import replace
+
+from uncttp.engine.providers.llama.chat import Chat
+from uncttp.engine.providers.llama.choice import Choices
+from uncttp.engine.providers.llama.context import Context
+from uncttp.engine.providers.llama.free import Draw, generate
+from uncttp.engine.providers.llama.model import Model
+from uncttp.engine.providers.llama.models import content_hash, pull
+from uncttp.engine.providers.llama.tree import Tokens, shared_length
+from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup
+from uncttp.engine.request import Job, Reply
+from uncttp.errors import InputError
+
+
+class _Tuning(Struct, frozen=True):
+    wave: int  # draws sent to a worker at a time
+    new_tokens: int  # prompt tokens decoded together, past what they share
+    batch: int  # tokens in one pass over the weights
+
+
+# Attention over a unified cache grows with the wave, which a CPU feels long before a GPU does.
+_CPU = _Tuning(wave=96, new_tokens=2048, batch=512)
+_GPU = _Tuning(wave=240, new_tokens=6144, batch=2048)
+_CELLS = 16384
+
+
+class Decoder:
+    def __init__(self, setup: Setup) -> None:
+        path = pull(setup.model)
+        if setup.content_hash and content_hash(path) != setup.content_hash:
+            raise InputError(f"{path} on this node is not the file that the driver has. Copy it again.")
+        self._model = Model(path, use_gpu=not setup.cpu_only)
+        self._tuning = _GPU if self._model.on_gpu else _CPU
+        self._chat = Chat(self._model)
+        cells = setup.context or self._default_cells()
+        self.context = Context(self._model, cells, setup.threads, self._tuning.batch)
+        self._longest = min(self.context.cells, self._model.trained_context)
+        self._choices = cache(lambda answers: Choices(self._model, answers))
+        self.ready = Ready(wave=self._tuning.wave, on_gpu=self._model.on_gpu)
+
+    def _default_cells(self) -> int:
+        """By total memory, not free memory, so that waves do not depend on what else is running."""
+        if self._model.on_gpu:
+            return _CELLS  # the context halves this until the device takes it
+        room = max(psutil.virtual_memory().total - self._model.weight_bytes, 0) // 4
+        return max(2048, min(_CELLS, room // self._model.cache_bytes_a_token))
+
+    def prepare(self, jobs: Sequence[Job]) -> list[list[Draw]]:
+        """Tokenize. Another thread may do this while the wave before is decoded."""
+        return [
+            [Draw(self._chat.tokens(job.request.messages), job.request.decoding, key) for key in job.keys]
+            for job in jobs
+        ]
+
+    def answer(self, jobs: Sequence[Sequence[Draw]]) -> Decoded:
+        before = self.context.decoded
+        fitting = [draw for job in jobs for draw in job if self._cells_of(draw) <= self._longest]
+        found: dict[bytes, Reply] = {}
+        for wave in self._waves(fitting):
+            found.update(zip((draw.key for draw in wave), self._decode(wave), strict=True))
+        replies = []
+        for job in jobs:
+            first, *rest = (found.get(draw.key) or self._too_long(draw) for draw in job)
+            replies.append([replace(first, input_tokens=len(job[0].prompt)), *rest])
+        return Decoded(replies, decoded=self.context.decoded - before)
+
+    def _too_long(self, draw: Draw) -> Reply:
+        more = "; raise --context" if self._longest < self._model.trained_context else ""
+        return Reply(rejected=f"too long: {self._cells_of(draw)} tokens, in a context of {self._longest}{more}")
+
+    @staticmethod
+    def _cells_of(draw: Draw) -> int:
+        return len(draw.prompt) + draw.decoding.max_tokens
+
+    def _waves(self, draws: Sequence[Draw]) -> list[list[Draw]]:
+        """Cut by order and size alone, so that the same jobs always meet the same rounding errors."""
+        waves: list[list[Draw]] = []
+        cells = new_tokens = 0
+        for draw in draws:
+            recent = waves[-1][-6:] if waves and self._model.shares_prefixes else []
+            shared = max((shared_length(draw.prompt, other.prompt) for other in recent), default=0)
+            cells += self._cells_of(draw) - shared
+            new_tokens += len(draw.prompt) - shared
+            if (
+                not waves
+                or len(waves[-1]) == self.context.capacity
+                or cells > self.context.cells
+                or (new_tokens > self._tuning.new_tokens and shared < len(draw.prompt))
+                or draw.decoding.choices != waves[-1][0].decoding.choices
+            ):
+                waves.append([])
+                cells, new_tokens = self._cells_of(draw), 0
+            waves[-1].append(draw)
+        return waves
+
+    def _decode(self, draws: Sequence[Draw]) -> list[Reply]:
+        try:
+            if draws[0].decoding.choices:
+                return self._choose(draws)
+            return generate(self._model, self.context, draws)
+        except MemoryError:
+            if len(draws) == 1:
+                raise
+            self.context.clear()
+            fresh = [Draw(draw.prompt, draw.decoding, draw.key) for draw in draws]
+            return self._decode(fresh[: len(fresh) // 2]) + self._decode(fresh[len(fresh) // 2 :])
+
+    def _choose(self, draws: Sequence[Draw]) -> list[Reply]:
+        choices: Choices = self._choices(draws[0].decoding.choices)
+        wanted: dict[Tokens, list[int]] = {
+            draw.prompt + path: children for draw in draws for path, children in choices.forks.items()
+        }
+        prompts, size = list(wanted), self.context.capacity
+        logits = {
+            prompt: row[wanted[prompt]]
+            for start in range(0, len(prompts), size)
+            for _, prompt, row in self.context.prefill(prompts[start : start + size])
+        }
+        return [choices.reply(draw, {path: logits[draw.prompt + path] for path in choices.forks}) for draw in draws]

@@ -1,0 +1,95 @@
+"""Finding a model's GGUF, on disk or on the Hugging Face hub."""
+
+import hashlib
+import logging
+import re
+from fnmatch import fnmatch
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+
+from uncttp.engine.cache import default_folder
+from uncttp.errors import InputError, require
+from uncttp.files import replacing, sha256
+
+log = logging.getLogger(__name__)
+
+_REPO = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<file>.+))?")
+_SHARD = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
+
+
+def pull(name: str) -> Path:
+    """The GGUF for a path, a hub repo, or REPO:FILE. A repo of safetensors is converted once."""
+    path = Path(name).expanduser()
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise InputError(f"{name} is not a GGUF file.")
+        return path.resolve()
+    match = _REPO.fullmatch(name)
+    if not match or (name.endswith(".gguf") and not match["file"]):
+        raise InputError(f"There is no file {name}. Give a GGUF's path, or a hub repo as OWNER/NAME.")
+    converted = default_folder() / "models" / f"{match['repo'].replace('/', '--')}-bf16.gguf"
+    return converted if converted.exists() else _fetch(match["repo"], match["file"], converted)
+
+
+@cache
+def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
+    from huggingface_hub import HfApi, hf_hub_download, snapshot_download
+
+    try:
+        files = [file.rfilename for file in HfApi().model_info(repo).siblings or ()]
+        if ggufs := [file for file in files if file.endswith(".gguf")]:
+            return [Path(hf_hub_download(repo, file)) for file in _chosen(repo, ggufs, wanted)][0]  # noqa: RUF015
+        require("gguf", "local", "Converting a model")
+        from uncttp.engine.providers.llama.convert import check_convertible, convert
+
+        check_convertible(repo, Path(snapshot_download(repo, allow_patterns=["config.json", "tokenizer.json"])))
+        source = snapshot_download(repo, allow_patterns=["*.json", "*.jinja", "model*.safetensors"])
+    except InputError:
+        raise
+    except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(f"Cannot fetch {repo} from the hub. Check its name and your access: {reason}") from error
+    converted.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(converted.with_suffix(".lock")):
+        if not converted.exists():
+            log.info("Converting %s to GGUF. This happens once.", repo)
+            with replacing(converted) as scratch:
+                convert(Path(source), scratch)
+    return converted
+
+
+def _chosen(repo: str, ggufs: list[str], wanted: str | None) -> list[str]:
+    """The one file that was asked for, or its shards in order."""
+    matching = sorted(file for file in ggufs if fnmatch(file.lower(), f"*{(wanted or '').lower()}*"))
+    if len({_SHARD.sub("", file) for file in matching}) != 1:
+        raise InputError(f"Name one GGUF, as llama:{repo}:FILE. It has: {', '.join(matching or ggufs)}")
+    return matching
+
+
+def _shards(path: Path) -> list[Path]:
+    if match := _SHARD.search(path.name):
+        return sorted(path.parent.glob(f"{path.name[: match.start()]}-*-of-{match[1]}.gguf"))
+    return [path]
+
+
+def content_hash(path: Path) -> str:
+    """The SHA-256 of the weights, remembered for as long as the file is untouched."""
+    digests = []
+    for shard in _shards(path):
+        stat = shard.stat()
+        stamp = f"{shard}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}"
+        memo = default_folder() / "hashes" / hashlib.sha256(stamp.encode()).hexdigest()
+        if not memo.exists():
+            with replacing(memo) as scratch:
+                scratch.write_text(sha256(shard))
+        digests.append(memo.read_text())
+    return "+".join(digests)
+
+
+def parameter_count(path: Path) -> int:
+    from gguf import GGUFReader
+
+    return sum(int(tensor.n_elements) for shard in _shards(path) for tensor in GGUFReader(shard).tensors)

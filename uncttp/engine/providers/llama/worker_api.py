@@ -1,0 +1,47 @@
+"""What the driver and a worker say to each other."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from uncttp.engine.request import Job, Reply
+
+
+class Setup(Struct, frozen=True):
+    model: str
+    threads: int
+    context: int | None = None
+    cpu_only: bool = False
+    content_hash: str | None = None  # checked by workers on other machines
+
+
+class Ready(Struct, frozen=True, tag=True):
+    wave: int
+    on_gpu: bool
+
+
+class Decoded(Struct, frozen=True, tag=True):
+    replies: list[list[Reply]]  # for each job, for each draw
+    decoded: int  # tokens that went through the model
+
+
+class Refusal(Struct, frozen=True, tag=True):
+    """The model or the task is at fault, so that a restart would not help."""
+
+    reason: str
+
+
+class WorkerDied(Exception):
+    pass
+
+
+class Worker(Protocol):
+    """Answers waves in the order submitted. Any method may raise WorkerDied; `start` may then follow."""
+
+    async def start(self) -> Ready: ...
+
+    async def submit(self, wave: list[Job]) -> None: ...
+
+    async def collect(self) -> Decoded: ...
+
+    async def stop(self) -> None: ...

@@ -1,0 +1,121 @@
+"""Even pacing of requests and tokens, at limits that are given or learnt."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from time import monotonic
+
+import anyio
+
+from uncttp.engine.providers.openai.faults import seconds_in
+from uncttp.engine.providers.openai.learnt_limit import LearntLimit
+from uncttp.engine.request import Job
+
+_SHARE = 0.993  # of a known limit: the rest absorbs jitter on the way to the provider
+_CATCH_UP = 0.02  # seconds that a late wake-up may make good; also the largest burst
+_BLOCK = 8  # replies whose token headers are compared with our charges at a time
+_JITTER = 1.15  # calls that arrive close together look this much dearer than they are
+_STATED_LIMIT = re.compile(r"\(([RT]PM)\).{0,40}?Limit:? (\d+)")
+
+
+def charge_of(job: Job) -> float:
+    """Tokens as OpenAI's limiter counts them: the cap or a quarter of the characters, whichever is more."""
+    characters = sum(len(message.content) for message in job.request.messages)
+    return max(math.ceil(characters / 4), job.request.decoding.max_tokens * len(job.keys))
+
+
+class Pacer:
+    """One endpoint's queue, first come first served.
+
+    Requests and tokens each have a clock that says when the next call may go. A call moves both on by
+    its share of a minute, so there is no opening burst, and a large call cannot be starved.
+    """
+
+    def __init__(self, rpm: float | None, tpm: float | None, clock: Callable[[], float] = monotonic) -> None:
+        self._told = {"requests": rpm or math.inf, "tokens": tpm or math.inf}
+        self.limits = dict(self._told)  # for a minute
+        self.scale = 1.0  # the provider's charge over ours
+        self.paced = 0  # calls that had to wait
+        self._now = clock
+        self._queue = anyio.Lock(fast_acquire=True)
+        self._request_at = self._token_at = self._slowed_at = -math.inf
+        self._charges: list[tuple[float, float]] = []  # the provider's and ours
+        self._blocks = 0
+        self._last_ratio = 1.0
+        self._learnt = LearntLimit()
+
+    async def turn(self, charge: float) -> float:
+        """Wait for this call's turn, and return when it came."""
+        if self._queue.locked() or self.delay() > 0:
+            self.paced += 1
+            async with self._queue:
+                while (delay := self.delay()) > 0:
+                    await anyio.sleep(delay)
+                return self.book(charge)
+        return self.book(charge)
+
+    def delay(self) -> float:
+        return max(self._request_at, self._token_at) - self._now()
+
+    def book(self, charge: float) -> float:
+        now = self._now()
+        self._learnt.sent.append(now)
+        rate = min(self.limits["requests"] * _SHARE / 60, self._learnt.allowed(now))
+        self._request_at = _moved(self._request_at, now, 1 / rate)
+        self._token_at = _moved(self._token_at, now, charge * self.scale * 60 / (self.limits["tokens"] * _SHARE))
+        return now
+
+    def observe(self, headers: Mapping[str, str], charge: float) -> None:
+        """Learn from a good reply's headers."""
+        for unit in ("requests", "tokens"):
+            if not (stated := headers.get(f"x-ratelimit-limit-{unit}")):
+                continue
+            try:
+                limit = float(stated)
+                used = limit - float(headers.get(f"x-ratelimit-remaining-{unit}", limit))
+            except ValueError:
+                continue
+            if not limit > 0:  # Azure sends -1
+                continue
+            if used > 0 and self.limits[unit] != limit:
+                refill = seconds_in(headers.get(f"x-ratelimit-reset-{unit}", "")) or 0
+                if refill > 61 or (refill * limit / used > 3600 and refill % 1):
+                    continue  # a limit for the day (Groq), which is no pace to keep
+            self.limits[unit] = min(self._told[unit], limit)
+            if unit == "tokens" and used > 0:
+                self._correct(used, charge)
+
+    def _correct(self, used: float, charge: float) -> None:
+        """What the provider shows as used is its charge for this call, plus any backlog."""
+        self._charges.append((used, charge))
+        if len(self._charges) == _BLOCK:
+            ratio = sum(used for used, _ in self._charges) / sum(charge for _, charge in self._charges)
+            self._charges = []
+            ratio, self._last_ratio = min(ratio, self._last_ratio), ratio  # one high block is only a hiccup
+            self._blocks += 1
+            # Slightly more is jitter. Much more is other traffic, or a window that does not leak.
+            if ratio < self.scale:
+                self.scale = 1.0 if 1 < ratio < _JITTER else ratio
+            elif _JITTER * self.scale < ratio < 4:
+                # Past the slow start it is most likely a backlog, which a little slowing clears.
+                self.scale = ratio if self._blocks <= 2 else 1.02 * self.scale
+
+    def refused(self, sent_at: float, wait: float | None, message: str) -> None:
+        """A 429. The calls that were in flight beside it add no further slowing."""
+        now = self._now()
+        self._learnt.refused.append(sent_at)
+        if sent_at <= self._slowed_at:
+            return
+        self._slowed_at = now
+        self._request_at = max(self._request_at, now + (0.25 if wait is None else wait))
+        if stated := _STATED_LIMIT.search(message):
+            unit = "requests" if stated[1] == "RPM" else "tokens"
+            if 0 < float(stated[2]) < self.limits[unit]:
+                self.limits[unit] = self._told[unit] = float(stated[2])
+                self._learnt = LearntLimit()
+                return
+        self._learnt.was_full(sent_at)
+
+
+def _moved(clock: float, now: float, seconds: float) -> float:
+    return (now if clock == -math.inf else max(clock, now - _CATCH_UP)) + seconds

@@ -1,0 +1,42 @@
+"""Two runs of the same texts: how many categories agree, and where the others move."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from uncttp.probing.categories import CATEGORIES, group
+from uncttp.reports.study import Run
+from uncttp.reports.tables import Table
+from uncttp.runs.folder import RunFolder
+
+Moves = Counter[tuple[str, str]]
+
+
+def moves_between(first: RunFolder, second: RunFolder) -> Moves:
+    """Empty unless the runs list the same texts in the same order. One may go on longer."""
+    moves: Moves = Counter()
+    for a, b in zip(first.rows(), second.rows(), strict=False):
+        if a.text != b.text:
+            return Counter()
+        if a.category and b.category:
+            moves[a.category, b.category] += 1
+    return moves
+
+
+def agreement_tables(runs: Sequence[Run]) -> Iterator[Table]:
+    """Each run against the first one before it that has its texts."""
+    for index, run in enumerate(runs):
+        for earlier in runs[:index]:
+            if moves := moves_between(earlier.folder, run.folder):
+                yield _table(f"agreement-{index + 1}", earlier, run, moves)
+                break
+
+
+def _table(name: str, first: Run, second: Run, moves: Moves) -> Table:
+    same = sum(count for (a, b), count in moves.items() if a == b)
+    alike = sum(count for (a, b), count in moves.items() if group(a.count("1"), 3) == group(b.count("1"), 3))
+    caption = (
+        f"{same:,} of {moves.total():,} texts ({same / moves.total():.0%}) keep their category, and "
+        f"{alike / moves.total():.0%} their group. Rows are the first run's categories, columns the second's."
+    )
+    rows = [[a, *(moves[a, b] or "" for b in CATEGORIES)] for a in CATEGORIES]
+    return Table(name, f"From {first.title} to {second.title}", caption, ["from", *CATEGORIES], rows)
