@@ -4,7 +4,7 @@ BIN := .venv/bin
 export CMAKE_ARGS += -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/llama-targets.cmake'
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
-.PHONY: install demo test wheel
+.PHONY: install demo test wheel keywords
 
 install: .venv/installed
 
@@ -30,3 +30,7 @@ wheel: install
 	rm -rf dist
 	$(BIN)/python -m build
 	$(BIN)/python tests/check_install.py dist/*.whl
+
+# After an option is added or changed.
+keywords: install
+	$(BIN)/python scripts/keywords.py

@@ -1,16 +1,12 @@
 """Flip 5% of the labels on purpose: how many of the audit's suspects are those, beside plain disagreement?"""
 
-import csv
 import random
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
 import uncttp
 from bench.common import parser, read, show, smol
-from uncttp.runs.folder import RunFolder
-from uncttp.runs.ranking import write_audit
 
 options = parser(__doc__)
 options.add_argument("--task", default="phrasebank")
@@ -29,12 +25,10 @@ for trial in range(given.trials):
     noisy = [(t, chance.choice([x for x in labels if x != y]) if i in flipped else y) for i, (t, y) in enumerate(rows)]
     with tempfile.TemporaryDirectory() as out:
         run = uncttp.probe(noisy, task=given.task, model=given.model, answers=given.answers, out=out)
-        write_audit(RunFolder(run.path), path := Path(out) / "audit.csv")
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            ranked = list(csv.DictReader(file))
+        ranked = list(uncttp.audit(run))
         disagreed = [row["id"] for row in run if row["answers"]["no_label"] not in (None, row["label"])]
-    held = [int(row["id"]) for row in ranked if row["held"] == "True"]
-    top = [int(row["id"]) for row in ranked[: len(flipped)]]
+    held = [row["id"] for row in ranked if row["held"]]
+    top = [row["id"] for row in ranked[: len(flipped)]]
     for tallies, ids in zip(flagged.values(), (disagreed, held, top), strict=True):
         tallies.append((len(ids), len(flipped.intersection(ids)), len(flipped)))
 

@@ -17,7 +17,8 @@ from tabulate import tabulate
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
 from uncttp.probing.options import AnswerOptions, ProbeOptions
-from uncttp.probing.probe import Prober
+from uncttp.probing.prompts import Prompter
+from uncttp.probing.ttp import Ttp
 
 WORK = Path(__file__).parent / "work"
 TASKS = ("phrasebank", "sarcasm", "humor")
@@ -89,8 +90,8 @@ def numbered(rows, count):
 
 def requests_for(task, rows, **answers):
     """For each text, its probing requests: no label, the samples, the right label and the wrong one."""
-    prober = Prober(taskfile.load(task).task(()), AnswerOptions(**answers), ProbeOptions())
-    return [prober.requests(Instance(number, *row)) for number, row in enumerate(rows)]
+    protocol = Ttp(Prompter(taskfile.load(task).task(()), AnswerOptions(**answers)), ProbeOptions())
+    return [list(protocol.requests(Instance(number, *row)).values()) for number, row in enumerate(rows)]
 
 
 def counts(url):

@@ -10,16 +10,17 @@ from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.providers.llama.models import pull
-from uncttp.probing.prompts import Prompts
+from uncttp.probing.options import AnswerOptions
+from uncttp.probing.prompts import Prompter
 
 options = parser(__doc__)
 options.add_argument("--repo", default=smol("135M"))
 options.add_argument("--texts", type=int, default=8)
 given = options.parse_args()
 
-prompts = Prompts(Task(("sarcastic", "non-sarcastic")))
+prompter = Prompter(Task(("sarcastic", "non-sarcastic")), AnswerOptions())
 texts = read(given.data / "sarcasm" / "train.csv", given.texts)
-messages = [prompts.plain(prompts.input(Instance(0, text))) for text, _ in texts]
+messages = [prompter.plain(Instance(0, text)).messages for text, _ in texts]
 model = Model(pull(given.repo))
 tokens = list(map(Chat(model).tokens, messages))
 ours = {prompt: logits.copy() for _, prompt, logits in Context(model, 4096, 1, 512).prefill(tokens)}

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import stats
 
 from bench.common import show
-from uncttp.reports import study
+from uncttp.reports.overview import told_apart
 from uncttp.reports.verdict import in_words
+from uncttp.runs.grid import runs_in
 
 CONTRASTS = [
     ("ttp-uncertain", ["random"]),
@@ -38,14 +39,17 @@ def contrast(runs, method, others):
 
 
 def show_findings(paths):
-    runs = study.load(paths)
+    runs = told_apart([run for path in paths for run in runs_in(path).values()])
     rows = [
         [
             run.title,
-            " / ".join(f"{100 * accuracy:.0f}" for accuracy in run.summary["accuracy"].values()),
-            *(share(run.summary[key]["uncertain"], run.categorised) for key in ("groups", "sampling_groups")),
-            " ".join(map(str, run.summary["categories"].values())),
-            " / ".join(str(counts.get("neutral", "")) for counts in run.summary["answers"].values()).strip(" /"),
+            " / ".join(f"{100 * accuracy:.0f}" for accuracy in run.summary.accuracy.values()),
+            *(
+                share(some["uncertain"], run.summary.categorised)
+                for some in (run.summary.groups, run.summary.sampling_groups)
+            ),
+            " ".join(map(str, run.summary.categories.values())),
+            " / ".join(str(counts.get("neutral", "")) for counts in run.summary.answers.values()).strip(" /"),
         ]
         for run in runs
     ]

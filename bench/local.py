@@ -14,19 +14,20 @@ from bench.common import parser, read, requests_for, show, smol
 from bench.peers import llama
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
-from uncttp.engine.invocation import Invocation, open_engine
+from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.llama.devices import cores
 from uncttp.engine.providers.llama.models import pull
-from uncttp.engine.request import Decoding, Message, Request
-from uncttp.probing.prompts import Prompts
+from uncttp.engine.request import Message
+from uncttp.probing.options import AnswerOptions
+from uncttp.probing.prompts import Prompter
 
 
 async def ours(requests):
     """Seconds through the whole engine (worker process and cache included), and the tokens decoded."""
     with tempfile.TemporaryDirectory() as cache:
         model = ModelOptions(model=f"llama:{gguf}", cache=cache, threads=given.threads, workers=1)
-        async with open_engine(model, "bench", Invocation()) as engine:
+        async with Invocation().engine(model, "bench") as engine:
             await engine.fill("", lambda: [replace(requests[0], messages=(Message("user", "Hello"),))], 1)
             started, before = time.monotonic(), engine.backend.decoded
             await engine.fill("", lambda: requests, len(requests))
@@ -40,12 +41,10 @@ def probing(answers):
 
 
 def evaluation():
-    prompts, requests = Prompts(taskfile.load("sarcasm").task(())), []
+    prompter, requests = Prompter(taskfile.load("sarcasm").task(()), AnswerOptions()), []
     for start in (-8, -16):  # two sets of four examples for each label
-        examples = prompts.examples(Instance(0, *row) for row in rows[start:][:8])
-        for text, _ in rows[: 2 * given.texts]:
-            messages = prompts.plain(prompts.input(Instance(0, text)), examples)
-            requests.append(Request(messages, Decoding(16), prefix=examples))
+        examples = prompter.examples(Instance(0, *row) for row in rows[start:][:8])
+        requests += [prompter.plain(Instance(0, text), examples, examples) for text, _ in rows[: 2 * given.texts]]
     return requests, [[request] for request in requests]
 
 

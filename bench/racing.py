@@ -8,25 +8,25 @@ import numpy as np
 
 from bench.common import show
 from tests.simulation import raced
-from uncttp.engine.invocation import Invocation, open_engine
+from uncttp.engine.invocation import Invocation
 from uncttp.evaluation.race import accuracy
 from uncttp.evaluation.scoring import Scorer
-from uncttp.runs.evaluate import prepare
-from uncttp.runs.folder import RunFolder
+from uncttp.runs.evaluating import Evaluation, prepare
+from uncttp.runs.run import Run
+from uncttp.selectors.methods import METHODS
 
 options = argparse.ArgumentParser(description=__doc__)
 options.add_argument("run", type=Path)
-folder = RunFolder(options.parse_args().run)
-manifest = folder.manifest()
+run = Run.open(options.parse_args().run)
+manifest = run.manifest
 
 
 async def validation_marks():
-    experiment, _ = prepare(folder, manifest, folder.rows(), ["ttp-uncertain"], manifest.evaluation, {})
-    sets = {
-        name: experiment.plan.sets(name, experiment.shots[0]) for name in experiment.plan.contenders("ttp-uncertain")
-    }
-    async with open_engine(manifest.model, manifest.identity, Invocation(), dry=True) as engine:
-        marks = await Scorer(engine, manifest.prober()).mark("", sets, experiment.validation)
+    asked = manifest.evaluation
+    async with Invocation(dry=True).engine(manifest.model, manifest.identity) as engine:
+        experiment = await prepare(run, engine, Evaluation(asked, manifest.data), [METHODS["ttp-uncertain"]], [])
+        sets = await experiment.sets(experiment.contenders["ttp-uncertain"], asked.shots[0])
+        marks = await Scorer(engine, run.prompter).mark("", sets, experiment.validation)
         assert not engine.meter.requests, "evaluate this run with --search full first"
     return {name: found.correct for name, found in marks.items()}
 

@@ -27,6 +27,7 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("UNCTTP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
+    monkeypatch.setattr("uncttp.outputs.default_cache", lambda: tmp_path / "platform-cache")
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import numpy as np
 from scipy.special import expit, logit
 
 from uncttp.evaluation import race
+from uncttp.evaluation.marks import Marks
 from uncttp.evaluation.results import LEVEL
-from uncttp.evaluation.scoring import Marks
 from uncttp.evaluation.search import validate
 from uncttp.evaluation.statistics import compare
 
@@ -34,10 +34,12 @@ class Replay:
     def __init__(self, correct):
         self.correct, self.calls = correct, 0
 
-    async def mark(self, stage, groups, texts):
-        found = {name: self.correct[name][:, texts].astype(np.int16) for name in groups}
+    async def mark(self, title, contenders, texts):
+        found = {name: self.correct[name][:, texts].astype(np.int16) for name in contenders}
         self.calls += sum(marks.size for marks in found.values())
-        return {name: Marks(marks, np.ones(len(texts), np.int16)) for name, marks in found.items()}
+        return {
+            name: Marks(marks, np.ones(len(texts), np.int16), np.arange(len(marks))) for name, marks in found.items()
+        }
 
 
 def raced(correct, order):

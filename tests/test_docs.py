@@ -9,6 +9,7 @@ import pytest
 from tests.helpers import DEMO, ROOT, pairs, save
 from uncttp.data import taskfile
 from uncttp.runs import grid
+from uncttp.runs.spec import RunSpec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -26,7 +27,7 @@ def test_what_a_page_shows_runs(page, provider, cli, gguf, monkeypatch):
     save("new.csv", [row[:1] for row in pairs(3)], ["text"])
     monkeypatch.setenv("MODEL", "openai:m")
     monkeypatch.setenv("OPENAI_API_KEY", "none")
-    monkeypatch.setattr("uncttp.engine.options.default_folder", lambda: Path("cache"))
+    monkeypatch.setattr("uncttp.engine.options.default_cache", lambda: Path("cache"))
     names = {}
     for language, code in blocks(page):
         if language == "python":
@@ -48,5 +49,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_papers_grid_is_three_data_sets_by_two_models():
-    cells = grid.cells(ROOT / "examples" / "paper.toml", [], {})
-    assert [cell.examples_from for cell in cells[:2]] == [None, "sarcasm/hosted"] and len(cells) == 6
+    members = list(grid.members(RunSpec().on(train=ROOT / "examples" / "paper.toml")))
+    assert [source for *_, source in members[:2]] == [None, "sarcasm/hosted"] and len(members) == 6

@@ -3,12 +3,31 @@
 The names in `__all__` are the public API. Every module below this one is private.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from uncttp.errors import InputError, Stopped, UncttpError
+from uncttp.result import Result
 
 if TYPE_CHECKING:
-    from uncttp.api.public import Candidate, Result, aevaluate, apredict, aprobe, evaluate, predict, probe, select
+    from uncttp.api import (
+        Candidate,
+        aevaluate,
+        apredict,
+        aprobe,
+        aresume,
+        arun,
+        audit,
+        evaluate,
+        load,
+        merge,
+        predict,
+        probe,
+        report,
+        resume,
+        run,
+        select,
+    )
 
 __all__ = [
     "Candidate",
@@ -19,9 +38,17 @@ __all__ = [
     "aevaluate",
     "apredict",
     "aprobe",
+    "aresume",
+    "arun",
+    "audit",
     "evaluate",
+    "load",
+    "merge",
     "predict",
     "probe",
+    "report",
+    "resume",
+    "run",
     "select",
 ]
 
@@ -30,9 +57,7 @@ def __getattr__(name: str) -> Any:
     """The API loads on first use, so that `--help` and workers start quickly."""
     if name not in __all__:
         raise AttributeError(f"module 'uncttp' has no attribute '{name}'")
-    from uncttp.api import public
-
-    return getattr(public, name)
+    return getattr(import_module("uncttp.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,58 +1,39 @@
-"""Writing and reading the files that users keep."""
+"""Reading and writing the files that uncttp stores. A write is atomic."""
 
-import codecs
-import csv
-import filecmp
 import hashlib
-import logging
 import re
-import tempfile
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+import platformdirs
 
 from uncttp.errors import InputError
 
-log = logging.getLogger(__name__)
-
 T = TypeVar("T")
 
-_FORMULA = re.compile(r"'*\s*[=+@-]")  # with any apostrophes before it, so that the escape can be undone
+LEFTOVERS = f".*.{'[0-9a-f]' * 8}.tmp"  # the scratch files of writes that were killed
+
+
+def default_cache() -> Path:
+    return platformdirs.user_cache_path("uncttp")
 
 
 @contextmanager
-def replacing(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path` atomically, unless the block fails.
-
-    `keep_old` is for a file that users type into: if it differs from the new one, it is set aside.
-    """
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` atomically, unless the block fails."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         yield scratch
-        if keep_old and path.is_file() and not filecmp.cmp(path, scratch, shallow=False):
-            aside = next(name for n in count(1) if not (name := path.with_stem(f"{path.stem}.{n}")).exists())
-            log.warning("The earlier %s may hold your edits, and is kept as %s.", path.name, path.rename(aside))
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-def check_output(path: Path, kind: str, beginning: bytes) -> None:
-    """Refuse a path that cannot be written, or that holds anything but an earlier output, which begins so."""
-    try:
-        if path.exists():
-            with path.open("rb") as file:
-                if (head := file.read(2**23).removeprefix(codecs.BOM_UTF8)) and not re.match(beginning, head):
-                    raise InputError(f"{path} is not {kind}, and would be overwritten. Give another --out.")
-        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give another --out.") from error
 
 
 def write_json(path: Path, value: object) -> None:
@@ -76,39 +57,48 @@ def read_json(path: Path, kind: type[T], *, newest: int) -> T:
         raise InputError(f"{path} is not a file that uncttp wrote, or is damaged: {error}") from error
 
 
-def write_lines(path: Path, rows: Iterable[object]) -> None:
+@contextmanager
+def writing_lines(path: Path) -> Iterator[Callable[[T], T]]:
+    """Yields a function that writes a row and hands it on."""
     encode = msgspec.json.Encoder().encode
     with replacing(path) as scratch, scratch.open("wb") as file:
-        file.writelines(encode(row) + b"\n" for row in rows)
+
+        def write(row: T) -> T:
+            file.write(encode(row) + b"\n")
+            return row
+
+        yield write
 
 
-def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
+def write_lines(path: Path, rows: Iterable[object]) -> None:
+    write: Callable[[object], object]
+    with writing_lines(path) as write:
+        deque(map(write, rows), maxlen=0)
+
+
+def read_lines(path: Path, kind: type[T], only: bytes | None = None) -> Iterator[T]:
+    """`only` has a byte for each line, which is 0 for one to pass over."""
     decode = msgspec.json.Decoder(kind).decode
     try:
         with path.open("rb") as file:
-            yield from map(decode, file)
+            yield from map(decode, file if only is None else compress(file, only))
     except (FileNotFoundError, msgspec.DecodeError) as error:
         raise InputError(f"{path} is missing or damaged ({error}). Restore it, or start a new run.") from error
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, keep_old: bool = False) -> None:
-    """Write a CSV for spreadsheets: a byte-order mark, and no text that they would run as a formula."""
-    with replacing(path, keep_old=keep_old) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
+def count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(1 for _ in file)
 
 
-def _inert(cell: object) -> object:
-    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
+def slug(name: str) -> str:
+    """A model's or data set's name as a file name."""
+    return re.sub(r"[^\w.-]+", "-", name.rpartition("/")[2].removesuffix(".gguf")).strip("-.")[:80] or "unnamed"
 
 
-def read_csv(path: Path) -> Iterator[dict[str, str]]:
-    """The rows that `write_csv` was given, as text."""
-    csv.field_size_limit(max(csv.field_size_limit(), 2**24))
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            yield {name: cell.removeprefix("'") if _FORMULA.match(cell) else cell for name, cell in row.items()}
+def digest(value: object) -> str:
+    """Short, for a file's name."""
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()[:8]
 
 
 def sha256(path: Path) -> str:

@@ -9,12 +9,9 @@ import pytest
 from nbclient import NotebookClient
 
 import uncttp
+from scripts import keywords
 from tests import planted
 from tests.helpers import ROOT, pairs
-from uncttp.api.keywords import ProbeKeywords
-from uncttp.data.options import DataOptions
-from uncttp.engine.options import ModelOptions
-from uncttp.probing.options import AnswerOptions, ProbeOptions
 
 COLUMNS = {"text": [text for text, _ in pairs(4)], "label": [label for _, label in pairs(4)]}
 
@@ -77,9 +74,8 @@ def test_a_mistyped_keyword_is_named(probe):
         probe(pairs(2), sample=5)
 
 
-def test_every_flag_of_probe_is_a_typed_keyword():
-    fields = {n for kind in (DataOptions, ModelOptions, ProbeOptions, AnswerOptions) for n in kind.__struct_fields__}
-    assert ProbeKeywords.__optional_keys__ == fields - {"model"}
+def test_the_typed_keywords_are_those_that_are_declared():
+    assert keywords.TARGET.read_text() == keywords.source(), "run: make keywords"
 
 
 def test_in_a_notebook_kernel_with_and_without_await(provider):

@@ -10,7 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.helpers import lines, pairs, save, start, stored, until
+from tests.helpers import lines, pairs, save, start, stored
+from uncttp.bench.provider.behaviour import arbitrary_answer
 from uncttp.engine.cache import open_replies
 from uncttp.engine.request import Decoding, Message, Request, keys_of
 
@@ -61,11 +62,16 @@ def test_draws_stay_distinct_on_a_server_that_honours_seeds(serve, probe, n):
 
 @pytest.mark.parametrize(("sign", "status", "repeats"), [(signal.SIGKILL, -9, 16), (signal.SIGINT, 130, 0)])
 def test_a_killed_run_resumes_to_the_rows_of_an_unbroken_one(serve, cli, sign, status, repeats):
-    provider = serve(latency=0.01)
+    signs = [sign]
+
+    def answer(prompt, draw):
+        if provider.counts.calls > 400 and signs:
+            process.send_signal(signs.pop())
+        return arbitrary_answer(prompt, draw)
+
+    provider = serve(answer, latency=0.01)
     save("data.csv", pairs(300))
     process = start(*PROBE.split(), "--out", "run", "--concurrency", 8)
-    until(lambda: provider.counts.calls > 400)
-    process.send_signal(sign)
     process.communicate()
     assert process.returncode == status and provider.counts.calls < 1200
     cli("resume run")
@@ -88,12 +94,12 @@ def test_a_full_disk_stops_the_run_and_a_resume_ends_it(provider, cli):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
 
-    process = start(*PROBE.split(), "--out", "run", preexec_fn=small_disk)
+    process = start(*PROBE.split(), "--out", "run", "--concurrency", 4, preexec_fn=small_disk)
     message = process.communicate()[1]
     assert process.returncode == 3 and "space" in message and "Traceback" not in message
-    assert provider.counts.calls < 1000
+    assert provider.counts.calls < 2000
     cli("resume run")
-    assert stored("run/summary.json")["complete"]
+    assert stored("run/summary.json")["complete"] and provider.counts.calls <= 2000 + 2 * 4
 
 
 requests = st.builds(

@@ -5,7 +5,7 @@ import pytest
 
 import uncttp
 from tests.helpers import pairs, save, stored
-from uncttp.engine.budget import listed_price
+from uncttp.engine.prices import listed_price
 
 
 def billed(provider):
@@ -33,7 +33,7 @@ def test_max_cost_holds_when_the_server_bills_a_hidden_prompt(serve, probe):
 
 
 def test_max_cost_asks_for_a_price(provider, probe):
-    with pytest.raises(uncttp.InputError, match="--price"):
+    with pytest.raises(uncttp.InputError, match="price="):
         probe(pairs(2), max_cost=1)
     assert provider.counts.calls == 0
 

@@ -29,6 +29,22 @@ def test_a_run_and_its_cache_give_the_same_results_with_no_call(cli, from_export
     assert [result["accuracy"] for result in now] == [result["accuracy"] for result in then]
 
 
+def test_a_finished_run_needs_neither_a_call_nor_its_cache(provider, cli):
+    shutil.rmtree("cache")
+    assert json.loads(cli(f"resume run --json --base-url {provider.url}").stdout)["requests"] == 0
+    assert Path("run/probes.jsonl").read_bytes() == (STORED / "run/probes.jsonl").read_bytes()
+    now, then = (stored(folder / "run/results.json") for folder in (Path(), STORED))
+    for kind in ("methods", "validation"):
+        assert all(new.items() >= old.items() for new, old in zip(now[kind], then[kind], strict=True))
+    assert provider.counts.calls == 0
+
+
+def test_a_resume_stores_the_answers_behind_older_results_from_the_cache(cli):
+    cli(f"resume run {NEVER_CALLED}")
+    right = [row["answer"] == row["label"] for row in lines("run/answers.jsonl") if row["method"] == "random"]
+    assert sum(right) / len(right) == stored(STORED / "run/results.json")["methods"][0]["mean"]
+
+
 def test_a_run_is_reported_and_its_example_file_predicts(cli):
     cli("report run")
     assert json.loads(cli("select run --out again.json --json").stdout) == stored("run/examples.json")

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers import lines, pairs, save, start, stored, until
+from uncttp.bench.provider.behaviour import arbitrary_answer
 
 PROBE = "probe data.csv --model openai:m"
 QUICK = "--methods random,ttp-uncertain --seeds 2 --sizes 20,10,10"
@@ -53,7 +54,8 @@ def test_a_folder_takes_one_invocation_at_a_time(serve, cli):
 
 
 def test_a_grid_runs_models_side_by_side_with_their_own_settings_and_resumes(serve, cli):
-    strong, weak = serve(latency=0.005), serve(latency=0.005, refusal="billing", refusal_span=(100, 10**6))
+    weak = serve(refusal="billing", refusal_span=(100, 10**6))
+    strong = serve(lambda *asked: until(lambda: weak.counts.calls) and arbitrary_answer(*asked))  # only side by side
     save("other.csv", pairs(41, "other"))
     Path("grid.toml").write_text(f"""
         [[datasets]]
@@ -69,7 +71,7 @@ def test_a_grid_runs_models_side_by_side_with_their_own_settings_and_resumes(ser
         examples_from = "strong"
     """)
     cli(f"run grid.toml --out grid {QUICK}", 3)
-    assert weak.counts.first_at < strong.counts.last_at and stored("grid/other/strong/results.json")["complete"]
+    assert stored("grid/other/strong/results.json")["complete"]
     calls, weak.behaviour.refusal = strong.counts.calls, None
     assert cli("resume grid").stdout.endswith("grid/report.html\n")
     assert strong.counts.calls == calls and Path("grid/data/weak/examples.json").exists()

@@ -6,11 +6,13 @@ import pytest
 from rank_bm25 import BM25Okapi
 
 from uncttp.data.task import Instance
-from uncttp.evaluation.plan import Plan
+from uncttp.probing import categories
 from uncttp.selectors import similarity
 from uncttp.selectors.bm25 import bm25_scores, terms
+from uncttp.selectors.method import Materials
+from uncttp.selectors.methods import METHODS
 from uncttp.selectors.pool import Candidate, Pool
-from uncttp.selectors.retrieval import by_score
+from uncttp.selectors.retrieval import by_relevance
 
 #   id, text, label, category, samples right, SelfCheck
 CANDIDATES = [
@@ -22,8 +24,13 @@ CANDIDATES = [
     Candidate(5, "the market crashed", "bad", "000", 2, 0.5),
 ]
 POOL = Pool({"good": CANDIDATES[:3], "bad": CANDIDATES[3:]})
-PLAN = Plan(POOL, samples=3, seed=0, seeds=20, others={})
+GIVEN = Materials(POOL, categories.every(3), 3, [], "", Path(), None, None)
 TEXTS = [candidate.text for candidate in CANDIDATES]
+
+
+def sets(method, shots):
+    (contender,) = (one for one in METHODS[method].contenders(GIVEN) if one.selector)
+    return (contender.finalist or contender).sets(POOL, shots, seed=0, seeds=20)
 
 
 def ids(examples):
@@ -45,30 +52,32 @@ def ids(examples):
     ],
 )
 def test_each_method_takes_its_own_examples(method, expected):
-    (group,) = PLAN.contenders(method)
-    assert {ids(selection.fixed) for selection in PLAN.sets(group, 1)} == {frozenset(expected)}
+    assert {ids(selection.fixed) for selection in sets(method, 1)} == {frozenset(expected)}
 
 
 def test_random_is_k_way_n_shot_and_the_seed_moves_members_and_order():
-    sets = [selection.fixed for selection in PLAN.sets("random", 2)]
-    assert all(sorted(e.label for e in some) == ["bad", "bad", "good", "good"] and len(ids(some)) == 4 for some in sets)
-    assert len(set(map(ids, sets))) > 4 and {some[0].label for some in sets} == {"good", "bad"}
-    assert sets == [selection.fixed for selection in PLAN.sets("random", 2)]
+    drawn = [selection.fixed for selection in sets("random", 2)]
+    assert all(
+        sorted(e.label for e in some) == ["bad", "bad", "good", "good"] and len(ids(some)) == 4 for some in drawn
+    )
+    assert len(set(map(ids, drawn))) > 4 and {some[0].label for some in drawn} == {"good", "bad"}
+    assert drawn == [selection.fixed for selection in sets("random", 2)]
 
 
 def test_a_short_category_is_topped_up_and_an_empty_one_dropped():
-    for selection in PLAN.sets("ttp-011", 2):
+    for selection in sets("ttp-uncertain", 2):
         assert ids(selection.fixed) > {1, 4} and (len(ids(selection.fixed)), selection.topped_up) == (4, 2)
-    assert PLAN.empty(["ttp-uncertain"]) == ["ttp-001", "ttp-010", "ttp-100", "ttp-101", "ttp-110"]
+    empty = [one.name for one in METHODS["ttp-uncertain"].contenders(GIVEN) if not one.selector]
+    assert empty == ["ttp-001", "ttp-010", "ttp-100", "ttp-101", "ttp-110"]
 
 
 def test_mixed_is_half_uncertain_and_half_random():
-    assert all(ids(s.fixed) > {1, 4} and not s.topped_up for s in PLAN.sets("mixed-011", 2))
-    assert {len(ids(s.fixed) & {1, 4}) for s in PLAN.sets("mixed-011", 1)} == {1, 2}
+    assert all(ids(s.fixed) > {1, 4} and not s.topped_up for s in sets("ttp-mixed", 2))
+    assert {len(ids(s.fixed) & {1, 4}) for s in sets("ttp-mixed", 1)} == {1, 2}
 
 
 def retrieved(scores, text):
-    return ids(by_score(POOL, scores)(POOL, 1, random.Random(0)).examples_for(Instance(9, text)))
+    return ids(by_relevance(POOL, scores, [])(POOL, 1, random.Random(0)).examples_for(Instance(9, text)))
 
 
 def test_bm25_takes_the_best_of_each_label():
@@ -86,7 +95,7 @@ def test_bm25_scores_equal_those_of_rank_bm25():
 def test_no_text_is_its_own_example():
     own = Instance(9, "Fresh bread  and cheese")
     assert 1 not in retrieved(bm25_scores(TEXTS), own.text)
-    for selection in PLAN.sets("ttp-011", 1):
+    for selection in sets("ttp-uncertain", 1):
         assert ids(selection.examples_for(own)) in ({0, 4}, {2, 4})
 
 

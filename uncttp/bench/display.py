@@ -9,9 +9,12 @@ from typing import Any
 import altair as alt
 
 from uncttp.bench.sweep import Sweep
+from uncttp.messages import flag, option
+from uncttp.outputs import write_text
 from uncttp.reports.console import dollars, say, stderr
 from uncttp.reports.figures import svg
-from uncttp.reports.terminal import table
+from uncttp.reports.terminal import show as show_table
+from uncttp.tables import Table
 
 
 def announce(plan: Mapping[str, Any]) -> None:
@@ -25,11 +28,11 @@ def announce(plan: Mapping[str, Any]) -> None:
 def show(sweep: Sweep, plot: Path, as_json: bool) -> None:
     levels, advised = list(map(asdict, sweep.measured)), sweep.advised
     base = alt.Chart({"values": levels}, width=280, height=200).mark_line(point=True)
-    base = base.encode(alt.X("level:O", title=f"--{sweep.setting}").axis(labelAngle=0))
+    base = base.encode(alt.X("level:O", title=flag(sweep.varied)).axis(labelAngle=0))
     speed = base.encode(alt.Y("instances_a_second:Q", title="instances a second"))
-    plot.write_text(svg(speed | base.encode(alt.Y("p95:Q", title="latency in seconds, p95"))), encoding="utf-8")
+    write_text(plot, svg(speed | base.encode(alt.Y("p95:Q", title="latency in seconds, p95"))))
     if as_json:
-        summary = {"levels": levels, sweep.setting: advised.level, "cost_usd": sweep.spent, "plot": str(plot)}
+        summary = {"levels": levels, sweep.varied: advised.level, "cost_usd": sweep.spent, "plot": str(plot)}
         print(json.dumps(summary, indent=2))
         return
     rows = [
@@ -37,6 +40,6 @@ def show(sweep: Sweep, plot: Path, as_json: bool) -> None:
         + [f"{1000 * seconds:,.0f}" for seconds in (m.p50, m.p95, m.p99)]
         for m in sweep.measured
     ]
-    table("Probing speed", [sweep.setting, "instances/s", "tokens/s", "p50 ms", "p95 ms", "p99 ms"], rows)
-    say(f"\nUse: --{sweep.setting} {advised.level}", style="bold")
+    show_table(Table("Probing speed", [sweep.varied, "instances/s", "tokens/s", "p50 ms", "p95 ms", "p99 ms"], rows))
+    say(f"\nUse: {option(sweep.varied, advised.level)}", style="bold")
     say(f"Cost for 1,000 texts of 15 words: {dollars(advised.cost_a_thousand)}. The plot is in {plot}")

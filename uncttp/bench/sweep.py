@@ -15,15 +15,17 @@ from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.bench.provider.server import in_a_process
 from uncttp.data.task import Instance, Task
 from uncttp.engine.budget import Budget
-from uncttp.engine.engine import Engine
-from uncttp.engine.invocation import Invocation, open_engine
+from uncttp.engine.engine import Engine, trouble
+from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError, Stopped
+from uncttp.messages import option
 from uncttp.probing.options import AnswerOptions, ProbeOptions
-from uncttp.probing.probe import Prober, trouble
-from uncttp.runs.estimate import counted
-from uncttp.runs.models import check_answers, model_options
-from uncttp.runs.settings import Given, take
+from uncttp.probing.prompts import Prompter
+from uncttp.probing.ttp import Ttp
+from uncttp.runs.models import settled
+from uncttp.runs.spec import RunSpec
 
 _TASK = Task(("positive", "negative"))
 _WORDS = "the room staff food price was very slow kind clean late fine but and never again good cold".split()  # noqa: SIM905
@@ -44,9 +46,9 @@ class Level:
 class Sweep:
     def __init__(self, model: ModelOptions, answers: AnswerOptions, sizes: dict[int, int]) -> None:
         self._model = model
-        self._prober = Prober(_TASK, answers, ProbeOptions())
+        self._protocol = Ttp(Prompter(_TASK, answers), ProbeOptions())
         self._sizes = sizes  # texts at each level
-        self.setting = "wave" if model.local else "concurrency"
+        self.varied = provider_for(model).tuned_by[0]
         self.measured: list[Level] = []
         self.spent: float | None = None
 
@@ -56,17 +58,18 @@ class Sweep:
         return next(level for level in self.measured if level.instances_a_second >= _GOOD_ENOUGH * best)
 
     async def aestimate(self) -> dict[str, Any]:
-        async with open_engine(self._model, "bench", Invocation(), dry=True) as engine:
+        async with (invocation := Invocation(dry=True)).engine(self._model, "bench") as engine:
             for level, size in self._sizes.items():
                 await self._ask(engine, _texts(level, size + 1))
-            return {"dry_run": True, "levels": list(self._sizes)} | counted(engine, self._model)
+            return {"dry_run": True, "levels": list(self._sizes)} | invocation.estimate()
 
     async def arun(self) -> None:
         invocation = Invocation(Budget(self._model.max_cost))
         for level, size in self._sizes.items():
-            async with open_engine(replace(self._model, **{self.setting: level}), "bench", invocation) as engine:
+            async with invocation.engine(replace(self._model, **{self.varied: level}), "bench") as engine:
                 try:
-                    await self._measure(engine, level, size)
+                    with invocation.resumable(lambda: None):
+                        await self._measure(engine, level, size)
                 finally:
                     self.spent = None if engine.meter.cost_usd is None else invocation.budget.spent
 
@@ -78,17 +81,17 @@ class Sweep:
         tokens, cost, started = meter.input_tokens + meter.output_tokens, meter.cost_usd or 0, monotonic()
         await self._ask(engine, texts)
         seconds = monotonic() - started
-        for _, replies in engine.read(texts, self._prober.requests):
+        for _, replies in engine.read(texts, self._protocol.requests):
             if problem := next(filter(None, trouble(replies)), None):
-                raise Stopped(f"At --{self.setting} {level} a text got no answer: {problem}")
+                raise Stopped(f"At {option(self.varied, level)} a text got no answer: {problem}")
         p50, p95, p99 = np.percentile(meter.latencies, [50, 95, 99]).tolist()
         tokens = meter.input_tokens + meter.output_tokens - tokens
         a_thousand = None if meter.cost_usd is None else 1000 * (meter.cost_usd - cost) / size
         self.measured.append(Level(level, size / seconds, tokens / seconds, p50, p95, p99, a_thousand))
 
     async def _ask(self, engine: Engine, texts: Sequence[Instance]) -> None:
-        requests = [request for text in texts for request in self._prober.requests(text)]
-        await engine.fill("bench", lambda: requests, len(texts) * self._prober.draws)
+        requests = [request for text in texts for request in self._protocol.requests(text).values()]
+        await engine.fill("bench", lambda: requests, sum(request.draws for request in requests))
 
 
 def _texts(level: int, count: int) -> list[Instance]:
@@ -98,18 +101,17 @@ def _texts(level: int, count: int) -> list[Instance]:
 
 
 @contextmanager
-def planned(given: Given, levels: str | None, instances: int | None) -> Iterator[Sweep]:
+def planned(spec: RunSpec, levels: str | None, instances: int | None) -> Iterator[Sweep]:
     """With an empty cache of its own, and a simulated provider if no model is named."""
     with ExitStack() as stack:
-        given = {**given, "cache": stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-"))}
-        if not given.get("model"):
-            if given.get("base_url"):
-                raise InputError("Name the server's model with --model openai:NAME.")
+        model = replace(spec.model, cache=stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-")))
+        if not model.model:
+            if model.base_url:
+                raise InputError(f"Name the server's model with {option('model', 'openai:NAME')}.")
             url = stack.enter_context(in_a_process(Behaviour(latency=0.05, slots=32)))
-            given |= {"model": "openai:simulated", "base_url": url, "price": given.get("price") or "0,0"}
-        model, answers = model_options(given), take(AnswerOptions, given)
-        check_answers(answers, model)
-        setting, usual = ("wave", "24,96,240") if model.local else ("concurrency", "1,4,16,64,256")
-        checked = {getattr(take(ModelOptions, {setting: n}, model), setting) for n in (levels or usual).split(",")}
-        sizes = {n: instances or (40 if model.local else max(8, 2 * n)) for n in sorted(checked)}
-        yield Sweep(model, answers, sizes)
+            model = replace(model, model="openai:simulated", base_url=(url,), price=model.price or "0,0")
+        model = settled(model, spec.answers)
+        varied, usual = provider_for(model).tuned_by
+        checked = {getattr(RunSpec.parse("bench", {varied: n}).model, varied) for n in (levels or usual).split(",")}
+        sizes = {n: instances or (40 if varied == "wave" else max(8, 2 * n)) for n in sorted(checked)}
+        yield Sweep(model, spec.answers, sizes)

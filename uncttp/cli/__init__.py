@@ -5,24 +5,25 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli import bench, cache, evaluate, examples, probe, pull, report, run
+from uncttp.cli import bench, cache, predict, pull, results, runs
+from uncttp.cli.flags import Command
 
 app = typer.Typer(
     name="uncttp",
     help="Find which texts a language model is unsure of, and turn them into better few-shot examples.",
-    epilog="New here? Try: uncttp demo\n\nAn option such as --max-cost can also be set as UNCTTP_MAX_COST.",
+    epilog="New here? Try: uncttp demo\n\nA flag can also be set in the environment: --max-cost as UNCTTP_MAX_COST.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # rich tracebacks can show local variables, and so keys
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 for panel, commands in {
-    "From data to examples": (run.demo, run.run, probe.probe, evaluate.evaluate, examples.select, examples.predict),
-    "Working with runs": (probe.resume, report.report, report.audit, probe.merge),
+    "From data to examples": (runs.demo, runs.run, runs.probe, runs.evaluate, predict.select, predict.predict),
+    "Working with runs": (runs.resume, results.report, results.audit, runs.merge),
     "Models and cost": (pull.pull, bench.bench),
 }.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(cls=Command, rich_help_panel=panel)(command)
 app.add_typer(cache.app, name="cache", rich_help_panel="Models and cost")
 
 
@@ -35,7 +36,10 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _options(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, metavar="", help="Show the version and exit."
+        ),
     ] = False,
 ) -> None:
     pass

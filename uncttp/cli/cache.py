@@ -9,18 +9,19 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli.flags import AsJson
+from uncttp.cli.flags import AsJson, Command
 from uncttp.cli.output import STOPPED, reporting
 from uncttp.engine import cache_tools
-from uncttp.engine.cache import Store, default_folder, open_replies
+from uncttp.engine.cache import Store, open_replies
 from uncttp.errors import InputError
+from uncttp.files import default_cache
 from uncttp.reports.console import say
 
 app = typer.Typer(help="Look after the cache of replies.", no_args_is_help=True)
 
 Folder = Annotated[
     Path | None,
-    typer.Option("--cache", metavar="DIR", envvar="UNCTTP_CACHE", help="Default: the platform's cache folder."),
+    typer.Option("--cache", metavar="DIR", help="Default: the platform's cache folder."),
 ]
 
 
@@ -29,11 +30,11 @@ def _opened(folder: Path | None, *, create: bool = False) -> Iterator[Store]:
     with reporting():
         if folder and not create and not folder.expanduser().is_dir():
             raise InputError(f"There is no cache in {folder}. Check --cache.")
-        with closing(open_replies(folder.expanduser() if folder else default_folder())) as store:
+        with closing(open_replies(folder.expanduser() if folder else default_cache())) as store:
             yield store
 
 
-@app.command()
+@app.command(cls=Command)
 def stats(folder: Folder = None, as_json: AsJson = False) -> None:
     """Count the replies and their tokens.
 
@@ -44,7 +45,7 @@ def stats(folder: Folder = None, as_json: AsJson = False) -> None:
         say(json.dumps(found) if as_json else "\n".join(f"{k.replace('_', ' ')}: {v}" for k, v in found.items()))
 
 
-@app.command()
+@app.command(cls=Command)
 def verify(folder: Folder = None) -> None:
     """Check the database and every reply in it. The exit status is 3 if anything is damaged.
 
@@ -61,7 +62,7 @@ def verify(folder: Folder = None) -> None:
             raise typer.Exit(STOPPED)
 
 
-@app.command()
+@app.command(cls=Command)
 def prune(
     folder: Folder = None,
     older_than: Annotated[
@@ -83,21 +84,21 @@ def prune(
         say(f"{'Would remove' if dry_run else 'Removed'} {len(keys):,} replies.")
 
 
-@app.command()
+@app.command(cls=Command)
 def export(file: Path, folder: Folder = None) -> None:
     """Write every reply to one file of gzipped JSON Lines.
 
     Example: uncttp cache export replies.jsonl.gz
     """
     with _opened(folder) as store:
-        say(f"Exported {cache_tools.export_to(store, file):,} replies to {file}")
+        say(f"Exported {cache_tools.export_to(store, file.expanduser()):,} replies to {file}")
 
 
-@app.command("import")
+@app.command("import", cls=Command)
 def import_(file: Path, folder: Folder = None) -> None:
     """Add the replies of an export. It is plain data, and can run no code.
 
     Example: uncttp cache import replies.jsonl.gz
     """
     with _opened(folder, create=True) as store:
-        say(f"Added {cache_tools.import_from(store, file):,} replies.")
+        say(f"Added {cache_tools.import_from(store, file.expanduser()):,} replies.")

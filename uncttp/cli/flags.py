@@ -1,38 +1,43 @@
-"""Flags, made from the option values that declare them."""
+"""Flags, made from the options that `RunSpec` declares."""
 
 import inspect
 from collections.abc import Callable, Collection
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, get_args
 
 import typer
-from msgspec import NODEFAULT, Meta, Struct
-from msgspec.structs import fields
+from msgspec.structs import FieldInfo
+from typer.core import TyperCommand, TyperOption
 
-from uncttp.runs.settings import COMMA_SEPARATED
+from uncttp.messages import flag, variable
+from uncttp.runs.spec import COMMA_SEPARATED, COMMANDS, is_list
 
 F = TypeVar("F", bound=Callable[..., None])
 
 RunPath = Annotated[str, typer.Argument(metavar="DIR", help="A run's folder.")]
-DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Send nothing: give calls, tokens, cost and time.", rich_help_panel="Cost")
-]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the summary alone on stdout, as JSON.")]
 
 _SWITCHED_BOTH_WAYS = ("batch",)  # a run remembers it, so it must be possible to turn off
 
 
-def with_flags(*kinds: type[Struct], without: Collection[str] = ()) -> Callable[[F], F]:
-    """Give a command that ends in `**given` a flag for each field. One that is not given arrives as None."""
+class Command(TyperCommand):
+    """Every flag can be set in the environment. `RunSpec` reads the variables of those that it declares."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for param in self.params:
+            if isinstance(param, TyperOption):
+                param.metavar, param.show_envvar = "" if param.is_flag else param.metavar, False
+                if param.allow_from_autoenv:
+                    param.envvar = variable(param.opts[0].removeprefix("--").replace("-", "_"))
+
+
+def with_flags(name: str, *, without: Collection[str] = (), **helps: str) -> Callable[[F], F]:
+    """Give a command that ends in `**given` a flag for each of its options. One that is not given arrives as None."""
 
     def decorate(command: F) -> F:
         signature = inspect.signature(command)
         own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        added = [
-            _flag(field.name, get_type_hints(kind, include_extras=True)[field.name], field.default)
-            for kind in kinds
-            for field in fields(kind)
-            if field.name not in without and field.name not in signature.parameters
-        ]
+        added = [_flag(info, helps.get(key)) for key, (_, info) in COMMANDS[name].items() if key not in without]
         command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
         command.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
         return command
@@ -40,23 +45,23 @@ def with_flags(*kinds: type[Struct], without: Collection[str] = ()) -> Callable[
     return decorate
 
 
-def _flag(name: str, hint: Any, default: Any) -> inspect.Parameter:
-    kind, meta = get_args(hint)[0], hint.__metadata__[-1]
-    assert isinstance(meta, Meta)
-    flag = "--" + name.replace("_", "-")
-    shown = default is not NODEFAULT and default not in (None, ()) and kind is not bool
-    repeated = get_origin(kind) is tuple and name not in COMMA_SEPARATED
+def _flag(info: FieldInfo, description: str | None) -> inspect.Parameter:
+    name, default, (kind, *_, meta) = info.name, info.default, get_args(info.type)
+    shown = f" Default: {default[0] if is_list(info) else default}." if default else ""
     option = typer.Option(
-        f"{flag}/--no-{name}" if name in _SWITCHED_BOTH_WAYS else flag,
-        help=f"{meta.description} Default: {default[0] if isinstance(default, tuple) else default}."
-        if shown
-        else meta.description,
+        f"{flag(name)}/--no-{name}" if name in _SWITCHED_BOTH_WAYS else flag(name),
+        help=description or meta.description + shown,
         rich_help_panel=meta.title,
-        envvar=f"UNCTTP_{name.upper()}",
-        show_envvar=False,
+        allow_from_autoenv=False,
         show_default=False,
-        metavar=None if kind is bool else "N" if "int" in str(kind) or "float" in str(kind) else "TEXT",
+        metavar="N" if "int" in str(kind) or "float" in str(kind) else "TEXT",
     )
     # Values stay strings here. They are converted and checked in one place, for keywords and TOML too.
-    parsed = bool | None if kind is bool else list[str] | None if repeated else str | None
+    parsed = (
+        bool | None
+        if kind is bool
+        else list[str] | None
+        if is_list(info) and name not in COMMA_SEPARATED
+        else str | None
+    )
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[parsed, option])

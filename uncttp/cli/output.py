@@ -2,41 +2,36 @@
 
 import json
 import logging
-import shlex
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import typer
 
 from uncttp.errors import InputError, Stopped
+from uncttp.messages import command, from_shell
 from uncttp.reports.console import Notices, say, stderr
-
-if TYPE_CHECKING:
-    from uncttp.api.result import Result
+from uncttp.result import Result
+from uncttp.runs.spec import RunSpec
 
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
 
-_notices = Notices()
-
 
 @contextmanager
-def reporting(resumable: str | Path | None = None, max_cost: str | None = None) -> Iterator[None]:
-    """Errors that are the user's to mend become one message, with no traceback."""
-    logger = logging.getLogger("uncttp")
+def reporting(advice: Callable[[], str] = str) -> Iterator[None]:
+    """Errors that are the user's to mend become one message, with no traceback. `advice` follows a stop."""
+    logger, notices, token = logging.getLogger("uncttp"), Notices(), from_shell.set(True)
     logger.setLevel(logging.INFO)
-    logger.addHandler(_notices)
+    logger.addHandler(notices)
     logger.propagate = False
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a batch scheduler's warning shot
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="replace")
-    resume = shlex.join(["uncttp", "resume", str(resumable), *(["--max-cost", max_cost] if max_cost else [])])
-    way_on = "run the same command again" + (f", or: {resume}" if resumable else ".")
     try:
         yield
     except (InputError, OSError) as error:
@@ -44,15 +39,35 @@ def reporting(resumable: str | Path | None = None, max_cost: str | None = None) 
         raise typer.Exit(BAD_INPUT) from None
     except (Stopped, KeyboardInterrupt) as stop:
         say(f"stopped: {stop}" if isinstance(stop, Stopped) else "Interrupted.", to=stderr, style="red")
-        say(f"Every reply so far is kept. To go on, {way_on}", to=stderr)
+        if way_on := advice():
+            say(way_on, to=stderr)
         raise typer.Exit(STOPPED if isinstance(stop, Stopped) else INTERRUPTED) from None
+    finally:
+        logger.removeHandler(notices)
+        logger.propagate = True
+        from_shell.reset(token)
 
 
-def present(work: Callable[[], "Result"], show: Callable[["Result"], None], as_json: bool) -> None:
+def how_to_go_on(given: Mapping[str, Any], folder: str | Path | None = None) -> Callable[[], str]:
+    """Resuming is advised only where there is a run to resume."""
+
+    def advice() -> str:
+        with suppress(InputError):
+            if RunSpec.parse("resume", {"dry_run": given["dry_run"]}).call.dry_run:
+                return "Nothing was sent."
+        way_on = "Every reply so far is kept. To go on, run the same command again"
+        if folder and any((Path(folder).expanduser() / name).exists() for name in ("run.json", "grid.json")):
+            return f"{way_on}, or: {command('resume', folder, max_cost=given['max_cost'])}"
+        return f"{way_on}."
+
+    return advice
+
+
+def present(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
     """Print the work's result, or as much of it as there was when it stopped."""
     from uncttp.reports import terminal
 
-    def output(result: "Result") -> None:
+    def output(result: Result) -> None:
         if as_json:
             print(json.dumps(result.summary, indent=2))
         elif result.summary.get("dry_run"):
@@ -68,25 +83,22 @@ def present(work: Callable[[], "Result"], show: Callable[["Result"], None], as_j
         raise
 
 
-def show_runs(result: "Result") -> None:
-    from uncttp.reports import terminal
+def show_runs(result: Result) -> None:
+    from uncttp.reports import overview, terminal
     from uncttp.runs.grid import runs_in
 
-    assert result.path
-    folders = runs_in([result.path])
-    for folder in folders:
-        if len(folders) > 1:
-            say(f"\n== {folder.path}", style="bold")
-        terminal.show_probe(folder.summary() or {})
-        if result.summary.get("complete"):
-            for results in filter(None, [folder.results(), *folder.transfers()]):
-                terminal.show_results(results)
+    run, *others = runs = list(runs_in(Path(result)).values())
+    if others:
+        terminal.show(overview.overview(overview.told_apart(runs)))
+    elif run.summary:
+        terminal.show_summary(run.summary)
+        for file in run.result_files if run.summary.complete else ():
+            terminal.show_results(file.results)
     terminal.show_spending(result.summary)
     if report := result.summary.get("report"):
         say(f"The report:\n{Path(report).absolute()}")
+    elif others:
+        say(f"The runs are in {result.path}")
     else:
-        say(
-            f"The rows are in {result.path / ('to_label.csv' if 'stances' in result.summary else 'probes.jsonl')}"
-            if len(folders) == 1
-            else f"The runs are in {result.path}"
-        )
+        ranked = run.protocol.ranking(())
+        say(f"The rows are in {run.path / (ranked.file if ranked else run.protocol.file)}")

@@ -8,18 +8,22 @@ from uncttp.data.options import DataOptions
 from uncttp.data.sheet import LABEL_NAMES, TEXT_NAMES, Cells, Sheet, blank
 from uncttp.data.task import MAX_LABEL_LENGTH, Task, fold
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
 _SENTENCE = re.compile(r"[!。，]|[^\x00-\u0dff]{8}")  # or a long run in a script without spaces
+_CODE = re.compile(r"[\d\s.,:/+-]+|(?=\D*\d)[!-~]+")  # a number, a date, or one ASCII word with a digit in it
 
 
 def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled: bool) -> tuple[list[int], int | None]:
     """The indices of the text columns, and of the label column."""
     sample = sheet.sample()
     values = [[str(cells[i]) for _, cells in sample if not blank(cells[i])] for i in range(len(sheet.columns))]
-    texts = [_named(sheet, column, "--text-column", name) for column in options.text_column]
-    label = _named(sheet, options.label_column, "--label-column", name) if labelled and options.label_column else None
+    texts = [_named(sheet, column, option("text_column"), name) for column in options.text_column]
+    label = (
+        _named(sheet, options.label_column, option("label_column"), name) if labelled and options.label_column else None
+    )
 
     def free() -> list[int]:
         return [i for i in range(len(values)) if values[i] and i != label and i not in texts]
@@ -35,6 +39,13 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
         if usual and usual[0] not in varied:  # a "review" of 1 to 5 stars, or a "comment" on the label
             usual += varied
         texts = [_only(sheet, [as_before, plainest, usual, varied, others], "text", name)]
+        if not (as_before or plainest) and sum(bool(_CODE.fullmatch(v.strip())) for v in values[texts[0]]) > 0.9 * len(
+            values[texts[0]]
+        ):
+            raise InputError(
+                f"{name} seems to have no texts: its column '{sheet.columns[texts[0]]}' holds numbers or ids. If those "
+                f"are the texts, name it with {option('text_column')}. {_listing(sheet)}"
+            )
     if labelled and label is None:
         known = {*map(fold, task.labels), *map(fold, task.mapping)}
         short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
@@ -48,7 +59,9 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
         _check_header(sheet, label, bool(options.text_column), name)
     if not options.text_column or (labelled and not options.label_column):
         chosen = f"'{sheet.columns[texts[0]]}'" + ("" if label is None else f", labels from '{sheet.columns[label]}'")
-        doubt = " If that row is data and no header, give --no-header." if sheet.header_may_be_data else ""
+        doubt = (
+            f" If that row is data and no header, give {option('no_header', True)}." if sheet.header_may_be_data else ""
+        )
         log.info("%s: reading texts from column %s.%s", name, chosen, doubt)
     return texts, label
 
@@ -61,23 +74,29 @@ def _by_name(sheet: Sheet, among: Sequence[int], names: Sequence[str]) -> list[l
 def _only(sheet: Sheet, guesses: list[list[int]], role: str, name: str) -> int:
     found = next(filter(None, guesses), [])
     if len(found) != 1:
-        hints = " For texts without labels, give --unlabelled." if role == "label" and not found else ""
+        hints = (
+            f" For texts without labels, give {option('unlabelled', True)}." if role == "label" and not found else ""
+        )
         hints += " No column is filled with texts." if role == "text" and not found else ""
-        hints += " If there are more, give --delimiter." if len(sheet.columns) == 1 and sheet.unit == "line" else ""
+        hints += (
+            f" If there are more, give {option('delimiter')}."
+            if len(sheet.columns) == 1 and sheet.unit == "line"
+            else ""
+        )
         raise InputError(
-            f"Cannot tell which column of {name} holds the {role}: name it with --{role}-column. "
+            f"Cannot tell which column of {name} holds the {role}: name it with {option(f'{role}_column')}. "
             f"{_listing(sheet)}{hints}"
         )
     return found[0]
 
 
-def _named(sheet: Sheet, column: str, flag: str, name: str) -> int:
+def _named(sheet: Sheet, column: str, given_as: str, name: str) -> int:
     found = [i for i, candidate in enumerate(sheet.columns) if fold(candidate) == fold(column)]
     if not found and column.isdecimal() and 1 <= int(column) <= len(sheet.columns):
         return int(column) - 1
     if len(found) != 1:
         problem = "two columns called" if found else "no column"
-        raise InputError(f"{name} has {problem} '{column}' ({flag}). {_listing(sheet)}")
+        raise InputError(f"{name} has {problem} '{column}' ({given_as}). {_listing(sheet)}")
     return found[0]
 
 
@@ -88,8 +107,8 @@ def _listing(sheet: Sheet) -> str:
 def _check_header(sheet: Sheet, label: int | None, named: bool, name: str) -> None:
     """A first row is data if its label comes again, however far down, or with no labels if it reads as a sentence."""
     is_data = InputError(
-        f"The first row of {name} looks like data, not a header. Give --no-header, or add a header such as "
-        f"text,label. {_listing(sheet)}"
+        f"The first row of {name} looks like data, not a header. Give {option('no_header', True)}, or add a "
+        f"header such as text,label. {_listing(sheet)}"
     )
 
     def watched(rows: Iterator[Cells], column: int) -> Iterator[Cells]:

@@ -1,6 +1,7 @@
 """From a user's source to a checked copy. Every row is checked here, before anything is sent."""
 
 import logging
+import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +18,7 @@ from uncttp.data.sources import Source, name_of, open_sheet
 from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Task, Templates, check, fold, tidy
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ def ingest(
 ) -> Task:
     """Write the source's instances to `target` as JSON Lines. Return the task, completed from the data."""
     options, described = resolve(source, options)
-    task = task or described.task(options.labels)
+    new, task = task is None, task or described.task(options.labels)
     if task.fields and not options.text_column:
         options = replace(options, text_column=task.fields)
     if len(options.text_column) > 1 and not task.fields:
@@ -66,9 +68,33 @@ def ingest(
             instances = (replace(i, label=spelt[fold(i.label or "")]) for i in read_lines(spool, Instance))
         check(task)
         write_lines(target, instances)
+    if new:
+        _question_labels(task, name)
     if labelled and (found := conflicts(read_lines(target, Instance))).count:
         log.warning("%s repeats %d text(s) with different labels, such as %s.", name, found.count, found.examples)
     return task
+
+
+def _question_labels(task: Task, name: str) -> None:
+    """Labels that can be read, but are probably not what the model should be asked about."""
+
+    def members(label: str) -> set[str]:
+        return {fold(part.strip(" '\"")) for part in re.split(r"[,;|/+&]", label.strip("[](){}"))}
+
+    alone = {member for label in task.labels if len(members(label)) == 1 for member in members(label)}
+    if joined := [label for label in task.labels if len(members(label)) > 1 and members(label) <= alone]:
+        log.warning(
+            "%s: some texts seem to have several labels, such as '%s'. Each combination is taken as a label of its "
+            "own. Give each text one label, or make a yes/no task for each.",
+            *(name, joined[0]),
+        )
+    unnamed = all(re.fullmatch(r"(label[ _]?)?[+-]?\d+|true|false", fold(label)) for label in task.labels)
+    if unnamed and task.templates.plain == Templates().plain:
+        log.warning(
+            "The model will be asked whether a text is '%s' or '%s', which tells it nothing. Name the labels with "
+            "[mapping] in a task file, and give that as %s.",
+            *(*task.labels[:2], option("task")),
+        )
 
 
 def _with_fields(task: Task, fields: tuple[str, ...]) -> Task:
@@ -108,9 +134,13 @@ class _Checker:
             yield Instance(index, "\n".join(parts), gold, fields)
         listing = "; ".join(problems) + ("; ..." if invalid > _NAMED_ROWS else "")
         if invalid and not (self._skip_invalid and valid):
-            advice = "Correct them, or leave them out with --skip-invalid." if valid else "No row is usable."
+            advice = (
+                f"Correct them, or leave them out with {option('skip_invalid', True)}."
+                if valid
+                else "No row is usable."
+            )
             if not valid and self._known and label is not None:
-                advice += " To give stored values other names, use [mapping] in a task file (--task)."
+                advice += f" To give stored values other names, use [mapping] in a task file ({option('task')})."
             raise InputError(f"{self._name} has {invalid:,} invalid row(s): {listing}. {advice}")
         if invalid:
             log.warning("%s: going on without %d invalid row(s): %s.", self._name, invalid, listing)
@@ -126,7 +156,7 @@ class _Checker:
         log.info("%s: found %d labels: %s.", self._name, len(ranked), listing)
         (rarest, few), many = ranked[-1], ranked[0][1]
         if (few == 1 < many) or 100 * few < many:
-            log.warning("Only %d row(s) have the label '%s'. If it is a slip, give --labels.", few, rarest)
+            log.warning("Only %d row(s) have the label '%s'. If it is a slip, give %s.", few, rarest, option("labels"))
 
     def _label(self, cell: object) -> str:
         value = _scalar(cell, "label", MAX_LABEL_LENGTH)
@@ -137,7 +167,9 @@ class _Checker:
             return self._known[key]
         if key not in self._spellings:
             if len(self._spellings) == MAX_LABELS:
-                raise InputError(f"{self._name} has over {MAX_LABELS:,} labels. Is --label-column the right one?")
+                raise InputError(
+                    f"{self._name} has over {MAX_LABELS:,} labels. Is {option('label_column')} the right one?"
+                )
             self._spellings[key] = Counter()
         self._spellings[key][tidy(value)] += 1
         return value

@@ -7,7 +7,12 @@ from msgspec import Meta, Struct
 
 class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     task: Annotated[
-        str | None, Meta(title="Data", description="A task file (TOML), or a preset: sarcasm, humor, phrasebank.")
+        str | None,
+        Meta(
+            title="Data",
+            description="A task file (TOML), or a preset: sarcasm, humor, phrasebank.",
+            extra={"keyword": "StrPath"},
+        ),
     ] = None
     labels: Annotated[
         tuple[str, ...], Meta(title="Data", description="The labels, as a,b. Default: those in the data, sorted.")
@@ -28,10 +33,3 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
     skip_invalid: Annotated[
         bool, Meta(title="Data", description="Go on without rows whose text or label is empty or unknown.")
     ] = False
-
-
-class SplitOptions(Struct, frozen=True, kw_only=True):
-    sizes: Annotated[
-        tuple[Annotated[int, Meta(ge=1)], ...],
-        Meta(title="Data", description="TRAIN,VALIDATION,TEST, to split one file. Default: the preset's, or by size."),
-    ] = ()

@@ -1,18 +1,26 @@
 """Any source as named columns and rows, and finding the header of a sheet-like one."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import cast
+from typing import TypeVar, cast
 
 from uncttp.data.options import DataOptions
 from uncttp.data.task import fold, tidy
 from uncttp.errors import InputError
+from uncttp.messages import option
 
-Cells = tuple[int, Sequence[object]]  # where a user would look for it, and its cells
+log = logging.getLogger(__name__)
 
-SAMPLE_ROWS = 200
+Cells = tuple[int | str, Sequence[object]]  # where a user would look for it, and its cells
+
+T = TypeVar("T")
+
+MAX_LINE = 16 * 2**20  # characters, also of one cell or one item of a JSON document
+MAX_COLUMNS = 100_000
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 2**23
 TEXT_NAMES = ("text", "sentence", "headline", "content", "review", "tweet", "comment", "message", "utterance")
 LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment", "intent", "gold")
 
@@ -25,13 +33,43 @@ class Sheet:
     header_may_be_data: bool = False
 
     def sample(self) -> list[Cells]:
-        head = list(islice(self.rows, SAMPLE_ROWS))
+        head = head_of(self.rows)
         self.rows = chain(head, self.rows)
         return head
 
 
 class CellError(str):
     """What a spreadsheet shows where a formula failed, such as #N/A."""
+
+
+def weight(value: object) -> int:
+    """About how many characters a row or a cell holds."""
+    size, unseen = 0, [value]
+    while unseen:
+        size += len(one) if isinstance(one := unseen.pop(), str | bytes) else 8
+        unseen += one.values() if isinstance(one, dict) else one if isinstance(one, list | tuple) else ()
+    return size
+
+
+def head_of(rows: Iterator[T]) -> list[T]:
+    """The first rows, by which a file is judged: fewer if they are large."""
+    head, size = [], 0
+    for row in islice(rows, _SAMPLE_ROWS):
+        head.append(row)
+        if (size := size + weight(row)) > _SAMPLE_CHARACTERS and len(head) > 2:
+            break
+    return head
+
+
+def whole_lines(pieces: Iterable[str], name: str, start: int = 1) -> Iterator[str]:
+    for number, line in enumerate(pieces, start):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{name}, line {number} is over the limit of {MAX_LINE:,} characters.")
+        yield line
+
+
+def too_wide(name: str, where: str) -> InputError:
+    return InputError(f"{name}, {where} is over the limit of {MAX_COLUMNS:,} columns. Does each text have a row?")
 
 
 def blank(cell: object) -> bool:
@@ -48,17 +86,18 @@ def names_a_column(cells: Iterable[object], options: DataOptions) -> bool:
 def from_grid(rows: Iterator[Cells], options: DataOptions, name: str, unit: str) -> Sheet:
     """Rows of cells as people lay them out: perhaps with titles above the header, and with empty rows."""
     rows = (row for row in rows if not all(map(blank, row[1])))
-    head = list(islice(rows, SAMPLE_ROWS))
+    head = head_of(rows)
     if not head:
         raise InputError(f"{name} is empty.")
     if options.no_header:
         header = [str(n + 1) for n in range(Counter(len(cells) for _, cells in head).most_common(1)[0][0])]
-        return Sheet(header, _fitted(chain(head, rows), header, name, unit), unit)
+        return Sheet(header, _fitted(chain(head, rows), len(header), len(header), name, unit), unit)
     index, named = _header_row([cells for _, cells in head], options)
     header = ["" if blank(cell) else tidy(str(cell)) for cell in head[index][1]]
+    declared = len(header)
     while not header[-1]:
         header.pop()
-    fitted = _fitted(chain(head[index + 1 :], rows), header, name, unit)
+    fitted = _fitted(chain(head[index + 1 :], rows), len(header), declared, name, unit)
     # Files joined end to end repeat their header.
     return Sheet(header, (row for row in fitted if not _same(row[1], header)), unit, not named)
 
@@ -98,18 +137,27 @@ def _same(cells: Sequence[object], header: Sequence[object]) -> bool:
     )
 
 
-def _fitted(rows: Iterator[Cells], header: list[str], name: str, unit: str) -> Iterator[Cells]:
-    width = len(header)
+def _fitted(rows: Iterator[Cells], width: int, declared: int, name: str, unit: str) -> Iterator[Cells]:
+    """`width` columns have a name. The header may have `declared` more, with none."""
+    spilt, first = 0, None
     for number, cells in rows:
         if len(cells) != width:
-            if unit == "line" and not all(map(blank, cells[width:])):
+            if unit == "line" and not all(map(blank, cells[declared:])):
                 raise InputError(
-                    f"{name}, line {number} has {len(cells)} cells where {width} are expected. Put quotation "
-                    "marks around a text that holds the delimiter, or give the right one with --delimiter. "
-                    "If a title stands above the header, name a column with --text-column."
+                    f"{name}, line {number} has {len(cells)} cells where {declared} are expected. Put quotation "
+                    f"marks around a text that holds the delimiter, or give the right one with {option('delimiter')}. "
+                    f"If a title stands above the header, name a column with {option('text_column')}."
                 )
+            if not all(map(blank, cells[width:])):
+                spilt, first = spilt + 1, first or number
             cells = [*cells[:width], *[None] * (width - len(cells))]
         yield number, cells
+    if spilt:
+        log.warning(
+            "%s: %d row(s) have cells under no column name, the first at %s %s. Those cells are not read, so a text "
+            "that ran on into them is cut short.",
+            *(name, spilt, unit, first),
+        )
 
 
 def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) -> Sheet:
@@ -117,6 +165,8 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) ->
 
     def fields(number: int, record: object) -> Mapping[object, object]:
         if isinstance(record, Mapping):
+            if len(record) > MAX_COLUMNS:
+                raise too_wide(name, f"{unit} {number}")
             return record
         if isinstance(record, str) or blank(record):
             return {"text": record}
@@ -131,7 +181,7 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) ->
             raise InputError(f"{name}, {unit} {number} has two fields whose names differ only in case or spacing.")
         return [by_name.get(column) for column in columns]
 
-    head = list(islice(records, SAMPLE_ROWS))
+    head = head_of(records)
     if not head:
         raise InputError(f"{name} is empty.")
     if all(isinstance(row, list | tuple) for _, row in head) and _is_header(cast(Sequence[object], head[0][1])):

@@ -10,15 +10,17 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
 from uncttp.data import textfile
 from uncttp.data.options import DataOptions
-from uncttp.data.sheet import CellError, Sheet, from_grid, from_records, names_a_column
+from uncttp.data.parts import parts_of
+from uncttp.data.sheet import CellError, Cells, Sheet, from_grid, from_records, names_a_column, weight
 from uncttp.data.task import fold
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +39,32 @@ def open_sheet(source: Source, options: DataOptions, labelled: bool) -> Iterator
     if not isinstance(source, str | os.PathLike):
         yield _in_memory(source)
         return
-    name = name_of(source)
-    path = _from_hub(name) if name.startswith("hf://") else Path(source).expanduser()
+    first, *others = parts_of(name := name_of(source))
+    with _open_file(first, str(first) if others else name, options, labelled) as sheet:
+        if others:
+            sheet.rows = chain(_located(sheet.rows, first), _further(others, first, sheet.columns, options, labelled))
+        yield sheet
+
+
+def _located(rows: Iterator[Cells], path: Path) -> Iterator[Cells]:
+    return ((f"{number} of {path.name}", cells) for number, cells in rows)
+
+
+def _further(
+    paths: list[Path], first: Path, columns: list[str], options: DataOptions, labelled: bool
+) -> Iterator[Cells]:
+    """The rows of the later parts, with their cells in the first part's order."""
+    wanted = list(map(fold, columns))
+    for path in paths:
+        with _open_file(path, str(path), options, labelled) as sheet:
+            if sorted(found := list(map(fold, sheet.columns))) != sorted(wanted):
+                raise InputError(f"{path} has other columns than {first}. Give a pattern that matches only one's kind.")
+            order = range(len(wanted)) if found == wanted else list(map(found.index, wanted))
+            yield from _located(((number, [cells[i] for i in order]) for number, cells in sheet.rows), path)
+
+
+@contextmanager
+def _open_file(path: Path, name: str, options: DataOptions, labelled: bool) -> Iterator[Sheet]:
     with ExitStack() as stack:
         try:
             stream = stack.enter_context(path.open("rb"))
@@ -48,9 +74,11 @@ def open_sheet(source: Source, options: DataOptions, labelled: bool) -> Iterator
             raise InputError(f"{name} is empty.")
         limit = max(_ALWAYS_UNPACKED, MAX_UNPACK_RATIO * path.stat().st_size)
         try:
-            yield _from_stream(stream, PurePosixPath(name.lower()), options, name, limit, stack, labelled)
+            yield _from_stream(stream, PurePosixPath(path.name.lower()), options, name, limit, stack, labelled)
         except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, UnicodeError, csv.Error) as error:
-            raise InputError(f"{name} is damaged, or is not what its name or --encoding says: {error}") from error
+            raise InputError(
+                f"{name} is damaged, or is not what its name or {option('encoding')} says: {error}"
+            ) from error
 
 
 def _from_stream(
@@ -114,7 +142,7 @@ def _one_of(parts: Sequence[str], wanted: str | None, name: str, kind: str) -> s
     found = [part for part in parts if wanted is None or fold(wanted) in (fold(part), fold(part.rpartition("/")[2]))]
     if len(found) != 1:
         listing = ", ".join(parts[:20]) or "none"
-        raise InputError(f"Name one of the {kind} in {name} with --member. It has: {listing}.")
+        raise InputError(f"Name one of the {kind} in {name} with {option('member')}. It has: {listing}.")
     return found[0]
 
 
@@ -156,24 +184,39 @@ def _parquet(stream: IO[bytes], name: str, limit: int) -> Sheet:
     def records() -> Iterator[dict[str, Any]]:
         try:
             file = pyarrow.parquet.ParquetFile(stream)
-            if sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)) > limit:
+            sizes = [file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)]
+            if sum(sizes) > limit:
                 raise _too_large(name, limit)
-            described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-            features = described.get("info", {}).get("features", {})
-            names = {column: kind["names"] for column, kind in features.items() if "names" in kind}
-            for batch in file.iter_batches(256):
-                yield from _with_names(batch.to_pylist(), names)
+            names, unpacked = _class_names(file.schema_arrow.metadata or {}), 0
+            # One value, as large as its row group, may be stored once and stand in every row.
+            for batch in file.iter_batches(min(256, limit // max([1, *sizes]))):
+                rows = batch.to_pylist()
+                if (unpacked := unpacked + weight(rows)) > limit:
+                    raise _too_large(name, limit)
+                yield from _with_names(rows, names)
         except (pyarrow.ArrowException, OSError) as error:
             raise InputError(f"{name} is not a readable Parquet file: {error}") from error
 
     return from_records(enumerate(records(), 1), name, "row")
 
 
+def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, Sequence[str]]:
+    try:
+        features = json.loads(metadata[b"huggingface"])["info"]["features"]
+        return {column: list(kind["names"]) for column, kind in features.items() if "names" in kind}
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return {}
+
+
 def _with_names(records: Iterable[dict[str, Any]], names: Mapping[str, Sequence[str]]) -> Iterator[dict[str, Any]]:
-    """Hugging Face data sets store a class as its number, and -1 for none."""
+    """Hugging Face data sets store a class as its number, and -1 for none.
+
+    Their description outlives a column that was later dropped, or filled with the names themselves.
+    """
     for record in records:
         for column, classes in names.items():
-            record[column] = classes[record[column]] if record[column] in range(len(classes)) else None
+            if isinstance(number := record.get(column), int | float):
+                record[column] = classes[int(number)] if number in range(len(classes)) else None
         yield record
 
 
@@ -190,16 +233,3 @@ def _in_memory(data: Any) -> Sheet:
     if features := getattr(data, "features", None):
         data = _with_names(data, {column: kind.names for column, kind in features.items() if hasattr(kind, "names")})
     return from_records(enumerate(data), "the data", "item")
-
-
-def _from_hub(url: str) -> Path:
-    from huggingface_hub import HfFileSystem, hf_hub_download
-
-    try:
-        found: Any = HfFileSystem().resolve_path(url)
-        return Path(
-            hf_hub_download(found.repo_id, found.path_in_repo, repo_type=found.repo_type, revision=found.revision)
-        )
-    except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"Cannot fetch {url}. Name one file, as hf://datasets/OWNER/NAME/FILE: {reason}") from error

@@ -9,6 +9,7 @@ from uncttp.data.ingest import read_instances
 from uncttp.data.overlap import load, scratch_database
 from uncttp.errors import InputError
 from uncttp.files import write_lines
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,9 @@ def split(
         rarest = min(have["a"].get(label, 0) for label in labels)
         each = [size // len(labels) for size in sizes] if sizes else _default_sizes(rarest, len(labels))
         if sizes and not all(each):
-            raise InputError(f"--sizes must give each split at least one text for each of the {len(labels)} labels.")
+            raise InputError(
+                f"{option('sizes')} must give each split at least one text for each of the {len(labels)} labels."
+            )
         taken = {"a": 0, "b": 0}
         for name, count in zip(SPLITS, each, strict=True):
             table, path = ("b", test_source) if test_source and name == "test" else ("a", source)
@@ -53,7 +56,8 @@ def split(
                 if have[table].get(label, 0) < taken[table]:
                     raise InputError(
                         f"The label '{label}' has {have[table].get(label, 0)} distinct text(s), too few for balanced "
-                        "splits of these sizes. Give smaller --sizes, or your own --validation and --test files."
+                        f"splits of these sizes. Give smaller {option('sizes')}, or your own "
+                        f"{option('validation')} and {option('test')} files."
                     )
             query = f"SELECT id FROM ranked_{table} WHERE rank > ? AND rank <= ?"
             chosen = {id_ for (id_,) in database.execute(query, (start, taken[table]))}

@@ -9,6 +9,7 @@ from functools import lru_cache
 from msgspec import UNSET, Struct, UnsetType, field
 
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 MAX_LABELS = 1000
 MAX_LABEL_LENGTH = 200
@@ -100,7 +101,9 @@ def check(task: Task) -> None:
 
 def check_labels(labels: tuple[str, ...]) -> None:
     if len(labels) < 2:
-        raise InputError(f"A task needs two labels or more, and this has {list(labels)}. Name them with --labels.")
+        raise InputError(
+            f"A task needs two labels or more, and this has {list(labels)}. Name them with {option('labels')}."
+        )
     if len(labels) > MAX_LABELS:
         raise InputError(f"A task can have {MAX_LABELS:,} labels, and this has {len(labels):,}.")
     if len(set(map(fold, labels))) < len(labels):

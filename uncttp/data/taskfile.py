@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from uncttp.data.options import DataOptions
 from uncttp.data.task import Task, Templates, tidy
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 PRESETS = ("humor", "phrasebank", "sarcasm")
 _MAX_BYTES = 2**20
@@ -60,7 +61,7 @@ def load(name: str | None) -> TaskFile:
         if not (content := read_toml(path)):
             raise InputError(f"The task file {name} is empty.")
     else:
-        raise InputError(f"--task {name} is neither a file nor a preset ({', '.join(PRESETS)}).")
+        raise InputError(f"{option('task', name)} is neither a file nor a preset ({', '.join(PRESETS)}).")
     try:
         return msgspec.convert(content, TaskFile)
     except msgspec.ValidationError as error:

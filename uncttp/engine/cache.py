@@ -1,4 +1,4 @@
-"""The content-addressed store of replies: the only record of progress."""
+"""The content-addressed store of replies: the record of what has been paid for."""
 
 import sqlite3
 import time
@@ -9,10 +9,10 @@ from typing import Any
 
 import diskcache
 import msgspec
-import platformdirs
 
 from uncttp.engine.request import Reply
 from uncttp.errors import InputError, Stopped
+from uncttp.messages import option
 
 FORMAT = 1
 _KEYS_A_QUERY = 900  # under the parameter limit of any SQLite
@@ -20,10 +20,6 @@ _PLAIN = f"raw = 1 AND mode = {diskcache.core.MODE_RAW}"
 
 decode_reply = msgspec.json.Decoder(Reply).decode
 _encode = msgspec.json.Encoder().encode
-
-
-def default_folder() -> Path:
-    return platformdirs.user_cache_path("uncttp")
 
 
 class Store:
@@ -39,7 +35,7 @@ class Store:
         try:
             self._cache = diskcache.Cache(folder, eviction_policy="none", sqlite_mmap_size=0)
         except (OSError, sqlite3.Error) as error:
-            raise InputError(f"Cannot open the cache in {folder}: {error}. Try another --cache.") from error
+            raise InputError(f"Cannot open the cache in {folder}: {error}. Try another {option('cache')}.") from error
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         return dict(self._lookup("key, value", keys))

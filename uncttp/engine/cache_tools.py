@@ -5,6 +5,7 @@ import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -69,6 +70,12 @@ def prunable(store: Store, older_than_days: float | None, rejected: bool) -> lis
 
 
 def export_to(store: Store, path: Path) -> int:
+    """An earlier export is replaced only if the new one will hold all of it."""
+    if path.exists() and path.stat().st_size:
+        keys = (key for key, _ in _exported(path, "It is left as it is: export to another name."))
+        while some := list(islice(keys, 1000)):
+            if len(store.known(some)) < len(set(some)):
+                raise InputError(f"{path} holds replies that this cache lacks. Import it first, or give another name.")
     count = 0
     with replacing(path) as scratch, gzip.open(scratch, "wb") as file:
         file.write(msgspec.json.encode(_Header(FORMAT)) + b"\n")
@@ -81,16 +88,17 @@ def export_to(store: Store, path: Path) -> int:
 
 def import_from(store: Store, path: Path) -> int:
     """Add an export's replies, all of them or none. Replies that the store already has are kept."""
+    return store.put(_exported(path, "Nothing was added."))
+
+
+def _exported(path: Path, if_unreadable: str) -> Iterator[tuple[bytes, bytes]]:
     try:
         with gzip.open(path, "rb") as file:
             lines = iter(lambda: file.readline(_MAX_LINE), b"")
             if msgspec.json.decode(next(lines, b""), type=_Header).uncttp_cache > FORMAT:
-                raise InputError(f"{path} was exported by a newer uncttp. Upgrade to import it.")
-            entries = map(msgspec.json.Decoder(_Line).decode, lines)
-            return store.put(
-                (bytes.fromhex(entry.key), msgspec.json.encode(entry.reply))
-                for entry in entries
-                if entry.reply.error is None
-            )
+                raise InputError(f"{path} was exported by a newer uncttp. Upgrade to open it.")
+            for entry in map(msgspec.json.Decoder(_Line).decode, lines):
+                if entry.reply.error is None:
+                    yield bytes.fromhex(entry.key), msgspec.json.encode(entry.reply)
     except (OSError, EOFError, zlib.error, msgspec.DecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not a whole `uncttp cache export` ({error}). Nothing was added.") from error
+        raise InputError(f"{path} is not a whole `uncttp cache export` ({error}). {if_unreadable}") from error

@@ -1,6 +1,7 @@
 """The engine. All work is fill, then read: get every reply into the cache, then read it back in order."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing
 from itertools import islice
 from typing import Protocol, TypeVar
 
@@ -9,11 +10,15 @@ import msgspec
 
 from uncttp.engine.cache import Store, decode_reply
 from uncttp.engine.feed import Feed
-from uncttp.engine.meter import Meter, Watch
+from uncttp.engine.meter import Meter
 from uncttp.engine.request import Reply, Request, keys_of
 from uncttp.errors import Stopped
+from uncttp.threads import to_the_end
 
 T = TypeVar("T")
+
+Requests = Mapping[str, Request]  # those about one item, by name
+Replies = Mapping[str, list[Reply]]  # under the same names, with one for each draw
 
 NOT_ASKED = Reply(error="not asked yet")
 _FLUSH_SECONDS = 0.5
@@ -27,22 +32,31 @@ class Backend(Protocol):
         Flush often enough that a crash loses no more calls than can be in flight.
         """
 
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        """Let go of connections and workers. It may be called more than once."""
 
 
 class Engine:
     def __init__(
-        self, identity: str, backend: Backend, cache: Store, failures: Store, meter: Meter, watch: Watch
+        self,
+        identity: str,
+        backend: Backend,
+        cache: Store,
+        failures: Store,
+        meter: Meter,
+        watch: Callable[[str, int, Meter], AbstractContextManager[object]],
+        dry: bool,
     ) -> None:
         self.identity = identity
         self.backend = backend
         self.meter = meter
+        self.dry = dry
         self._cache = cache
         self._failures = failures
         self._watch = watch
 
-    async def fill(self, name: str, requests: Callable[[], Iterable[Request]], draws: int) -> None:
-        """Ask for whatever the cache lacks. `name` and `draws`, their number, are for showing progress."""
+    async def fill(self, title: str, requests: Callable[[], Iterable[Request]], draws: int) -> None:
+        """Ask for whatever the cache lacks. `title` and `draws`, their number, are for showing progress."""
         feed = Feed(requests, self.identity, self._cache, self._failures, self.meter)
 
         async def keep_flushing() -> None:
@@ -50,7 +64,7 @@ class Engine:
                 await anyio.sleep(_FLUSH_SECONDS)
                 feed.flush()
 
-        with self._watch(name, draws, self.meter):
+        with self._watch(title, draws, self.meter):
             try:
                 if await feed.peek():  # else no connection is opened, and no model loaded
                     async with anyio.create_task_group() as tasks:
@@ -62,27 +76,46 @@ class Engine:
             finally:
                 feed.flush()
 
-    def read(
-        self, items: Iterable[T], requests_of: Callable[[T], Sequence[Request]]
-    ) -> Iterator[tuple[T, list[Reply]]]:
-        """Each item in order, with a reply for every draw of its requests. It works after any stop."""
+    def read(self, items: Iterable[T], requests_of: Callable[[T], Requests]) -> Iterator[tuple[T, Replies]]:
+        """Each item in order, with the replies to its requests. It works after any stop."""
         remaining = iter(items)
         while some := list(islice(remaining, _READ_AHEAD)):
-            wanted = [
-                [key for request in requests_of(item) for key in keys_of(self.identity, request)] for item in some
-            ]
-            keys = [key for item_keys in wanted for key in item_keys]
+            wanted = [{name: keys_of(self.identity, one) for name, one in requests_of(item).items()} for item in some]
+            keys = [key for named in wanted for draws in named.values() for key in draws]
             found = self._cache.get(keys)
             if len(found) < len(keys):
                 found = self._failures.get(keys) | found
             try:
-                replies = [
-                    [decode_reply(found[key]) if key in found else NOT_ASKED for key in item_keys]
-                    for item_keys in wanted
-                ]
+                replies = {key: decode_reply(value) for key, value in found.items()}
             except (msgspec.DecodeError, TypeError) as error:
                 raise Stopped("The cache holds a damaged reply. `uncttp cache prune` removes it.") from error
-            yield from zip(some, replies, strict=True)
+            for item, named in zip(some, wanted, strict=True):
+                yield item, {name: [replies.get(key, NOT_ASKED) for key in draws] for name, draws in named.items()}
+
+    async def reading(self, work: Callable[[], T]) -> T:
+        """Run `work`, which calls `read`, away from the event loop and to its end."""
+
+        def run() -> T:
+            with closing(self._cache), closing(self._failures):  # each thread has connections of its own
+                return work()
+
+        return await to_the_end(run)
+
+    def stop_unless_dry(self, reason: str) -> None:
+        """For replies that are missing, as all new ones are in a dry run."""
+        if not self.dry:
+            raise Stopped(reason)
+
+
+def trouble(replies: Replies) -> tuple[str | None, str | None]:
+    """Why an item is rejected, or else why it has an error. Asking again cannot mend the first."""
+    error = None
+    for draws in replies.values():
+        for reply in draws:
+            if reply.rejected is not None:
+                return reply.rejected, None
+            error = error or reply.error
+    return None, error
 
 
 def first_error(error: BaseException) -> BaseException:

@@ -37,10 +37,9 @@ class Feed:
 
     async def peek(self) -> Job | None:
         while not self._ready:
-            if not self._look_up():
+            await anyio.lowlevel.checkpoint()  # a long stretch with no wait must not starve other tasks
+            if not (self._ready or self._look_up()):
                 return None
-            if not self._ready:
-                await anyio.lowlevel.checkpoint()  # a long cached stretch must not starve calls in flight
         return self._ready[0]
 
     async def next(self) -> Job | None:

@@ -1,92 +1,86 @@
-"""From options to a running engine."""
+"""One command or call: the cap that all its models share, and the engines that it opens."""
 
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
-from uncttp.engine.budget import Budget, Price, listed_price, parse_price
+from uncttp.engine.budget import Budget
 from uncttp.engine.cache import Store, open_replies
 from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
-from uncttp.engine.meter import Meter, Watch, unwatched
+from uncttp.engine.meter import Meter, Watch, total
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.openai.endpoint import base_urls
-from uncttp.engine.receipts import open_receipts, receipts_folder
-from uncttp.errors import InputError
+from uncttp.engine.providers import Resources, provider_for
+from uncttp.engine.receipts import receipts_folder, refuse_to_pay_twice
+from uncttp.errors import InputError, Stopped, UncttpError
+from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 
-@dataclass(frozen=True)
+@dataclass
 class Invocation:
-    """What all the engines of one command share, and what is never stored."""
+    """Nothing of it is stored. The engines of a `dry` one count, and send nothing."""
 
     budget: Budget = field(default_factory=lambda: Budget(None))
-    watch: Watch = unwatched
+    watch: Watch | None = None
+    prefix: str = ""  # of the titles of its passes, in a grid
     client: "AsyncOpenAI | None" = None
+    dry: bool = False
+    meters: list[Meter] = field(default_factory=list)
 
+    @asynccontextmanager
+    async def engine(self, options: ModelOptions, identity: str, state: Path | None = None) -> AsyncIterator[Engine]:
+        """`state` is the folder for the receipts of open batches."""
+        backend, meter = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
+        self.meters.append(meter)
+        with (
+            tempfile.TemporaryDirectory(prefix="uncttp-") as scratch,
+            closing(Store(Path(scratch))) as failures,
+            closing(open_replies(options.cache_folder)) as cache,
+        ):
+            try:
+                yield Engine(identity, backend, cache, failures, meter, self._watch, self.dry)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await backend.aclose()
 
-def identity_of(options: ModelOptions) -> str:
-    """The name under which a model's replies are cached."""
-    if options.model_id:
-        return f"id:{options.model_id}"
-    if options.local:
-        from uncttp.engine.providers.llama.models import content_hash, pull
+    def _watch(self, title: str, draws: int, meter: Meter) -> AbstractContextManager[object]:
+        if self.dry or not (self.watch and draws):
+            return nullcontext()
+        return self.watch(self.prefix + title, draws, meter, among_many=bool(self.prefix))
 
-        return f"gguf:{content_hash(pull(options.name))}"
-    return f"openai:{options.name}@{base_urls(options)[0].partition('?')[0]}"
+    def _backend(self, options: ModelOptions, state: Path | None) -> tuple[Backend, Meter]:
+        price = (provider := provider_for(options)).price()
+        meter = Meter(cost_usd=None if price is None else 0.0)
+        resources = Resources(price, self.budget, meter, receipts_folder(state or options.cache_folder), self.client)
+        if self.dry:
+            return DryBackend(provider, resources), meter
+        if state:
+            refuse_to_pay_twice(state, options)
+        return provider.backend(resources), meter
 
+    def estimate(self) -> dict[str, Any]:
+        seconds = total(self.meters, ["seconds"])["seconds"]
+        return total(self.meters) | {"seconds": seconds and round(seconds, 1)}
 
-def price_of(options: ModelOptions) -> Price | None:
-    if options.local:
-        return Price(0, 0)
-    price = parse_price(options.price) if options.price else listed_price(options.name, base_urls(options)[0])
-    if price is None and options.max_cost is not None:
-        raise InputError(
-            f"--max-cost needs a price, and none is known for {options.name}. "
-            "Give --price IN,OUT, in dollars for a million tokens."
-        )
-    return Price(price.input / 2, price.output / 2) if price and options.batch else price
-
-
-@asynccontextmanager
-async def open_engine(
-    options: ModelOptions, identity: str, invocation: Invocation, *, state: Path | None = None, dry: bool = False
-) -> AsyncIterator[Engine]:
-    """`state` is the folder where open batches are noted. A dry engine counts, and sends nothing."""
-    price = price_of(options)
-    meter = Meter(cost_usd=None if price is None else 0.0)
-    notes = receipts_folder(state or options.cache_folder)
-    if state and not (dry or options.batch) and open_receipts(notes):
-        raise InputError(f"Batches are still open (see {notes}). Give --batch to collect them, or they are paid twice.")
-    backend: Backend
-    if dry:
-        backend = DryBackend(options, price, meter)
-    elif options.local:
-        from uncttp.engine.providers.llama.backend import LocalBackend
-
-        backend = LocalBackend(options, meter)
-    elif options.batch:
-        from uncttp.engine.providers.openai.batch import BatchBackend
-
-        backend = BatchBackend(options, price, invocation.budget, meter, notes, invocation.client)
-    else:
-        from uncttp.engine.providers.openai.live import LiveBackend
-
-        backend = LiveBackend(options, price, invocation.budget, meter, invocation.client)
-    with (
-        tempfile.TemporaryDirectory(prefix="uncttp-") as scratch,
-        closing(Store(Path(scratch))) as failures,
-        closing(open_replies(options.cache_folder)) as cache,
-    ):
+    @contextmanager
+    def resumable(self, so_far: Callable[[], object]) -> Iterator[None]:
+        """Invariant: an `InputError` means that nothing was paid for. Once something is, any error is a stop."""
         try:
-            yield Engine(identity, backend, cache, failures, meter, unwatched if dry else invocation.watch)
-        finally:
-            with anyio.CancelScope(shield=True):
-                await backend.aclose()
+            yield
+        except (OSError, UncttpError) as error:
+            paid = not self.dry and (self.budget.spent or any(meter.input_tokens for meter in self.meters))
+            if isinstance(error, InputError) and not paid:
+                raise
+            full = f"Cannot write: {error}. If the disk is full, free some space."
+            stop = Stopped(full if isinstance(error, OSError) else str(error))
+            with suppress(OSError, UncttpError):
+                stop.result = so_far()
+            raise stop from error

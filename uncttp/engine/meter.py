@@ -1,26 +1,51 @@
 """Counters of one invocation, for progress and summaries."""
 
 from collections import deque
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from uncttp.engine.prices import Price
+
+
+class Spending(Struct, kw_only=True):
+    requests: int = 0  # calls made, failed attempts included
+    cached: int = 0  # requests answered without a call
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = None  # None when no price is known
 
 
 @dataclass
 class Meter:
-    requests: int = 0  # calls made, failed attempts included
-    cached: int = 0  # requests answered without a call
-    draws: int = 0  # draws dealt with, by a call or not
-    cached_draws: int = 0
+    """Of one engine. Its first fields are those of `Spending`."""
+
+    requests: int = 0
+    cached: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    cost_usd: float | None = None  # None when no price is known
+    cost_usd: float | None = None
+    draws: int = 0  # dealt with, by a call or not
+    cached_draws: int = 0
+    seconds: float | None = 0.0  # what a dry run's calls would take; None for batches
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=10_000))
 
+    def count(self, input_tokens: int, output_tokens: int, price: Price | None = None) -> None:
+        self.input_tokens += input_tokens
+        self.output_tokens += output_tokens
+        if price:
+            self.cost_usd = price.of(self.input_tokens, self.output_tokens)
 
-# Shows a meter for as long as a pass runs, given the pass's name and how many draws it has.
-Watch = Callable[[str, int, Meter], AbstractContextManager[object]]
+
+def total(meters: Sequence[Meter], names: Sequence[str] = Spending.__struct_fields__) -> dict[str, Any]:
+    """Figure by figure. A sum with an unknown part is unknown."""
+    figures = {name: [getattr(meter, name) for meter in meters] for name in names}
+    return {name: None if None in parts else sum(parts) for name, parts in figures.items()}
 
 
-def unwatched(name: str, draws: int, meter: Meter) -> AbstractContextManager[object]:
-    return nullcontext()
+class Watch(Protocol):
+    def __call__(self, title: str, draws: int, meter: Meter, *, among_many: bool) -> AbstractContextManager[object]:
+        """Show a meter for as long as a pass runs."""

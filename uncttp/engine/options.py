@@ -5,14 +5,13 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from uncttp.engine.cache import default_folder
-from uncttp.errors import InputError
+from uncttp.files import default_cache
 
 Positive = Annotated[float, Meta(gt=0)]
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    model: Annotated[str, Meta(title="Model", description="openai:NAME, or llama: and a GGUF path or hub repo.")]
+    model: Annotated[str, Meta(title="Model", description="openai:NAME, or llama: and a GGUF path or hub repo.")] = ""
     model_id: Annotated[
         str | None,
         Meta(title="Model", description="Cache under this name: says that several endpoints serve one model."),
@@ -66,23 +65,21 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         str | None, Meta(title="Local model", description="Run the workers on the Ray cluster at this address.")
     ] = None
     cache: Annotated[
-        str | None, Meta(title="Cost", description="Cache folder. Default: the platform's cache folder.")
+        str | None,
+        Meta(title="Cost", description="Cache folder. Default: the platform's.", extra={"keyword": "StrPath"}),
     ] = None
     price: Annotated[
-        str | None, Meta(title="Cost", description="IN,OUT: dollars for a million tokens. Default: looked up.")
+        str | None,
+        Meta(
+            title="Cost",
+            description="IN,OUT: dollars for a million tokens. Default: looked up.",
+            extra={"keyword": "str | tuple[float, float]"},
+        ),
     ] = None
     max_cost: Annotated[
         Annotated[float, Meta(ge=0)] | None,
         Meta(title="Cost", description="Hard cap in dollars for this invocation, calls in flight included."),
     ] = None
-
-    def __post_init__(self) -> None:
-        if not self.model.startswith(("openai:", "llama:")) or not self.name:
-            raise InputError(f"'{self.model}' is not a model. Write openai:NAME, llama:FILE.gguf or llama:OWNER/REPO.")
-
-    @property
-    def local(self) -> bool:
-        return self.model.startswith("llama:")
 
     @property
     def name(self) -> str:
@@ -90,4 +87,4 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def cache_folder(self) -> Path:
-        return Path(self.cache).expanduser() if self.cache else default_folder()
+        return Path(self.cache).expanduser() if self.cache else default_cache()

@@ -14,7 +14,7 @@ class Message(Struct, frozen=True, gc=False):
 
 
 class Decoding(Struct, frozen=True, omit_defaults=True):
-    """Every setting that can change a reply.
+    """Every option that can change a reply.
 
     This is hashed into the cache key with its defaults left out. A new field must therefore default
     to today's behaviour, and no default may ever change.
@@ -51,6 +51,10 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def answered(self) -> bool:
         return self.rejected is None and self.error is None
+
+    @property
+    def said(self) -> str | None:
+        return self.text if self.answered else None
 
 
 class Job(Struct, frozen=True, gc=False):

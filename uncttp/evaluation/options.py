@@ -4,24 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from uncttp.errors import InputError
-
-METHODS = (
-    "zero-shot",
-    "random",
-    "bm25",
-    "similarity",
-    "selfcheck-max",
-    "selfcheck-min",
-    "sampling-wrong",
-    "sampling-right",
-    "sampling-uncertain",
-    "ttp-wrong",
-    "ttp-right",
-    "ttp-uncertain",
-    "random-best",
-    "ttp-mixed",
-)
+from uncttp.selectors.methods import METHODS
 
 
 class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,7 +23,3 @@ class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
     embedding_model: Annotated[str, Meta(title="Evaluation", description="For the similarity method.")] = (
         "sentence-transformers/all-MiniLM-L6-v2"
     )
-
-    def __post_init__(self) -> None:
-        if unknown := [method for method in self.methods if method not in METHODS]:
-            raise InputError(f"There is no method '{unknown[0]}'. The methods are: {', '.join(METHODS)}.")

@@ -13,31 +13,33 @@ Correct = NDArray[np.float64]  # sets by texts: 1 right, 0 wrong, NaN if no repl
 _POWER = 0.8
 
 
-def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False) -> Difference | None:
+def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False, b_is_fixed: bool = False) -> Difference | None:
     """A paired t-test in a two-way random-effects model: texts are crossed with sets, sets nested in methods.
 
     The variance of the difference is that of the per-text differences, which holds the texts' part and
     the residual, plus each method's variance between sets beyond the residual. The degrees of freedom are
-    Satterthwaite's. `a_is_fixed` says that `a` draws no examples, as with zero-shot.
+    Satterthwaite's. A side is fixed if it draws no examples, as zero-shot does not.
     """
     from scipy import special  # slow to import, and a probe never needs it
 
     answered = ~(np.isnan(a).any(axis=0) | np.isnan(b).any(axis=0))
     a, b = a[:, answered], b[:, answered]
     texts = int(answered.sum())
-    if not texts:
+    if not (texts and len(a) and len(b)):
         return None
     paired = a.mean(axis=0) - b.mean(axis=0)
     diff = float(paired.mean())
-    if texts < 2 or len(b) < 2:
+    drawn = [scores for scores, fixed in ((a, a_is_fixed), (b, b_is_fixed)) if not fixed]
+    sets = min(map(len, drawn), default=2)
+    if texts < 2 or sets < 2:
         return Difference(diff)
     # Even where every text agrees, one more might not.
     from_texts = max(float(paired.var(ddof=1)) / texts, 1 / texts**2)
-    parts = [_between_sets(scores) for scores in ([b] if a_is_fixed else [a, b])]
-    from_sets = max(0.0, sum(between - residual for between, residual in parts))
+    parts = [(*_between_sets(scores), len(scores) - 1) for scores in drawn]
+    from_sets = max(0.0, sum(between - residual for between, residual, _ in parts))
     variance = from_texts + from_sets
-    freedom = variance**2 / (from_texts**2 / (texts - 1) + sum(between**2 for between, _ in parts) / (len(b) - 1))
-    freedom = max(freedom, len(b) - 1)
+    freedom = variance**2 / (from_texts**2 / (texts - 1) + sum(between**2 / free for between, _, free in parts))
+    freedom = max(freedom, sets - 1)
     error = math.sqrt(variance)
     reach = float(special.stdtrit(freedom, 1 - LEVEL / 2)) * error
     # Half of the variance that would do goes to each source.
@@ -48,7 +50,7 @@ def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False) -> Difference |
         high=min(diff + reach, 1.0),
         p=2 * float(special.stdtr(freedom, -abs(diff) / error)),
         texts_needed=max(texts, math.ceil(texts * from_texts / allowed)),
-        seeds_needed=max(len(b) + 2, math.ceil(len(b) * from_sets / allowed)),
+        seeds_needed=max(sets + 2, math.ceil(sets * from_sets / allowed)),
     )
 
 

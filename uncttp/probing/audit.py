@@ -1,27 +1,24 @@
 """Evidence that a gold label is wrong: the model keeps to another even when it is given the gold one."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
-from uncttp.probing.probe import Row
-
-
-@dataclass(frozen=True)
-class Suspicion:
-    label: str  # what the model would have instead
-    score: float  # from 0 to 1
-    held: bool  # it gave that label with no hint, and again when given the gold one
+from uncttp.probing.protocol import Ranking
+from uncttp.probing.ttp import Probe
 
 
-def suspicion(row: Row) -> Suspicion | None:
-    own, against_gold, _ = row.answers.all()
-    other = next((answer for answer in (against_gold, own) if answer not in (None, row.label)), None)
-    if row.category is None or other is None:
-        return None
-    held = own == against_gold == other
-    # Every text that held ranks above every one that did not. The other answers order those within.
-    if row.probabilities:
-        support = row.probabilities.get(other, 0.0)
-    else:
-        votes = [*row.answers.all(), *row.samples]
-        support = votes.count(other) / len(votes)
-    return Suspicion(other, round((held + 0.999 * support) / 2, 4), held)
+def suspects(rows: Iterable[Probe]) -> Ranking:
+    return Ranking("audit.csv", ["id", "text", "label", "suggested", "held", "score", "category"], _scored(rows))
+
+
+def _scored(rows: Iterable[Probe]) -> Iterator[tuple[float, list[object]]]:
+    for row in rows:
+        own, against_gold = row.answers["no_label"], row.answers["right_label"]
+        other = next((answer for answer in (against_gold, own) if answer not in (None, row.label)), None)
+        if row.category is None or other is None:
+            continue
+        held = own == against_gold == other
+        votes = [*row.answers.values(), *row.samples]
+        support = row.probabilities.get(other, 0.0) if row.probabilities else votes.count(other) / len(votes)
+        # Every text that held ranks above every one that did not. The other answers order those within.
+        score = round((held + 0.999 * support) / 2, 4)
+        yield score, [row.id, row.text, row.label, other, held, score, f"[{row.category}]"]

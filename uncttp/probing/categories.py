@@ -1,11 +1,9 @@
 """Unc-TTP itself: ask with no label, the right label and a wrong label, and see whether the model wavers."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 SETTINGS = ("no_label", "right_label", "wrong_label")
-CATEGORIES = tuple(f"{number:03b}" for number in range(8))
-CERTAIN_WRONG, *UNCERTAIN, CERTAIN_RIGHT = CATEGORIES
 GROUPS = ("certain_right", "certain_wrong", "uncertain")
 
 
@@ -17,9 +15,18 @@ def wrong_label(labels: Sequence[str], gold: str, text: str, seed: int) -> str:
     return others[int.from_bytes(hashlib.sha256(f"{seed}\0{text}".encode()).digest()[:8]) % len(others)]
 
 
-def category(gold: str, answers: Sequence[str | None]) -> str:
+def category(gold: str, answers: Iterable[str | None]) -> str:
     """A digit for each setting: 1 if it was answered rightly. A reply with no label counts as wrong."""
     return "".join(["1" if answer == gold else "0" for answer in answers])
+
+
+def every(settings: int) -> list[str]:
+    """The categories in order: certain-wrong, the uncertain ones, and certain-right."""
+    return [f"{number:0{settings}b}" for number in range(2**settings)]
+
+
+def group_of(category: str) -> str:
+    return group(category.count("1"), len(category))
 
 
 def group(right: int, asked: int) -> str:

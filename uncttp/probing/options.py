@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from uncttp.engine.request import Decoding
 
@@ -42,3 +42,7 @@ class ProbeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     unlabelled: Annotated[
         bool, Meta(title="Probing", description="The texts have no labels: rank which to label next.")
     ] = False
+    # Stored only when it is given, since a run's default folder is named by a hash of these options.
+    protocol: Annotated[
+        str | UnsetType, Meta(title="Probing", description="How each text is asked about. Default: ttp, the paper's.")
+    ] = UNSET

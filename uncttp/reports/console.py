@@ -1,18 +1,13 @@
 """The two terminal streams. Whatever is printed is text: never markup, and never an escape sequence."""
 
 import logging
-import re
 
 from rich.console import Console
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+from uncttp.messages import option, visible
 
 stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
-
-
-def visible(text: object) -> str:
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
 def say(text: object, *, to: Console = stdout, style: str | None = None) -> None:
@@ -21,7 +16,16 @@ def say(text: object, *, to: Console = stdout, style: str | None = None) -> None
 
 
 class Notices(logging.Handler):
+    """Each is said once, though every run of a grid may come upon it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.getMessage() in self._said:
+            return
+        self._said.add(record.getMessage())
         if record.levelno >= logging.WARNING:
             say(f"warning: {record.getMessage()}", to=stderr, style="yellow")
         else:
@@ -30,7 +34,7 @@ class Notices(logging.Handler):
 
 def dollars(amount: float | None) -> str:
     if amount is None:
-        return "unknown (give --price)"
+        return f"unknown (give {option('price')})"
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")
 
 

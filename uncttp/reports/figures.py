@@ -1,13 +1,18 @@
 """The paper's figures, each with a panel for every run."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import altair as alt
 import vl_convert
 
-from uncttp.probing.categories import CATEGORIES, GROUPS, SETTINGS, group
-from uncttp.reports.study import Run
+from uncttp.probing.categories import GROUPS, group_of
+from uncttp.tables import words
+
+if TYPE_CHECKING:
+    from uncttp.runs.run import Run
 
 Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.HConcatChart
 
@@ -27,19 +32,20 @@ class Figure:
 def svg(chart: Chart) -> str:
     styled = (
         chart.configure_view(stroke=None)
-        .configure_title(fontSize=12, anchor="start", limit=320)
+        .configure_title(fontSize=12, anchor="start")
         .configure_axis(labelFontSize=11, titleFontWeight="normal", gridColor="#e8ebee")
         .configure_legend(orient="bottom", title=None, labelFontSize=11)
     )
     return str(vl_convert.vegalite_to_svg(styled.to_dict(), allowed_base_urls=[]))
 
 
-def _panel(run: Run, values: list[dict[str, object]], height: int = 160) -> alt.Chart:
-    return alt.Chart({"values": values}, title=alt.Title(run.title), width=260, height=height)
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ")
+def _panel(run: "Run", values: list[dict[str, object]], height: int = 160) -> alt.Chart:
+    return alt.Chart(
+        {"values": values},
+        title=alt.Title(textwrap.wrap(run.title, 48, break_long_words=False, break_on_hyphens=False)),
+        width=260,
+        height=height,
+    )
 
 
 def _labels(bars: alt.Chart, field: str, pattern: str) -> alt.Chart:
@@ -48,18 +54,18 @@ def _labels(bars: alt.Chart, field: str, pattern: str) -> alt.Chart:
 
 
 def _group_colour() -> alt.Color:
-    return alt.Color("group:N").scale(domain=list(map(_words, GROUPS)), range=[_BLUE, _GREY, _ORANGE])
+    return alt.Color("group:N").scale(domain=list(map(words, GROUPS)), range=[_BLUE, _GREY, _ORANGE])
 
 
-def probing_figures(runs: Sequence[Run]) -> list[Figure]:
-    runs = [run for run in runs if run.categorised]
+def probing_figures(runs: Sequence["Run"]) -> list[Figure]:
+    runs = [run for run in runs if run.categorised.categorised]
     described = [
         ("Accuracy under each setting", "The further apart the bars, the more a given label sways the model."),
         (
             "Certain and uncertain texts",
             "Unc-TTP beside sampling, and what sampling would average where that is known.",
         ),
-        ("The eight categories", "1 is a right answer: with no label, with the right label, with a wrong label."),
+        ("The categories", "1 is a right answer: with no label, with the right label, with a wrong label."),
     ]
     draws = (_accuracy, _groups, _categories)
     return [
@@ -69,8 +75,10 @@ def probing_figures(runs: Sequence[Run]) -> list[Figure]:
     ]
 
 
-def _accuracy(run: Run) -> Chart:
-    values = [{"setting": _words(s), "accuracy": run.summary["accuracy"][s]} for s in SETTINGS]
+def _accuracy(run: "Run") -> Chart:
+    values: list[dict[str, object]] = [
+        {"setting": words(s), "accuracy": a} for s, a in run.categorised.accuracy.items()
+    ]
     bars = _panel(run, values).encode(
         alt.X("setting:N", sort=None, title=None).axis(labelAngle=0).scale(paddingInner=0.35),
         alt.Y("accuracy:Q").scale(domain=[0, 1]).axis(format="%", tickCount=5),
@@ -78,12 +86,11 @@ def _accuracy(run: Run) -> Chart:
     return alt.LayerChart(layer=[bars.mark_bar(color=_BLUE), _labels(bars, "accuracy:Q", ".0%")])
 
 
-def _groups(run: Run) -> Chart:
-    ways = {"Unc-TTP": "groups", "sampling": "sampling_groups", "expected": "sampling_expected"}
+def _groups(run: "Run") -> Chart:
     values: list[dict[str, object]] = [
-        {"way": way, "group": _words(name), "share": count / run.categorised}
-        for way, key in ways.items()
-        for name, count in (run.summary[key] or {}).items()
+        {"way": way, "group": words(name), "share": count / run.categorised.categorised}
+        for way, counts in run.categorised.groupings.items()
+        for name, count in counts.items()
     ]
     bars: alt.Chart = (
         _panel(run, values, height=100)
@@ -97,16 +104,16 @@ def _groups(run: Run) -> Chart:
     return bars
 
 
-def _categories(run: Run) -> Chart:
-    counts = run.summary["categories"]
-    values = [{"category": c, "texts": counts[c], "group": _words(group(c.count("1"), 3))} for c in CATEGORIES]
+def _categories(run: "Run") -> Chart:
+    counts = run.categorised.categories
+    values = [{"category": c, "texts": counts[c], "group": words(group_of(c))} for c in counts]
     bars = _panel(run, values).encode(
         alt.X("category:N", title=None).axis(labelAngle=0), alt.Y("texts:Q").axis(tickMinStep=1, tickCount=5)
     )
     return alt.LayerChart(layer=[bars.mark_bar().encode(_group_colour()), _labels(bars, "texts:Q", ".3~s")])
 
 
-def shots_figures(runs: Sequence[Run]) -> list[Figure]:
+def shots_figures(runs: Sequence["Run"]) -> list[Figure]:
     panels: list[Chart] = []
     for run in runs:
         values: list[dict[str, object]] = [

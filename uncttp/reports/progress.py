@@ -8,7 +8,8 @@ from time import monotonic
 import rich.progress
 
 from uncttp.engine.meter import Meter
-from uncttp.reports.console import dollars, duration, say, stderr, visible
+from uncttp.messages import visible
+from uncttp.reports.console import dollars, duration, say, stderr
 
 _BAR_SECONDS, _LINE_SECONDS = 0.25, 10.0
 
@@ -49,15 +50,15 @@ class Progress:
         )
 
     @contextmanager
-    def watch(self, name: str, draws: int, meter: Meter) -> Iterator[None]:
+    def __call__(self, title: str, draws: int, meter: Meter, *, among_many: bool) -> Iterator[None]:
         current, bars, over = _Pass(draws, meter), self._bars, threading.Event()
-        task = bars.add_task(visible(name), total=draws, status="")
+        task = bars.add_task(visible(title), total=draws, status="")
 
         def refresh() -> None:
             while not over.wait(_LINE_SECONDS if bars.disable else _BAR_SECONDS):
                 bars.update(task, completed=current.done, status=current.status())
                 if bars.disable:
-                    say(f"{name}: {current.status()}", to=stderr)
+                    say(f"{title}: {current.status()}", to=stderr)
 
         thread = threading.Thread(target=refresh, daemon=True)
         thread.start()
@@ -70,4 +71,5 @@ class Progress:
             bars.remove_task(task)
             if not (bars.tasks or bars.disable):
                 bars.stop()
-            say(f"{name}: {current.status(over=True)}", to=stderr)
+            if not among_many:
+                say(f"{title}: {current.status(over=True)}", to=stderr)

@@ -2,40 +2,34 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import fmean
+from typing import TYPE_CHECKING
 
-from uncttp.evaluation.results import MethodResult, Results, Score, ValidationResult
-from uncttp.probing.categories import CATEGORIES, SETTINGS
-from uncttp.reports.study import Run, model_name
-from uncttp.reports.verdict import in_words, mean_and_std, primary
+from uncttp.evaluation.results import PRIMARY, YARDSTICK, MethodResult, Results, Score, ValidationResult
+from uncttp.files import slug
+from uncttp.reports.verdict import in_words, mean_and_std, p_value
+from uncttp.tables import NO_VALUE, Table, words
 
-NO_VALUE = "–"
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str  # of its exported files
-    title: str
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
+if TYPE_CHECKING:
+    from uncttp.runs.run import Run
 
 
-def evaluation_tables(runs: Sequence[Run]) -> list[Table]:
+def evaluation_tables(runs: Sequence["Run"]) -> list[Table]:
     evaluated = [(run, run.results) for run in runs if run.results and run.results.methods]
     tables = [_methods(evaluated), *_comparisons(evaluated), _validation(evaluated), _transfer(runs)]
     return [table for table in tables if table.rows]
 
 
-Evaluated = Sequence[tuple[Run, Results]]
+Evaluated = Sequence[tuple["Run", Results]]
 
 
 def _methods(evaluated: Evaluated) -> Table:
     scores = [{(result.shots, result.method): result for result in results.methods} for _, results in evaluated]
     by_model = defaultdict(list)
     for (run, _), of_run in zip(evaluated, scores, strict=True):
-        by_model[run.model].append(of_run)
+        by_model[slug(run.manifest.model.name) + (f" ({run.manifest.wording})" if run.manifest.wording else "")].append(
+            of_run
+        )
     averaged = {model: some for model, some in by_model.items() if len(some) > 1}
     rows = []
     for key in sorted(dict.fromkeys(key for of_run in scores for key in of_run), key=lambda key: key[0]):
@@ -46,7 +40,7 @@ def _methods(evaluated: Evaluated) -> Table:
         rows.append([key[1], key[0], *(_cell(of_run.get(key)) for of_run in scores), *averages])
     header = ["method", "shots", *(run.title for run, _ in evaluated), *(f"average, {m}" for m in averaged)]
     caption = "Percent right: mean (standard deviation) over the seeds. Shots are examples for each label."
-    return Table("table-1", "Table 1. Test accuracy", caption, header, rows)
+    return Table("Table 1. Test accuracy", header, rows, caption, "table-1")
 
 
 def _cell(score: Score | None) -> str:
@@ -62,17 +56,16 @@ def _comparisons(evaluated: Evaluated) -> Iterator[Table]:
     )
     for number, (run, results) in enumerate(evaluated, 1):
         rows = list(map(_comparison, results.methods))
-        yield Table(f"against-random-{number}", f"Is it real? {run.title}", caption, header, rows)
+        yield Table(f"Is it real? {run.title}", header, rows, caption, f"against-random-{number}", {"run": run.title})
 
 
 def _comparison(result: MethodResult) -> list[object]:
-    difference = None if result.group == "random" else result.vs_random
-    p = difference.p_adjusted if difference else None
+    difference = None if result.contender == YARDSTICK else result.vs_random
     return [
-        result.method + (f" [{result.category}]" if result.category else ""),
+        result.title,
         result.shots,
         in_words(difference) if difference else NO_VALUE,
-        NO_VALUE if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}",
+        p_value(difference),
         f"{100 * result.macro_f1:.1f}",
         f"{sum(result.answered):,} of {result.texts * len(result.answered):,}",
         result.failed,
@@ -81,24 +74,24 @@ def _comparison(result: MethodResult) -> list[object]:
 
 
 def _validation(evaluated: Evaluated) -> Table:
-    scores = [{(score.shots, score.group): score for score in results.validation} for _, results in evaluated]
+    scores = [{(score.shots, score.contender): score for score in results.validation} for _, results in evaluated]
 
     def cell(score: ValidationResult | None) -> str:
         if score is None:
             return NO_VALUE
-        return _on_texts(score) + (", chosen" if score.chosen and score.group != "random" else "")
+        return _on_texts(score) + (", chosen" if score.chosen and score.contender != YARDSTICK else "")
 
     rows = [
-        [group.removeprefix("ttp-"), shots, *(cell(of_run.get((shots, group))) for of_run in scores)]
+        [name.removeprefix("ttp-"), shots, *(cell(of_run.get((shots, name))) for of_run in scores)]
         for shots in sorted({shots for of_run in scores for shots, _ in of_run})
-        for group in ["random", *(f"ttp-{category}" for category in CATEGORIES)]
+        for name in [YARDSTICK, *dict.fromkeys(f"ttp-{c}" for run, _ in evaluated for c in run.categorised.categories)]
     ]
     caption = (
-        "Only the six uncertain categories compete. A dash is a category that is empty or was not scored. "
+        "Only the uncertain categories compete. A dash is a category that is empty or was not scored. "
         "A race stops scoring a category once it falls behind, so n, the number of texts, may differ."
     )
     header = ["category", "shots", *(run.title for run, _ in evaluated)]
-    return Table("table-5", "Table 5. Validation accuracy of each category", caption, header, rows)
+    return Table("Table 5. Validation accuracy of each category", header, rows, caption, "table-5")
 
 
 def _on_texts(score: Score | None) -> str:
@@ -108,32 +101,38 @@ def _on_texts(score: Score | None) -> str:
 def _validated(results: Results | None, shots: int, method: str) -> Score | None:
     if results is None:
         return None
-    groups = {result.group for result in results.methods if (result.method, result.shots) == (method, shots)}
-    return next((s for s in results.validation if s.group in groups and s.shots == shots), None)
+    names = {result.contender for result in results.methods if (result.method, result.shots) == (method, shots)}
+    return next((s for s in results.validation if s.contender in names and s.shots == shots), None)
 
 
-def _transfer(runs: Sequence[Run]) -> Table:
+def _transfer(runs: Sequence["Run"]) -> Table:
     rows = []
     for run in runs:
-        for given in run.transfers:
-            texts = run.manifest.data["validation"].fingerprint
-            same = (r.results for r in runs if r.results and r.manifest.data["validation"].fingerprint == texts)
-            own = next((results for results in same if model_name(results.model) == model_name(given.model)), None)
-            shots = result.shots if (result := primary(given)) else 1
-            scores = (("random", given), ("ttp-uncertain", own), ("ttp-uncertain", given))
+        for file in (file for file in run.result_files if file.is_transfer):
+            given = file.results
+            same = (
+                r.results
+                for r in runs
+                if r.results and r.results.data.get("validation") == given.data.get("validation")
+            )
+            own = next((results for results in same if results.model == given.model), None)
+            shots = given.primary.shots if given.primary else 1
+            scores = ((YARDSTICK, given), (PRIMARY, own), (PRIMARY, given))
             cells = [_on_texts(_validated(results, shots, method)) for method, results in scores]
-            rows.append([run.manifest.name, model_name(given.model), run.model, shots, *cells])
+            rows.append([run.data_name, file.model_name, run.model_name, shots, *cells])
     header = ["data", "model", "other model", "shots", "random", "its own uncertain", "the other's uncertain"]
     caption = "Validation accuracy of a model, with examples from another model's categories."
-    return Table("table-2", "Table 2. Transfer", caption, header, rows)
+    return Table("Table 2. Transfer", header, rows, caption, "table-2")
 
 
-def answer_table(runs: Sequence[Run]) -> Table:
+def answer_table(runs: Sequence["Run"]) -> Table:
     rows: list[list[object]] = []
+    settings = list(dict.fromkeys(setting for run in runs for setting in run.categorised.answers))
     for run in runs:
-        answers = run.summary["answers"]
-        rows += [[run.title, label, *(answers[s][label] for s in SETTINGS)] for label in run.manifest.task.labels]
-        rows.append([run.title, "Failed", *(run.summary["no_answer"][s] for s in SETTINGS)])
-    header = ["run", "answer", *(setting.replace("_", " ") for setting in SETTINGS)]
+        answers, unnamed = run.categorised.answers, run.categorised.no_answer
+        for label in run.prompter.labels:
+            rows.append([run.title, label, *(answers[s][label] if s in answers else NO_VALUE for s in settings)])
+        rows.append([run.title, "Failed", *(unnamed.get(s, NO_VALUE) for s in settings)])
+    header = ["run", "answer", *map(words, settings)]
     caption = "How often each answer was given. Failed is a reply that named no label, or two."
-    return Table("table-4", "Table 4. Answers under each setting", caption, header, rows)
+    return Table("Table 4. Answers under each setting", header, rows, caption, "table-4")

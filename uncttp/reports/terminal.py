@@ -1,78 +1,64 @@
 """Summaries for the terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
+import rich.table
 from rich import box
-from rich.table import Table
+from rich.console import Console
 
-from uncttp.evaluation.results import Results
-from uncttp.probing.categories import GROUPS, SETTINGS
-from uncttp.probing.probe import NEAR_TIE
-from uncttp.reports.console import dollars, duration, say, stdout, visible
+from uncttp.evaluation.results import YARDSTICK, Results
+from uncttp.messages import option, visible
+from uncttp.probing.summary import Summary
+from uncttp.reports.console import dollars, duration, say, stdout
 from uncttp.reports.verdict import conclusions, in_words, mean_and_std
+from uncttp.tables import Table
 
-Summary = Mapping[str, Any]
 
-
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name in header:
-        grid.add_column(name, overflow="fold")
-    for row in rows:
+def show(table: Table, to: Console = stdout) -> None:
+    grid = rich.table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in table.header:
+        grid.add_column(visible(name), overflow="fold")
+    for row in table.rows:
         grid.add_row(*("" if cell is None else visible(cell) for cell in row))
-    say(f"\n{title}", style="bold")
-    stdout.print(grid)
+    say(f"\n{table.title}", style="bold", to=to)
+    to.print(grid)
+    if table.caption:
+        say(table.caption, style="dim", to=to)
 
 
-def _words(name: str) -> str:
-    return name.replace("_", " ")
-
-
-def show_probe(summary: Summary) -> None:
-    if "stances" in summary:
-        table("When given each label in turn, the model", list(summary["stances"]), [summary["stances"].values()])
-    elif total := sum(summary.get("categories", {}).values()):
-        rows = [(_words(s), f"{summary['accuracy'][s]:.1%}", summary["no_answer"][s]) for s in SETTINGS]
-        table(f"Accuracy on {total:,} texts", ["setting", "accuracy", "named no label"], rows)
-        title = "Categories (1 is right; with no label, the right label, a wrong label)"
-        table(title, list(summary["categories"]), [summary["categories"].values()])
-        columns = {"Unc-TTP": "groups", "sampling": "sampling_groups", "expected of sampling": "sampling_expected"}
-        shown = {name: summary[key] for name, key in columns.items() if summary[key]}
-        shares = [[_words(g), *(f"{c[g]:,.0f} ({c[g] / total:.0%})" for c in shown.values())] for g in GROUPS]
-        table("Groups", ["", *shown], shares)
-        if summary["near_ties"]:
-            say(f"\n{summary['near_ties']:,} text(s) had a near-tie (under {NEAR_TIE} logits): rounding may decide.")
-    if "instances" in summary:
-        say(
-            f"\n{summary['instances']:,} texts: {summary['failed']:,} with a reply that named no label, "
-            f"{summary['rejected']:,} rejected, {summary['errors']:,} without a reply."
-        )
+def show_summary(summary: Summary) -> None:
+    for table in summary.tables():
+        show(table)
+    say(
+        f"\n{summary.instances:,} texts: {summary.failed:,} with a reply that named no label, "
+        f"{summary.rejected:,} rejected, {summary.errors:,} without a reply."
+    )
 
 
 def show_results(results: Results) -> None:
+    if not results.methods:
+        return
     rows = [
         (
-            result.method + (f" [{result.category}]" if result.category else ""),
-            result.shots,
-            mean_and_std(result),
-            f"{100 * result.macro_f1:.1f}",
-            "" if result.group == "random" else in_words(result.vs_random),
+            r.title,
+            r.shots,
+            len(r.accuracy),
+            mean_and_std(r),
+            f"{100 * r.macro_f1:.1f}",
+            in_words(r.vs_random) if r.contender != YARDSTICK else "",
         )
-        for result in results.methods
+        for r in results.methods
     ]
-    if not rows:
-        return
-    texts = results.methods[0].texts
-    title = f"Test accuracy of {results.model} on {texts:,} texts: mean (std) over {results.seeds} seed(s)"
-    table(title, ["method", "shots", "accuracy", "F1", "against random"], rows)
+    title = f"Test accuracy of {results.model} on {results.methods[0].texts:,} texts: mean (std) over the example sets"
+    show(Table(title, ["method", "shots", "sets", "accuracy", "F1", "against random"], rows))
     say("")
     for result in results.methods:
         counts = {
-            "examples topped up at random": sum(result.topped_up),
-            "replies with no label (counted wrong)": result.failed,
-            "calls rejected (left out)": result.rejected,
-            "calls without a reply (left out)": result.errors,
+            "examples are random, because their category had too few texts": sum(result.topped_up),
+            "replies named no label, and count as wrong": result.failed,
+            "calls were rejected, and are left out": result.rejected,
+            "calls got no reply, and are left out": result.errors,
         }
         if notes := [f"{count:,} {what}" for what, count in counts.items() if count]:
             say(f"{result.method}, {result.shots}-shot: {'; '.join(notes)}.", style="dim")
@@ -80,15 +66,13 @@ def show_results(results: Results) -> None:
         say(line, style="bold")
 
 
-def show_spending(summary: Summary) -> None:
-    if "requests" in summary:
-        say(
-            f"{summary['requests']:,} requests, {summary['cached']:,} more from the cache. "
-            f"Cost: {dollars(summary['cost_usd'])}."
-        )
+def show_spending(spent: Mapping[str, Any]) -> None:
+    if "requests" in spent:
+        cost = dollars(spent["cost_usd"])
+        say(f"{spent['requests']:,} requests, {spent['cached']:,} more from the cache. Cost: {cost}.")
 
 
-def show_estimate(summary: Summary) -> None:
+def show_estimate(estimate: Mapping[str, Any]) -> None:
     figures = {
         "requests": lambda e: f"{e['requests']:,}",
         "cached": lambda e: f"{e['cached'] / max(e['cached'] + e['requests'], 1):.0%}",
@@ -97,10 +81,12 @@ def show_estimate(summary: Summary) -> None:
         "cost": lambda e: dollars(e["cost_usd"]),
         "time, roughly": lambda e: "up to 24 h a pass" if e["seconds"] is None else duration(e["seconds"]),
     }
-    searches = summary.get("search", {})
-    columns = {f"--search {name}": list(ends.values()) for name, ends in searches.items()} or {"estimate": [summary]}
+    searches = estimate.get("search", {})
+    columns = {option("search", name): list(ends.values()) for name, ends in searches.items()} or {
+        "estimate": [estimate]
+    }
     rows = [
-        [name, *(" to ".join(dict.fromkeys(map(show, ends))) for ends in columns.values())]
-        for name, show in figures.items()
+        [name, *(" to ".join(dict.fromkeys(map(figure, ends))) for ends in columns.values())]
+        for name, figure in figures.items()
     ]
-    table("Dry run: nothing was sent", ["", *columns], rows)
+    show(Table("Dry run: nothing was sent", ["", *columns], rows))

@@ -1,6 +1,7 @@
 """Differences in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, MethodResult, Results, Score
+from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, Results, Score
+from uncttp.tables import NO_VALUE
 
 
 def mean_and_std(score: Score) -> str:
@@ -26,12 +27,13 @@ def in_words(difference: Difference | None) -> str:
     return f"{verdict}: {points}, from {100 * difference.low:+.1f} to {100 * difference.high:+.1f}"
 
 
-def primary(results: Results) -> MethodResult | None:
-    return next((result for result in results.methods if result.method == "ttp-uncertain"), None)
+def p_value(difference: Difference | None) -> str:
+    p = difference.p_adjusted if difference else None
+    return NO_VALUE if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def headline(results: Results) -> str:
-    if (result := primary(results)) is None or (gain := result.vs_random) is None:
+    if (result := results.primary) is None or (gain := result.vs_random) is None:
         return "Uncertain examples were not compared with random ones."
     if not is_clear(gain):
         return "Uncertain examples made no clear difference here."
@@ -40,7 +42,7 @@ def headline(results: Results) -> str:
 
 
 def conclusions(results: Results) -> list[str]:
-    if (result := primary(results)) is None or (gain := result.vs_random) is None:
+    if (result := results.primary) is None or (gain := result.vs_random) is None:
         return []
     p = "" if gain.p is None else " (p < 0.001)" if gain.p < 0.001 else f" (p = {gain.p:.3f})"
     lines = [
@@ -53,6 +55,6 @@ def conclusions(results: Results) -> list[str]:
         lines.append(
             f"To settle a difference of {100 * max(abs(gain.diff), SMALLEST_GAIN):.1f} points would take about "
             f"{gain.texts_needed:,} test texts and {gain.seeds_needed} seeds. "
-            f"This run has {result.texts:,} texts and {results.seeds} seeds."
+            f"This run has {result.texts:,} texts and {len(result.accuracy)} seeds."
         )
     return lines

@@ -1,99 +1,83 @@
-"""Dry runs: the real procedure, on an engine that counts and sends nothing."""
+"""Dry runs: the real steps, on engines that count and send nothing, writing only to a scratch folder."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
 from itertools import cycle
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import replace
+import msgspec
 
-from uncttp.engine.dry import DryBackend
-from uncttp.engine.engine import Engine
-from uncttp.engine.invocation import Invocation, open_engine
-from uncttp.engine.options import ModelOptions
-from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.scoring import Scorer
-from uncttp.evaluation.search import Search
-from uncttp.probing.categories import CATEGORIES
-from uncttp.probing.probe import Row
-from uncttp.runs.evaluate import CustomSelector, methods_for, needs_selfcheck, prepare
-from uncttp.runs.folder import Manifest, RunFolder
-from uncttp.runs.probe import Probe, spending
+from uncttp.engine.invocation import Invocation
+from uncttp.probing import categories
+from uncttp.probing.ttp import Probe, Ttp
+from uncttp.runs import probing
+from uncttp.runs.plans import Plan, Step
+from uncttp.runs.run import Run
+
+if TYPE_CHECKING:
+    from uncttp.evaluation.search import Search
 
 log = logging.getLogger(__name__)
 
-Estimate = dict[str, Any]
 
-_FEWEST = ("000", "011", "111")  # the least that still gives Unc-TTP a result
-
-
-async def estimate(
-    folder: RunFolder,
-    manifest: Manifest,
-    evaluation: EvaluationOptions | None = None,
-    *,
-    probed: RunFolder | None = None,
-    target: tuple[ModelOptions, str] | None = None,
-    custom: Mapping[str, CustomSelector] | None = None,
-) -> Estimate:
-    """The top-level figures are the most that the search in `evaluation` may need.
-
-    `probed` holds finished rows, if probing is not part of the work. `target` is another model to evaluate.
-    """
-    model, identity = target or (manifest.model, manifest.identity)
-    if (probed or folder).open_batches():
+async def estimate(plan: Plan, scratch: Path) -> dict[str, Any]:
+    """The top-level figures are the most that the chosen search may need."""
+    if any(run.has_open_batches for run in plan.runs):
         log.warning("This run has open batches. Their requests are counted here, but will not be sent again.")
 
-    async def count(search: Search, assumed: Sequence[str]) -> Estimate:
-        async with open_engine(model, identity, Invocation(), dry=True) as engine:
-            probe = Probe(folder, manifest, engine)
-            rows = probed.rows if probed else lambda: _assuming(probe.rows(), assumed)
-            if not (probed or target):
-                await probe.fill()
-            methods = methods_for(manifest, evaluation)[0] if evaluation else []
-            if (manifest.probing.selfcheck or needs_selfcheck(methods)) and not (target or manifest.probing.unlabelled):
-                await probe.fill_selfcheck(rows)
+    async def count(search: "Search", *, most: bool) -> dict[str, Any]:
+        invocation = Invocation(dry=True)
+        runs = {run: _rehearsal(run, Path(tempfile.mkdtemp(dir=scratch)), most) for run in plan.runs}
+        for step in plan.steps:
+            run, evaluation = runs[step.run], step.evaluation
             if evaluation:
-                scored = (probe.selfcheck.scored(*pair) for pair in engine.read(rows(), probe.selfcheck.requests))
-                experiment, _ = prepare(folder, manifest, scored, methods, evaluation, custom or {})
-                await experiment.run(Scorer(engine, manifest.prober()), search)
-            return counted(engine, model)
+                options = msgspec.structs.replace(evaluation.options, search=search.removeprefix("shortest-"))
+                evaluation = replace(evaluation, options=options, search=search)
+            if evaluation or run.manifest.probing.selfcheck:
+                await Step(run, step.probe, evaluation).take(invocation)
+            else:  # nothing would read the rows
+                async with invocation.engine(run.manifest.model, run.manifest.identity) as engine:
+                    await probing.ask(run, engine)
+        return invocation.estimate()
 
-    heading = {"dry_run": True, "instances": manifest.data["train"].rows}
-    if evaluation is None:
-        return heading | await count("full", CATEGORIES)
-    searches = {
-        "full": {"low": await count("full", _FEWEST), "high": await count("full", CATEGORIES)},
-        "race": {"low": await count("shortest-race", _FEWEST), "high": await count("race", CATEGORIES)},
-    }
-    return heading | searches[evaluation.search]["high"] | {"search": searches}
+    async def ends(shortest: "Search", longest: "Search") -> dict[str, Any]:
+        found = [await count(shortest, most=False), await count(longest, most=True)]
+        return dict(zip(("low", "high"), sorted(found, key=lambda end: end["requests"]), strict=True))
+
+    heading: dict[str, Any] = {"dry_run": True, "instances": sum(run.manifest.data["train"].rows for run in plan.runs)}
+    if not (chosen := {step.evaluation.options.search for step in plan.steps if step.evaluation}):
+        return heading | await count("full", most=True)
+    searches = {"full": await ends("full", "full"), "race": await ends("shortest-race", "race")}
+    return {**heading, **searches["full" if "full" in chosen else "race"]["high"], "search": searches}
 
 
-def counted(engine: Engine, model: ModelOptions) -> Estimate:
-    assert isinstance(engine.backend, DryBackend)
-    return spending(engine.meter) | {"seconds": None if model.batch else round(engine.backend.seconds, 1)}
+def _rehearsal(run: Run, scratch: Path, most: bool) -> Run:
+    """The run as it might turn out: with every category, or with the fewest that give Unc-TTP a result."""
+    rehearsal = copy(run)
+    rehearsal.drafts = [scratch, *run.drafts]
+    if isinstance(run.protocol, Ttp):
+        every = categories.every(len(run.protocol.settings))
+        rehearsal.assume = partial(_assuming, every if most else [every[0], every[len(every) // 2 - 1], every[-1]])
+    return rehearsal
 
 
-def _assuming(rows: Iterator[Row], categories: Sequence[str]) -> Iterator[Row]:
+def _assuming(assumed: Sequence[str], rows: Iterable[Probe]) -> Iterator[Probe]:
     """Give the rows that are not probed yet these categories in turn, and replies that vary as much as can be."""
-    for index, (row, category) in enumerate(zip(rows, cycle(categories))):
+    for index, (row, category) in enumerate(zip(rows, cycle(assumed))):
         if row.error:
             draws = len(row.samples)
             said = [row.wrong_label if (index >> draw) & 1 else row.label for draw in range(draws)]
-            row = replace(
+            row = msgspec.structs.replace(
                 row,
                 category=category,
+                group=categories.group_of(category),
                 samples_right=index % (draws + 1) if draws else None,
-                replies=replace(row.replies, no_label=row.label, samples=said),
+                replies=row.replies | {"no_label": row.label, "samples": said},
                 error=None,
             )
         yield row
-
-
-def total(estimates: Sequence[Any]) -> Any:
-    """Add estimates up, figure by figure. A sum with an unknown part is unknown."""
-    if not estimates:
-        return {}
-    if isinstance(first := estimates[0], dict):
-        return {key: total([one[key] for one in estimates]) for key in first}
-    return first if isinstance(first, bool) else None if None in estimates else sum(estimates)

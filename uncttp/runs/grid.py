@@ -1,152 +1,139 @@
-"""What `uncttp run` is asked for: data sets by models, from flags or a TOML file."""
+"""What `run` is asked for: data sets by wordings by models, from flags or a TOML file."""
 
-import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from uncttp.data.ingest import ingest, resolve
-from uncttp.data.options import DataOptions, SplitOptions
-from uncttp.data.splits import SPLITS, split
 from uncttp.data.taskfile import PRESETS, read_toml
-from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
-from uncttp.evaluation.options import EvaluationOptions
-from uncttp.files import read_json, write_json
-from uncttp.probing.options import AnswerOptions, ProbeOptions
-from uncttp.runs.evaluate import methods_for
-from uncttp.runs.folder import Manifest, RunFolder, slug
-from uncttp.runs.settings import Given, refuse_unknown, take
-from uncttp.runs.staging import describe, stage, stage_held_out
-
-log = logging.getLogger(__name__)
+from uncttp.files import read_json, slug, write_json
+from uncttp.messages import option, visible
+from uncttp.runs.create import name_for
+from uncttp.runs.run import Run
+from uncttp.runs.spec import RunSpec
 
 FORMAT = 1
-
-
-KINDS = (DataOptions, SplitOptions, ProbeOptions, AnswerOptions, EvaluationOptions, ModelOptions)
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One model on one data set. `given` holds `data`, perhaps `validation` and `test`, and the options."""
-
-    folder: str  # within the output folder
-    given: Given
-    data_name: str | None = None
-    examples_from: str | None = None  # the folder of the run whose examples this model is to be given too
+ALONE = "."  # the folder of a run that is in no grid
 
 
 class Index(Struct, frozen=True):
-    """grid.json: the runs within a folder."""
+    """grid.json: the runs within a folder, each with the run whose examples it is given too, if any."""
 
     format: int
-    runs: dict[str, str | None]  # each with its `examples_from`
+    runs: dict[str, str | None]
 
 
-def cells(data: Any, models: Sequence[str], given: Given) -> list[Cell]:
-    """`data` is a source, or a TOML file whose settings the flags in `given` override."""
-    given = {name: value for name, value in given.items() if value is not None}
-    shared: dict[str, Any] = {}
-    datasets: list[dict[str, Any]] = [{"data": data}]
-    model_tables: list[dict[str, Any]] = [{"model": model} for model in models]
+class _Dataset(Struct):
+    """The keys of a [[datasets]] table that are no options."""
+
+    data: str
+    name: str | int | None = None
+    validation: str | None = None
+    test: str | None = None
+
+
+class _Model(Struct):
+    name: str | int | float | None = None
+    examples_from: str | None = None
+
+
+def members(spec: RunSpec) -> Iterator[tuple[str, RunSpec, str | None]]:
+    """Each run's folder within the grid's, its spec, and the folder that it takes examples from."""
+    data = spec.sources["train"]
+    datasets, models = [RunSpec().on(train=data)], [(RunSpec(), _Model())]
     if isinstance(data, str | Path) and str(data).lower().endswith(".toml"):
-        shared, datasets, listed = _read(Path(data))
-        model_tables = model_tables or listed
-    if not model_tables:
-        raise InputError("Name a model with --model: openai:NAME, llama:FILE.gguf or llama:OWNER/REPO.")
-    data_names = _distinct([d.get("name") or Path(d.get("task") or str(d["data"])[:200]).stem for d in datasets])
-    model_names = _distinct([m.get("name") or str(m["model"]).partition(":")[2] for m in model_tables])
-    found = []
+        datasets, listed = _read(Path(data).expanduser())
+        models = models if spec.grid.model else listed or models
+    spec = replace(spec, sources={name: source for name, source in spec.sources.items() if name != "train"})
+    data_names = _distinct([one.name or _data_name(one) for one in datasets])
     for dataset, data_name in zip(datasets, data_names, strict=True):
-        prefix = f"{data_name}/" if len(datasets) > 1 else ""
-        for model, model_name in zip(model_tables, model_names, strict=True):
-            source = model.get("examples_from")
-            if source and slug(source) not in set(model_names) - {model_name}:
+        named = [
+            (replace(one, model=replace(one.model, model=model)), about)
+            for table, about in models
+            for one in [spec.above(table.above(dataset))]
+            for model in one.grid.model or [""]
+        ]
+        model_names = _distinct([str(about.name or one.model.name) for one, about in named])
+        for (one, about), model_name in zip(named, model_names, strict=True):
+            if (source := about.examples_from) and slug(source) not in set(model_names) - {model_name}:
                 raise InputError(f"examples_from must name another model of the file: {', '.join(model_names)}.")
-            folder = prefix + model_name if prefix or len(model_tables) > 1 else "."
-            settings = shared | dataset | model | given
-            found.append(Cell(folder, settings, dataset.get("name"), prefix + slug(source) if source else None))
-    return found
+            tasks, several = one.grid.task or [None], len(one.grid.task) > 1
+            for task, wording in zip(tasks, _distinct([Path(task or "").stem for task in tasks]), strict=True):
+                prefix = f"{data_name}/" * (len(datasets) > 1) + f"{wording}/" * several
+                member = replace(one, reading=replace(one.reading, task=task))
+                if several:
+                    member = replace(member, name=one.name or name_for(one.sources["train"]), wording=wording)
+                yield (
+                    prefix + model_name if prefix or len(named) > 1 else ALONE,
+                    member,
+                    source and prefix + slug(source),
+                )
 
 
-def _read(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]], list[dict[str, Any]]]:
+def _data_name(spec: RunSpec) -> str:
+    own_task = spec.grid.task[0] if len(spec.grid.task) == 1 and "task" in spec.given else None
+    return Path(own_task or str(spec.sources["train"])[:200]).stem
+
+
+def _read(path: Path) -> tuple[list[RunSpec], list[tuple[RunSpec, _Model]]]:
     shared = read_toml(path)
     datasets, models = shared.pop("datasets", []), shared.pop("models", [])
     for tables, section, key in ((datasets, "datasets", "data"), (models, "models", "model")):
         if not isinstance(tables, list) or not all(isinstance(t, dict) and isinstance(t.get(key), str) for t in tables):
             raise InputError(f'In {path}, each [[{section}]] table needs a line {key} = "...".')
     if not datasets:
-        raise InputError(f"{path} has no [[datasets]] table. If it is a task file, give it with --task.")
-    refuse_unknown(shared, *KINDS)
-    for table in datasets:
-        refuse_unknown(table, *KINDS, also=["name", "data", "validation", "test"])
-    for table in models:
-        refuse_unknown(table, *KINDS, also=["name", "examples_from"])
-    for table in [shared, *datasets, *models]:  # paths are relative to the file
-        if "max_cost" in table and table is not shared:
-            raise InputError(f"In {path}, max_cost caps the whole invocation, so it goes at the top.")
-        for key in ("data", "validation", "test", "task", "cache"):
-            if isinstance(value := table.get(key), str) and value not in PRESETS and not value.startswith("hf://"):
-                table[key] = str(path.parent / Path(value).expanduser())
-        if (gguf := path.parent / table.get("model", "").removeprefix("llama:")).is_file():
-            table["model"] = f"llama:{gguf}"
-    return shared, datasets, models
+        raise InputError(f"{path} has no [[datasets]] table. If it is a task file, give it with {option('task')}.")
+    if any(key in table for table in [*datasets, *models] for key in ("max_cost", "dry_run")):
+        raise InputError(f"In {path}, max_cost and dry_run hold for the whole invocation, so they go at the top.")
+
+    def parsed(table: Mapping[str, Any], own: type[Struct] = Struct) -> tuple[RunSpec, Any]:
+        table = {key: _beside(path, key, value) for key, value in table.items()}
+        options = {key: value for key, value in table.items() if key not in own.__struct_fields__}
+        try:
+            return RunSpec.parse("run", options, environment=False), msgspec.convert(table, own)
+        except (InputError, msgspec.ValidationError) as error:
+            raise InputError(f"In {path}: {error}") from None
+
+    top, specs = parsed(shared)[0], []
+    for own, about in (parsed(table, _Dataset) for table in datasets):
+        sourced = own.above(top).on(train=about.data, validation=about.validation, test=about.test)
+        # Only a task in its own table names a data set.
+        specs.append(replace(sourced, name=about.name and visible(about.name), given=own.given))
+    return specs, [parsed(table, _Model) for table in models]
+
+
+def _beside(file: Path, key: str, value: Any) -> Any:
+    """Paths are relative to the file."""
+    if isinstance(value, list):
+        return [_beside(file, key, one) for one in value]
+    if not isinstance(value, str):
+        return value
+    if key == "model" and value.startswith("llama:") and (gguf := file.parent / value.partition(":")[2]).is_file():
+        return f"llama:{gguf}"
+    if key in ("data", "validation", "test", "task", "cache") and value not in PRESETS and "://" not in value:
+        return str(file.parent / Path(value).expanduser())
+    return value
 
 
 def _distinct(names: Sequence[str]) -> list[str]:
-    slugs = [slug(str(name)) for name in names]
+    slugs = list(map(slug, names))
     return [name if name not in slugs[:i] else f"{name}-{slugs[:i].count(name) + 1}" for i, name in enumerate(slugs)]
 
 
-def stage_cell(staged: RunFolder, cell: Cell) -> Manifest:
-    given, data = cell.given, cell.given["data"]
-    reading, probing = take(DataOptions, given), take(ProbeOptions, given)
-    if probing.shard or probing.unlabelled:
-        raise InputError(
-            "--shard and --unlabelled are for `uncttp probe`: a whole run needs every text, with its label."
-        )
-    held_out = {name: given.get(name) for name in SPLITS[1:]}
-    if sum(source is None for source in held_out.values()) == 1:
-        raise InputError("Give both --validation and --test, or neither to have one file split.")
-    task = ingest(data, reading, staged.split("train"))
-    if held_out["test"] is not None:
-        if take(SplitOptions, given).sizes:
-            log.warning("--sizes is for splitting one file. With --validation and --test, the files are used whole.")
-        manifest = stage(staged, data, task, given)
-        splits = stage_held_out(staged, held_out, manifest, given)
-    else:
-        resolved, described = resolve(data, reading)
-        sizes = take(SplitOptions, given).sizes or described.sizes
-        if sizes and len(sizes) != len(SPLITS):
-            raise InputError("--sizes takes three numbers: TRAIN,VALIDATION,TEST.")
-        whole, for_test = staged.split("train").rename(staged.split("whole")), None
-        if described.download and described.download.test_member and str(data).lower().endswith(".zip"):
-            for_test = staged.split("for-test")
-            ingest(data, replace(resolved, member=described.download.test_member), for_test, task=task)
-        split(whole, task.labels, sizes, probing.seed, {name: staged.split(name) for name in SPLITS}, for_test)
-        manifest = stage(staged, data, task, given)
-        splits = {name: describe(staged.split(name), data) for name in held_out}
-    evaluation = take(EvaluationOptions, given)
-    methods_for(manifest, evaluation)
-    name = cell.data_name or manifest.name
-    return replace(manifest, name=name, data=manifest.data | splits, evaluation=evaluation, pipeline=True)
-
-
-def read_index(folder: Path) -> Mapping[str, str | None] | None:
+def read_index(folder: Path) -> dict[str, str | None]:
+    """Empty unless the folder holds a grid."""
     path = folder / "grid.json"
-    return read_json(path, Index, newest=FORMAT).runs if path.exists() else None
+    return read_json(path, Index, newest=FORMAT).runs if path.exists() else {}
 
 
-def extend_index(folder: Path, found: Sequence[Cell]) -> None:
-    runs = {**(read_index(folder) or {}), **{cell.folder: cell.examples_from for cell in found}}
-    write_json(folder / "grid.json", Index(FORMAT, runs))
+def extend_index(folder: Path, runs: Mapping[str, str | None]) -> None:
+    write_json(folder / "grid.json", Index(FORMAT, read_index(folder) | dict(runs)))
 
 
-def runs_in(folders: Sequence[Path]) -> list[RunFolder]:
-    """Run folders as they are, and a grid's folder as the runs within it."""
-    return [RunFolder(folder / name) for folder in folders for name in read_index(folder) or ["."]]
+def runs_in(folder: Path) -> dict[str, Run]:
+    """The run in a folder, or those of a grid, by their folders within it."""
+    return {name: Run.open(folder / name) for name in read_index(folder) or [ALONE]}

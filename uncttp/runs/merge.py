@@ -1,49 +1,45 @@
 """Putting the shards of a run together again."""
 
 import heapq
+import tempfile
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from uncttp.errors import InputError
 from uncttp.files import write_lines
-from uncttp.probing.tally import StanceTally, Tally
-from uncttp.runs.folder import Manifest, RunFolder
-from uncttp.runs.ranking import write_to_label
-from uncttp.runs.staging import differences_between, move_in, scratch_folder
+from uncttp.messages import command, option
+from uncttp.probing.summary import finished
+from uncttp.runs.create import placed
+from uncttp.runs.manifest import Manifest
+from uncttp.runs.probing import stored_rows
+from uncttp.runs.run import Run, split_file
 
 
-def merge(shards: Sequence[RunFolder], target: RunFolder) -> dict[str, Any]:
+def merge(shards: Sequence[Run], out: Path) -> None:
     """The rows come from the shards' folders, so their caches may be on other machines."""
-    manifests = [shard.manifest() for shard in shards]
-    whole = _unsharded(manifests[0])
-    for shard, manifest in zip(shards, manifests, strict=True):
-        if manifest.probing.shard is None:
-            raise InputError(f"{shard.path} was not probed with --shard.")
-        if differences := differences_between(whole, _unsharded(manifest)):
+    whole = _unsharded(shards[0].manifest)
+    for shard in shards:
+        if shard.manifest.probing.shard is None:
+            raise InputError(f"{shard.path} was not probed with {option('shard')}.")
+        if differences := whole.differences(_unsharded(shard.manifest)):
             raise InputError(f"{shards[0].path} and {shard.path} are of different runs: {'; '.join(differences)}.")
-        if not (shard.summary() or {}).get("complete"):
-            raise InputError(f"{shard.path} is not finished. Run: uncttp resume {shard.path}")
-    have = sorted(tuple(map(int, (manifest.probing.shard or "").split("/"))) for manifest in manifests)
+        if not (shard.summary and shard.summary.complete):
+            raise InputError(f"{shard.path} is not finished. Go on with {command('resume', shard.path)}")
+    have = sorted(tuple(map(int, (shard.manifest.probing.shard or "").split("/"))) for shard in shards)
     if have != [(index, have[0][1]) for index in range(have[0][1])]:
         listing = ", ".join(f"{index}/{count}" for index, count in have)
         raise InputError(f"Each of the {have[0][1]} shards is needed once, and these are: {listing}.")
-    rows = sum(manifest.data["train"].rows for manifest in manifests)
-    whole = replace(whole, data={"train": replace(whole.data["train"], rows=rows)})
-    with scratch_folder() as staged, target.locked():
-        write_lines(staged.split("train"), heapq.merge(*(s.instances("train") for s in shards), key=lambda i: i.id))
-        move_in(staged, whole, target)
-        if whole.probing.unlabelled:
-            stances = StanceTally()
-            parts = (shard.stance_rows() for shard in shards)
-            write_lines(target.stances, map(stances.add, heapq.merge(*parts, key=lambda row: row.id)))
-            summary = stances.summary() | write_to_label(target)
-        else:
-            tally = Tally(whole.task.labels)
-            write_lines(target.probes, map(tally.add, heapq.merge(*(s.rows() for s in shards), key=lambda row: row.id)))
-            summary = tally.summary()
-        return target.save_summary(summary | {"requests": 0, "cached": 0, "cost_usd": None})
+    train = replace(whole.data["train"], rows=sum(shard.manifest.data["train"].rows for shard in shards))
+    with tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+        instances = heapq.merge(*(shard.instances("train") for shard in shards), key=lambda one: one.id)
+        write_lines(Path(scratch) / split_file("train"), instances)
+        run = placed(replace(whole, data={"train": train}), Path(scratch), out)
+        with run.locked():
+            run.commit()
+            rows = zip(heapq.merge(*(s.rows() for s in shards), key=lambda row: row.id), stored_rows(run), strict=False)
+            run.save_rows((old if old and finished(old) else new for new, old in rows), [])
 
 
 def _unsharded(manifest: Manifest) -> Manifest:

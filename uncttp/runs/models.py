@@ -1,55 +1,49 @@
 """The model of a run: checking its options, and changing them without changing the model."""
 
 import logging
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from uncttp.engine.invocation import identity_of, price_of
+from uncttp.engine.credentials import hidden, stands_for
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.openai.endpoint import base_urls
+from uncttp.engine.providers import MODEL_FORMS, provider_for
 from uncttp.errors import InputError
+from uncttp.messages import option
 from uncttp.probing.options import AnswerOptions
-from uncttp.runs.folder import Manifest
-from uncttp.runs.settings import Given, take
+from uncttp.runs.manifest import Manifest
 
 log = logging.getLogger(__name__)
 
 
-def model_options(given: Given, base: ModelOptions | None = None) -> ModelOptions:
-    """With paths made absolute and the server written out, so that a resume works from anywhere."""
-    if base is None and not given.get("model"):
-        raise InputError("Name a model with --model: openai:NAME, llama:FILE.gguf or llama:OWNER/REPO.")
-    if base and given.get("model") not in (None, base.model):
-        base = replace(base, model_id=None, price=None)  # those were the other model's
-    options = take(ModelOptions, given, base)
-    if options.cache:
-        options = replace(options, cache=str(options.cache_folder.resolve()))
-    if not options.local:
-        options = replace(options, base_url=tuple(base_urls(options)))
-    elif (path := Path(options.name).expanduser()).is_file():
-        options = replace(options, model=f"llama:{path.absolute()}")
-    if options.price or options.max_cost is not None:
-        price_of(options)  # refuses now what would be refused later
-    return options
+def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = False) -> ModelOptions:
+    """Checked before any call, and with paths and the server written out, so that a resume works from anywhere."""
+    if not options.model:
+        raise InputError(f"Name a model with {option('model')}: {MODEL_FORMS}.")
+    provider = provider_for(replace(options, cache=options.cache and str(options.cache_folder.resolve())))
+    choice = option("answers", "choice")
+    for ability, wanted, refusal in (
+        ("choice", answers.answers == "choice", f"{choice} needs a llama: model, as APIs differ in how they do it."),
+        ("logprobs", logprobs, f"{option('logprobs')} is for APIs. A local model gives probabilities with {choice}."),
+        ("batch", options.batch, f"{option('batch')} is for APIs: {options.model} has no Batch API."),
+    ):
+        if wanted and ability not in provider.can:
+            raise InputError(refusal)
+    if (options.price or options.max_cost is not None) and provider.price() is None:
+        raise InputError(
+            f"{option('max_cost')} needs a price, and none is known for {options.name}. "
+            f"Give {option('price', 'IN,OUT')}, in dollars for a million tokens."
+        )
+    return provider.settled()
 
 
-def reconfigured(manifest: Manifest, given: Given) -> Manifest:
+def reconfigured(manifest: Manifest, options: ModelOptions) -> Manifest:
     """The run with other limits, or with its server at another address. Its model must stay the same."""
-    old, new = manifest.model, model_options(given, manifest.model)
-    if new.local or (new.model, new.model_id) != (old.model, old.model_id):
-        if (identity := identity_of(new)) != manifest.identity:
-            raise InputError(
-                f"This run was started with another model ({manifest.identity}, not {identity}). "
-                "Probe again with another --out."
-            )
-    elif new.base_url[0] != old.base_url[0]:
-        log.info("Taking %s to serve the same model as %s did.", new.base_url[0], old.base_url[0])
+    old, new = manifest.model, settled(options, manifest.answers)
+    if not stands_for(manifest.identity, identity := provider_for(new).identity_after(old, manifest.identity)):
+        raise InputError(
+            f"This run was started with another model ({manifest.identity}, not {hidden(identity)}). "
+            f"Probe again with another {option('out')}."
+        )
     if new.cache_folder.resolve() != old.cache_folder.resolve():
         log.warning("The cache is now %s. This run's earlier replies went to %s.", new.cache_folder, old.cache_folder)
-    return replace(manifest, model=new)
-
-
-def check_answers(answers: AnswerOptions, model: ModelOptions) -> None:
-    if answers.answers == "choice" and not model.local:
-        raise InputError("--answers choice needs a llama: model, as APIs differ in how they hold a reply to a list.")
+    return replace(manifest, model=new, identity=identity)

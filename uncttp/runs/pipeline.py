@@ -1,80 +1,73 @@
-"""Taking runs from wherever they stand to their end, different models at the same time."""
+"""The one way in which runs are carried out: plan, then either estimate, or lock, commit and take the steps."""
 
 import logging
+import tempfile
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
 
 import anyio
 
 from uncttp.engine.engine import first_error
-from uncttp.engine.invocation import Invocation, open_engine
-from uncttp.engine.options import ModelOptions
+from uncttp.engine.invocation import Invocation
+from uncttp.engine.providers import provider_for
+from uncttp.engine.receipts import refuse_to_pay_twice
 from uncttp.errors import UncttpError
-from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import Results
-from uncttp.runs.evaluate import CustomSelector, add_selfcheck, evaluate, methods_for, needs_selfcheck
-from uncttp.runs.folder import Manifest, RunFolder, slug
-from uncttp.runs.probe import Probe, spending
+from uncttp.files import slug
+from uncttp.messages import command
+from uncttp.result import Result
+from uncttp.runs import grid
+from uncttp.runs.estimate import estimate
+from uncttp.runs.plans import Plan, Step
+from uncttp.threads import in_thread, to_the_end
 
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class Work:
-    """One run's share of an invocation."""
-
-    folder: RunFolder
-    manifest: Manifest
-    probe: bool = True
-    evaluation: EvaluationOptions | None = None
-    target: tuple[ModelOptions, str] | None = None  # another model, and its identity, to give the examples to
-    custom: Mapping[str, CustomSelector] = field(default_factory=dict)
-    results: Results | None = None
-    spent: list[dict[str, Any]] = field(default_factory=list)  # by each engine that it opened
-
-    @property
-    def model(self) -> ModelOptions:
-        return self.target[0] if self.target else self.manifest.model
-
-    async def run(self, invocation: Invocation) -> None:
-        folder, manifest, evaluation = self.folder, self.manifest, self.evaluation
-        own = replace(invocation, client=None) if self.target else invocation
-        async with open_engine(manifest.model, manifest.identity, own, state=folder.path) as engine:
-            try:
-                if self.probe:
-                    await Probe(folder, manifest, engine).run()
-                if evaluation and needs_selfcheck(methods_for(manifest, evaluation)[0]):
-                    await add_selfcheck(folder, manifest, engine)
-                if evaluation and not self.target:
-                    self.results = await evaluate(folder, manifest, evaluation, engine, custom=self.custom)
-            finally:
-                self.spent.append(spending(engine.meter))
-        if evaluation and self.target:
-            name = self.model.model
-            async with open_engine(*self.target, invocation, state=folder.path / f"transfer-{slug(name)}") as engine:
-                try:
-                    self.results = await evaluate(
-                        folder, manifest, evaluation, engine, transfer_to=name, custom=self.custom
-                    )
-                finally:
-                    self.spent.append(spending(engine.meter))
+async def carry_out(
+    make_plan: Callable[[Path], Plan], invocation: Invocation, result: Callable[[Plan, Invocation], Result]
+) -> Result:
+    """`make_plan` is given a scratch folder. `result` tells what there is at the end, or at a stop."""
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True)))
+        plan = await in_thread(make_plan, scratch)
+        if plan.dry:
+            return Result(None, await estimate(plan, scratch))
+        for run in plan.runs:
+            refuse_to_pay_twice(run.path, run.manifest.model)
+            stack.enter_context(run.locked())
+        await to_the_end(_commit, plan)
+        invocation.budget.cap = plan.steps[0].model.max_cost
+        with invocation.resumable(lambda: result(plan, invocation)):
+            for transfers in (False, True):  # a transfer needs its source probed
+                await _take_all([step for step in plan.steps if bool(step.transfer) == transfers], plan, invocation)
+            report = await to_the_end(_finish, plan)
+        finished = await in_thread(result, plan, invocation)
+        finished.summary |= {"report": str(report)} if report else {}
+        return finished
 
 
-async def run_all(works: Sequence[Work], invocation: Invocation) -> None:
-    """Runs that would share a rate limit or a device take turns. One model's stop does not stop another."""
+def _commit(plan: Plan) -> None:
+    for run in plan.runs:
+        run.commit()
+    if plan.index:
+        grid.extend_index(plan.out, plan.index)
+
+
+async def _take_all(steps: Sequence[Step], plan: Plan, invocation: Invocation) -> None:
+    """Steps that would share a rate limit or a device take turns. One model's stop does not stop another."""
     queues = defaultdict(list)
-    for work in works:
-        model = work.model
-        queues[(model.devices, model.ray) if model.local else (model.model, model.base_url)].append(work)
+    for step in steps:
+        queues[provider_for(step.model).shares()].append(step)
     errors: list[UncttpError] = []
 
-    async def take_turns(queue: list[Work]) -> None:
-        for work in queue:
-            prefix = f"{work.manifest.name}, {slug(work.model.name)}: " if len(works) > 1 else ""
+    async def take_turns(queue: list[Step]) -> None:
+        for step in queue:
+            prefix = f"{step.run.data_name}, {slug(step.model.name)}: " if plan.index else ""
             try:
-                await work.run(_prefixed(invocation, prefix))
+                await step.take(replace(invocation, prefix=prefix))
             except UncttpError as error:
                 errors.append(type(error)(f"{prefix}{error}"))
 
@@ -82,13 +75,26 @@ async def run_all(works: Sequence[Work], invocation: Invocation) -> None:
         async with anyio.create_task_group() as tasks:
             for queue in queues.values():
                 tasks.start_soon(take_turns, queue)
-    except BaseExceptionGroup as group:
-        raise first_error(group) from None
+    except BaseExceptionGroup as raised:
+        raise first_error(raised) from None
     for error in errors[1:]:
         log.warning("%s", error)
     if errors:
         raise errors[0]
 
 
-def _prefixed(invocation: Invocation, prefix: str) -> Invocation:
-    return replace(invocation, watch=lambda name, draws, meter: invocation.watch(prefix + name, draws, meter))
+def _finish(plan: Plan) -> Path | None:
+    """Write the example files and the report of a whole run. After any other, say if those are out of date."""
+    for step in plan.steps:
+        run, changed = step.run, bool(step.evaluation and step.evaluation.changed and not step.transfer)
+        examples = run.path / "examples.json"
+        if plan.to_report and (changed or not examples.exists()) and run.results and run.results.best_set():
+            run.select(examples)
+        elif changed:
+            for path, renewing in ((examples, "select"), (run.path / "report.html", "report")):
+                if path.exists() and not (plan.to_report and renewing == "report"):
+                    log.warning("%s is from before this evaluation. Renew it: %s", path, command(renewing, run.path))
+    if not plan.to_report:
+        return None
+    first, *others = grid.runs_in(plan.out).values()
+    return first.report(plan.out, others)

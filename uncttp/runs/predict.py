@@ -1,80 +1,130 @@
 """Labelling new texts with an example file."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+import logging
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from uncttp.data.ingest import read_instances
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from uncttp.data.ingest import ingest, read_instances
 from uncttp.data.task import Instance
-from uncttp.engine.engine import Engine
-from uncttp.engine.request import Request
+from uncttp.engine.engine import Engine, Requests, trouble
+from uncttp.engine.invocation import Invocation
+from uncttp.engine.meter import total
+from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
-from uncttp.files import check_output, read_csv, read_lines, write_csv, write_lines
-from uncttp.probing.options import AnswerOptions
-from uncttp.probing.parse import LabelReader
-from uncttp.probing.probe import trouble
-from uncttp.probing.prompts import Prompts
-from uncttp.probing.tally import Outcomes
-from uncttp.runs.examples import ExampleFile
-from uncttp.runs.probe import spending
+from uncttp.files import count_lines, read_lines, write_lines, writing_lines
+from uncttp.messages import option
+from uncttp.outputs import check_output, output, read_csv, write_csv
+from uncttp.probing.prompts import Prompter
+from uncttp.probing.summary import Summary
+from uncttp.result import Result
+from uncttp.runs import examples
+from uncttp.runs.models import settled
+from uncttp.runs.spec import RunSpec
+from uncttp.threads import in_thread
 
-_COLUMNS = ("id", "text", "label", "reply", "rejected", "error")
-
-
-def check_out(path: Path) -> None:
-    if path.suffix.lower() not in (".csv", ".jsonl"):
-        raise InputError(f"--out must end in .csv or .jsonl, and {path} does not.")
-    check_output(path, "a file of predictions", rb'id,text,label,reply,|\{"id":\d+,"text":.*"reply":')
+log = logging.getLogger(__name__)
 
 
-class Predictor:
-    def __init__(
-        self, chosen: ExampleFile, answers: AnswerOptions, texts: Path, engine: Engine, out: Path | None
-    ) -> None:
-        self._prompts = Prompts(chosen.task)
-        self._examples = self._prompts.examples(example.instance for example in chosen.examples)
-        self._decoding = answers.greedy(chosen.task.labels)
-        self._read = LabelReader(chosen.task.labels)
-        self._texts = texts
-        self._engine = engine
-        self._out = out
-        self._kept: list[dict[str, Any]] = []
-        self.summary: dict[str, Any] = {}
+class Prediction(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+    id: int
+    text: str
+    label: str | None
+    reply: str | None
+    rejected: str | None
+    error: str | None
 
-    async def fill(self, count: int) -> None:
-        await self._engine.fill("predicting", lambda: map(self._request, read_instances(self._texts)), count)
+    @property
+    def failed(self) -> bool:
+        return self.reply is not None and self.label is None
 
-    async def run(self, count: int) -> None:
-        try:
-            await self.fill(count)
-        finally:
-            rows = self._answers(outcomes := Outcomes())
-            if self._out and self._out.exists() and all(row["error"] for row in self._answers(Outcomes())):
-                self._out = None  # with no reply at all, the earlier predictions stay
-            if self._out is None:
-                self._kept = list(rows)
-            elif self._out.suffix.lower() == ".csv":
-                write_csv(self._out, _COLUMNS, (list(row.values()) for row in rows))
-            else:
-                write_lines(self._out, rows)
-            self.summary = outcomes.summary() | spending(self._engine.meter)
 
-    def rows(self) -> Iterable[dict[str, Any]]:
-        if self._out is None:
-            yield from self._kept
-        elif self._out.suffix.lower() == ".csv":
-            for row in read_csv(self._out):
-                yield {name: cell or None for name, cell in row.items()} | {"id": int(row["id"])}
+async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocation: Invocation) -> Result:
+    chosen, source = await in_thread(examples.load, example_file), spec.sources["texts"]
+    answers = spec.over(chosen.answers)
+    model = await in_thread(settled, replace(spec.model, model=spec.model.model or chosen.model), answers)
+    earlier = await in_thread(_replies_in, out, source) if out else 0
+    prompter, result = Prompter(chosen.task, answers), Result(None, {})
+    shown = prompter.examples(example.instance for example in chosen.examples)
+
+    def requests(text: Instance) -> Requests:
+        return {"answer": prompter.plain(text, shown)}
+
+    def predictions(engine: Engine) -> Iterator[Prediction]:
+        for text, replies in engine.read(read_instances(texts), requests):
+            (reply,) = replies["answer"]
+            yield Prediction(text.id, text.text, prompter.answer(reply), reply.said, *trouble(replies))
+
+    with tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True) as scratch:
+        texts, made = Path(scratch) / "texts", Path(scratch) / "predictions"
+        await in_thread(ingest, source, spec.reading, texts, task=chosen.task, labelled=False)
+        identity, count = await in_thread(provider_for(model).identity), await in_thread(count_lines, texts)
+        # With no run folder, open batches are on record beside the cache, each model's apart.
+        state = model.cache_folder / "predictions" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+        invocation.budget.cap, invocation.dry = model.max_cost, spec.call.dry_run
+        with invocation.resumable(lambda: result):
+            async with invocation.engine(model, identity, state) as engine:
+                try:
+                    await engine.fill(
+                        "predicting", lambda: (requests(t)["answer"] for t in read_instances(texts)), count
+                    )
+                finally:
+                    if not engine.dry:
+                        summary = Summary(**total([engine.meter]))
+                        result = await engine.reading(lambda: _keep(predictions(engine), summary, made, out, earlier))
+            if engine.dry:
+                return Result(None, {"dry_run": True, "instances": count} | invocation.estimate())
+            if summary.errors:
+                engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")
+    return result
+
+
+def _keep(rows: Iterator[Prediction], summary: Summary, spool: Path, out: Path | None, earlier: int) -> Result:
+    """`earlier` is how many replies `out` holds. Fewer replace them only when complete, and never without a copy."""
+    write: Callable[[Prediction], Prediction]
+    with writing_lines(spool) as write:
+        for row in rows:
+            summary.count(write(row))
+    fewer = summary.instances - summary.errors < earlier
+    if out and fewer and summary.errors:
+        log.warning("%s has more predictions than this invocation got, and is left as it is.", out)
+        out = None
+    if out is None:
+        kept = list(read_lines(spool, dict[str, Any]))
+        return Result(None, msgspec.to_builtins(summary), lambda: kept)
+    with output(out, keep_old=fewer) as scratch:
+        if _is_csv(out):
+            write_csv(scratch, Prediction.__struct_fields__, map(astuple, read_lines(spool, Prediction)))
         else:
-            yield from read_lines(self._out, dict[str, Any])
+            write_lines(scratch, read_lines(spool, Prediction))
+    return Result(out, msgspec.to_builtins(summary), lambda: _read(out))
 
-    def _request(self, text: Instance) -> Request:
-        return Request(self._prompts.plain(self._prompts.input(text), self._examples), self._decoding)
 
-    def _answers(self, outcomes: Outcomes) -> Iterator[dict[str, Any]]:
-        for text, replies in self._engine.read(read_instances(self._texts), lambda text: [self._request(text)]):
-            rejected, error = trouble(replies)
-            reply = replies[0].text if replies[0].answered else None
-            label = self._read(reply or "")
-            outcomes.add(text.id, reply is not None and label is None, rejected, error)
-            yield dict(zip(_COLUMNS, (text.id, text.text, label, reply, rejected, error), strict=True))
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"
+
+
+def _read(path: Path) -> Iterator[dict[str, Any]]:
+    if not _is_csv(path):
+        return read_lines(path, dict[str, Any])
+    return ({name: cell or None for name, cell in row.items()} | {"id": int(row["id"])} for row in read_csv(path))
+
+
+def _replies_in(out: Path, source: object) -> int:
+    """Refuse any file but one of predictions, with no column added. Returns how many of them have a reply."""
+    another = f"Give another {option('out')}."
+    if out.suffix.lower() not in (".csv", ".jsonl"):
+        raise InputError(f"{option('out')} must end in .csv or .jsonl, and {out} does not.")
+    if isinstance(source, str | Path) and out.resolve() == Path(source).expanduser().resolve():
+        raise InputError(f"{out} is the data file itself, which would be overwritten. {another}")
+    check_output(out, "a file of predictions", rb'id,text,label,reply,|\{"id":\d+,"text":.*"reply":')
+    try:
+        return sum(not msgspec.convert(row, Prediction).error for row in (_read(out) if out.exists() else ()))
+    except (ValueError, KeyError, InputError) as error:
+        raise InputError(f"{out} has been changed since it was written ({error}), and is kept. {another}") from None

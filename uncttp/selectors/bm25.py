@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 from scipy.sparse import csr_array
 
-from uncttp.selectors.retrieval import Scores
+from uncttp.selectors.retrieval import Relevance
 
 _TERMS = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
 
@@ -18,7 +18,7 @@ def terms(text: str) -> list[str]:
     return _TERMS.findall(text.casefold()) or [text]
 
 
-def bm25_scores(texts: Sequence[str]) -> Scores:
+def bm25_scores(texts: Sequence[str]) -> Relevance:
     index = BM25Okapi([terms(text) for text in texts])
     vocabulary = {term: row for row, term in enumerate(index.idf)}
     documents = np.repeat(np.arange(len(texts)), [len(counts) for counts in index.doc_freqs])

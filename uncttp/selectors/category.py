@@ -1,23 +1,59 @@
-"""Examples from one category of Unc-TTP, or of sampling."""
+"""Contenders that draw from one category of Unc-TTP, or of sampling."""
 
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from uncttp.selectors.baselines import at_random
+from uncttp.selectors.method import Contender, Materials
 from uncttp.selectors.pool import Candidate, Pool, Selection, Selector, complete
 
 Members = Mapping[str, Sequence[Candidate]]
 
 
-def from_members(members: Members) -> Selector:
+def ttp(given: Materials, categories: Sequence[str]) -> list[Contender]:
+    return [Contender(f"ttp-{c}", _from(_members(given, "category", c)), c) for c in categories]
+
+
+def uncertain(given: Materials) -> list[Contender]:
+    return ttp(given, given.categories[1:-1])
+
+
+def mixed(given: Materials) -> list[Contender]:
+    """The category is chosen as for ttp-uncertain, and then mixed with random examples."""
+    return [
+        replace(one, finalist=Contender(f"mixed-{c}", _mixed_with_random(_members(given, "category", c)), c))
+        for one, c in zip(uncertain(given), given.categories[1:-1], strict=True)
+    ]
+
+
+def sampling(given: Materials) -> list[Contender]:
+    """By how many of a text's samples were right, from none to all."""
+    return [
+        Contender(f"sampling-{right}", _from(_members(given, "samples_right", right)), f"{right}/{given.samples}")
+        for right in range(given.samples + 1)
+    ]
+
+
+def random_tries(given: Materials) -> list[Contender]:
+    """The control gets as many tries as Unc-TTP has categories. Plain random is its first."""
+    more = [f"random-{n + 1}" for n in range(1, sum(one.selector is not None for one in uncertain(given)))]
+    return [Contender("random", at_random), *(Contender(name, at_random, name) for name in more)]
+
+
+def _members(given: Materials, field: str, value: object) -> Members:
+    return given.pool.where(lambda candidate: getattr(candidate, field) == value)
+
+
+def _from(members: Members) -> Selector | None:
     def select(pool: Pool, shots: int, chance: random.Random) -> Selection:
         chosen = {label: chance.sample(some, min(shots, len(some))) for label, some in members.items()}
         return complete(pool, chosen, shots, chance)
 
-    return select
+    return select if any(members.values()) else None
 
 
-def mixed_with_random(members: Members) -> Selector:
+def _mixed_with_random(members: Members) -> Selector:
     """Half of each label's examples are members. With odd shots, the labels take turns at the odd one."""
 
     def select(pool: Pool, shots: int, chance: random.Random) -> Selection:

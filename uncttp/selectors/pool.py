@@ -10,8 +10,10 @@ from msgspec import Struct
 
 from uncttp.data.overlap import text_key
 from uncttp.data.task import Instance
+from uncttp.engine.engine import Replies, Requests
 from uncttp.errors import InputError
-from uncttp.probing.probe import Row
+from uncttp.probing.prompts import Prompter
+from uncttp.probing.ttp import Probe
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,7 @@ class Pool:
     by_label: Mapping[str, Sequence[Candidate]]
 
     @classmethod
-    def of(cls, rows: Iterable[Row], labels: Sequence[str]) -> "Pool":
+    def of(cls, rows: Iterable[Probe], labels: Sequence[str]) -> "Pool":
         """Each text once. Those with a reply that named no label serve only a label that has no other."""
         usable: dict[str, list[Candidate]] = {label: [] for label in labels}
         failed: dict[str, list[Candidate]] = {label: [] for label in labels}
@@ -68,7 +70,10 @@ class Pool:
 
 @dataclass(frozen=True)
 class Selection:
-    """The examples for any text: one fixed set, or those that `retrieve` finds for it."""
+    """The examples for any text: one fixed set, or those that `retrieve` finds for it.
+
+    A method that labels a text in another way than by one few-shot prompt overrides `asking` and `label`.
+    """
 
     fixed: Sequence[Candidate] = ()
     topped_up: int = 0  # how many of them are random, for lack of the wanted kind
@@ -88,6 +93,19 @@ class Selection:
             return self.fixed
         swapped = (self.spares.get(e.label) if key == own else e for e, key in zip(self.fixed, keys, strict=True))
         return [example for example in swapped if example]
+
+    def asking(self, prompter: Prompter) -> Callable[[Instance], Requests]:
+        fixed = prompter.examples(example.instance for example in self.fixed)
+
+        def requests(instance: Instance) -> Requests:
+            examples = self.examples_for(instance)
+            shown = fixed if examples is self.fixed else prompter.examples(e.instance for e in examples)
+            return {"answer": prompter.plain(instance, shown, prefix=fixed)}
+
+        return requests
+
+    def label(self, prompter: Prompter, instance: Instance, replies: Replies) -> str | None:
+        return prompter.answer(replies["answer"][0])
 
 
 # Given the pool, the shots for each label, and a seeded source of chance.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from uncttp.engine.cache import Store
 from uncttp.errors import InputError
-from uncttp.selectors.retrieval import Scores
+from uncttp.selectors.retrieval import Relevance
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ FORMAT = 1
 _CHUNK = 2048  # texts embedded between writes
 
 
-def similarity_scores(texts: Sequence[str], queries: Sequence[str], model: str, cache_folder: Path) -> Scores:
+def similarity_scores(texts: Sequence[str], queries: Sequence[str], model: str, cache_folder: Path) -> Relevance:
     vectors = embed([*texts, *queries], model, cache_folder)
     candidates, rows = vectors[: len(texts)], {query: row for row, query in enumerate(queries, len(texts))}
     return lambda query: candidates @ vectors[rows[query]]

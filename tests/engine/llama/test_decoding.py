@@ -20,7 +20,8 @@ from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.providers.llama.worker_api import Setup
 from uncttp.engine.request import Decoding, Job, Message, Request, keys_of
 from uncttp.probing.options import AnswerOptions, ProbeOptions
-from uncttp.probing.probe import Prober
+from uncttp.probing.prompts import Prompter
+from uncttp.probing.ttp import Ttp
 
 # BF16 rounds differently in a batch of another shape. A wrong mask or position moves logits by several units.
 TOLERANCE = 0.35
@@ -50,10 +51,12 @@ def ask(text, decoding, draws=1):
 def test_the_trees_logits_equal_those_of_each_prompt_decoded_alone(gguf):
     model, llama = Model(gguf), reference(gguf)
     chat, context = Chat(model), Context(model, 2048, 1, 512)
-    prober = Prober(Task(("good", "bad")), AnswerOptions(), ProbeOptions(samples=0))
+    protocol = Ttp(Prompter(Task(("good", "bad")), AnswerOptions()), ProbeOptions(samples=0))
     total = 0
     for wave in (["What a day!", "What a dull day."], ["Never again"]):  # the second reuses the first's cache
-        prompts = [chat.tokens(r.messages) for text in wave for r in prober.requests(Instance(0, text, "good"))]
+        prompts = [
+            chat.tokens(r.messages) for text in wave for r in protocol.requests(Instance(0, text, "good")).values()
+        ]
         total += sum(map(len, prompts))
         for _, prompt, logits in context.prefill(prompts):
             np.testing.assert_allclose(logits, alone(llama, prompt), atol=TOLERANCE, rtol=0)
@@ -125,8 +128,8 @@ def test_sampling_follows_the_whole_distribution():
 
 @pytest.mark.parametrize("mode", ["free", "choice"])
 def test_probing_decodes_a_fraction_of_its_prompts_tokens(tiny, mode):
-    prober = Prober(Task(("good", "bad")), AnswerOptions(answers=mode, max_tokens=1), ProbeOptions())
-    requests = [r for i, pair in enumerate(pairs(16)) for r in prober.requests(Instance(i, *pair))]
+    protocol = Ttp(Prompter(Task(("good", "bad")), AnswerOptions(answers=mode, max_tokens=1)), ProbeOptions())
+    requests = [r for i, pair in enumerate(pairs(16)) for r in protocol.requests(Instance(i, *pair)).values()]
     found = answers(Decoder(Setup(str(tiny["llama"]), threads=1)), requests)
     assert found.decoded < 0.3 * sum(replies[0].input_tokens for replies in found.replies)
 

@@ -30,7 +30,7 @@ def test_a_killed_run_picks_its_batch_up_again(serve, cli):
     until(lambda: provider.batches.made)
     process.kill()
     process.communicate()
-    Path("run/batches/.note.json.0.tmp").write_text("{")  # as if the kill had come in the midst of a write
+    Path("run/batches/.receipt.json.0123abcd.tmp").write_text("{")  # as if the kill had come in the midst of a write
     provider.behaviour.batch_seconds = 0
     assert "paid twice" in cli("resume run --no-batch", 2).stderr
     cli("resume run --batch")
@@ -73,3 +73,27 @@ def test_an_open_batch_of_predictions_is_not_paid_for_again_live(serve, cli):
     cli(f"{command} --batch --model openai:other")
     cli(f"{command} --batch")
     assert provider.counts.answered == 6
+
+
+@pytest.mark.parametrize("path", ["/batches", "/batch-0"])
+def test_a_failed_batch_frees_a_model_that_waits_for_its_share_of_the_cap(serve, path):
+    broken = serve(batch_faults=[(path, "500" if path == "/batches" else "404")] * 9)
+    live = serve(lambda *_: until(lambda: len(broken.behaviour.batch_faults) < 9) and "good")
+    save("data.csv", pairs(400))
+    Path("grid.toml").write_text(f"""
+        [[datasets]]
+        data = "data.csv"
+        [[models]]
+        model = "openai:batched"
+        base_url = "{broken.url}"
+        batch = true
+        [[models]]
+        model = "openai:live"
+        base_url = "{live.url}"
+    """)
+    process = start("run", "grid.toml", "--out", "grid", "--price", "10,10", "--max-cost", "0.05")
+    try:
+        assert process.wait(60) == 3  # only a hang takes that long
+    finally:
+        process.kill()
+        process.communicate()

@@ -1,1 +1,85 @@
-"""The ways to get a reply."""
+"""The kinds of model. Each is found by the prefix of a model's name, and is imported only then."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, ClassVar
+
+from uncttp.engine.budget import Budget
+from uncttp.engine.engine import Backend
+from uncttp.engine.meter import Meter
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.prices import Price, estimate_tokens, parse_price
+from uncttp.engine.request import Job
+from uncttp.errors import InputError
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+PROVIDERS = {
+    "openai": "uncttp.engine.providers.openai.provider:OpenAI",
+    "llama": "uncttp.engine.providers.llama.provider:Llama",
+}
+MODEL_FORMS = "openai:NAME, llama:FILE.gguf or llama:OWNER/REPO"
+
+Estimator = Callable[[Job], tuple[int, float]]  # a call's input tokens, and its share of a run's seconds
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What an invocation lends to a back end."""
+
+    price: Price | None
+    budget: Budget
+    meter: Meter
+    receipts: Path  # the folder for what is paid for and not yet collected
+    client: "AsyncOpenAI | None"
+
+
+class Provider(ABC):
+    """A kind of model, with one model's options. Only `backend` has no default."""
+
+    can: ClassVar[frozenset[str]] = frozenset()  # of choice, logprobs and batch
+    tuned_by: ClassVar[tuple[str, str]] = ("concurrency", "1,4,16,64,256")  # what `uncttp bench` varies, and how
+
+    def __init__(self, options: ModelOptions) -> None:
+        self.options = options
+
+    @abstractmethod
+    def backend(self, resources: Resources) -> Backend:
+        """It must neither connect nor load a model until it is given a job."""
+
+    def settled(self) -> ModelOptions:
+        """The options as a run stores them: checked, and with nothing left to the working folder or the shell."""
+        return self.options
+
+    def identity(self) -> str:
+        """The name under which replies are cached. It changes whenever the replies may."""
+        return f"id:{self.options.model_id}" if self.options.model_id else self._identity()
+
+    def _identity(self) -> str:
+        return self.options.model
+
+    def identity_after(self, earlier: ModelOptions, identity: str) -> str:
+        """The identity when a run goes on that was started with the `earlier` options and that `identity`."""
+        return self.identity()
+
+    def price(self) -> Price | None:
+        return parse_price(self.options.price) if self.options.price else None
+
+    def shares(self) -> Hashable:
+        """Equal for models that share a rate limit or a device, and so must take turns."""
+        return self.options.model
+
+    def estimator(self) -> Estimator:
+        return lambda job: (estimate_tokens(job.request), 0.0)
+
+
+def provider_for(options: ModelOptions) -> Provider:
+    kind = options.model.partition(":")[0]
+    if kind not in PROVIDERS or not options.name:
+        raise InputError(f"'{options.model}' is not a model. Write {MODEL_FORMS}.")
+    provider: Provider = resolve_name(PROVIDERS[kind])(options)
+    return provider

@@ -16,7 +16,9 @@ from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.engine.providers.llama.process import ProcessWorker
 from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup, Worker, WorkerDied
 from uncttp.engine.request import Reply
-from uncttp.errors import InputError, Stopped, require
+from uncttp.errors import Stopped, require
+from uncttp.messages import option
+from uncttp.threads import in_thread
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ def make_workers(options: ModelOptions) -> list[Worker]:
     path = pull(options.name)
     setup = Setup(str(path), threads=1, context=options.context, cpu_only=options.devices == "cpu")
     if options.ray:
-        require("ray", "ray", "--ray")
+        require("ray", "ray", option("ray"))
         from uncttp.engine.providers.llama.cluster import ray_workers
 
         model = str(path) if Path(options.name).expanduser().is_file() else options.name
@@ -41,8 +43,6 @@ class LocalBackend:
     """Workers start with the first missing reply, and stay until the engine closes."""
 
     def __init__(self, options: ModelOptions, meter: Meter) -> None:
-        if options.batch:
-            raise InputError("--batch is for APIs; a local model has no Batch API.")
         self._options = options
         self._meter = meter
         self.workers: list[Worker] = []
@@ -52,7 +52,7 @@ class LocalBackend:
         self.decoded = 0
 
     async def serve(self, feed: Feed) -> None:
-        self.workers = self.workers or make_workers(self._options)
+        self.workers = self.workers or await in_thread(make_workers, self._options)
         dispatch = Dispatch(feed, len(self.workers))
         async with anyio.create_task_group() as tasks:
 
@@ -117,15 +117,15 @@ class LocalBackend:
                 continue
             feed.deliver(job.keys, replies)
             self._meter.requests += 1
-            self._meter.input_tokens += replies[0].input_tokens
-            self._meter.output_tokens += sum(reply.output_tokens for reply in replies)
+            self._meter.count(replies[0].input_tokens, sum(reply.output_tokens for reply in replies))
         feed.flush()
 
     def _after_death(self, wave: Wave, death: WorkerDied, feed: Feed) -> list[Wave]:
         """Redo the wave once. If it kills again, halve it until the text at fault stands alone."""
         self._deaths += 1
         if self._deaths > _DEATHS_IN_A_ROW * len(self.workers):
-            raise Stopped(f"Workers keep dying ({death}). If memory is short, lower --context or --workers.")
+            remedy = f"lower {option('context')} or {option('workers')}"
+            raise Stopped(f"Workers keep dying ({death}). If memory is short, {remedy}.")
         log.warning("A worker died (%s). It is restarted, and its wave redone.", death)
         jobs, deaths = wave.jobs, wave.deaths + 1
         if deaths == 1:

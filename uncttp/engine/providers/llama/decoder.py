@@ -72,7 +72,7 @@ class Decoder:
         return Decoded(replies, decoded=self.context.decoded - before)
 
     def _too_long(self, draw: Draw) -> Reply:
-        more = "; raise --context" if self._longest < self._model.trained_context else ""
+        more = "; a larger context would hold it" if self._longest < self._model.trained_context else ""
         return Reply(rejected=f"too long: {self._cells_of(draw)} tokens, in a context of {self._longest}{more}")
 
     @staticmethod

@@ -11,6 +11,7 @@ import psutil
 
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 _THREADS_BESIDE_A_GPU = 4
 
@@ -60,8 +61,10 @@ def _gpu_sets(devices: str | None) -> list[tuple[str, ...]]:
     if devices is None:
         return [(gpu,) for gpu in gpus] or [()]
     if not re.fullmatch(r"\d+([,+]\d+)*", devices):
-        raise InputError(f"--devices takes 0,1 (a worker on each), 0+1 (one model on both) or cpu; not '{devices}'.")
+        raise InputError(f"{option('devices', devices)}: write 0,1 (a worker on each), 0+1 (one model on both) or cpu.")
     try:
         return [tuple(gpus[int(index)] for index in some.split("+")) for some in devices.split(",")]
     except IndexError:
-        raise InputError(f"--devices {devices} names a GPU that is not there: {len(gpus)} are visible.") from None
+        raise InputError(
+            f"{option('devices', devices)} names a GPU that is not there: {len(gpus)} are visible."
+        ) from None

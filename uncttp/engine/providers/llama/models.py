@@ -9,9 +9,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from uncttp.engine.cache import default_folder
 from uncttp.errors import InputError, require
-from uncttp.files import replacing, sha256
+from uncttp.files import default_cache, replacing, sha256
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ def pull(name: str) -> Path:
     match = _REPO.fullmatch(name)
     if not match or (name.endswith(".gguf") and not match["file"]):
         raise InputError(f"There is no file {name}. Give a GGUF's path, or a hub repo as OWNER/NAME.")
-    converted = default_folder() / "models" / f"{match['repo'].replace('/', '--')}-bf16.gguf"
+    converted = default_cache() / "models" / f"{match['repo'].replace('/', '--')}-bf16.gguf"
     return converted if converted.exists() else _fetch(match["repo"], match["file"], converted)
 
 
@@ -81,7 +80,7 @@ def content_hash(path: Path) -> str:
     for shard in _shards(path):
         stat = shard.stat()
         stamp = f"{shard}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}"
-        memo = default_folder() / "hashes" / hashlib.sha256(stamp.encode()).hexdigest()
+        memo = default_cache() / "hashes" / hashlib.sha256(stamp.encode()).hexdigest()
         if not memo.exists():
             with replacing(memo) as scratch:
                 scratch.write_text(sha256(shard))

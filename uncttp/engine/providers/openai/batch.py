@@ -2,21 +2,22 @@
 
 import logging
 import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+import anyio.lowlevel
 import msgspec
 import openai
 
-from uncttp.engine.budget import Budget, Price
+from uncttp.engine.credentials import redacted
 from uncttp.engine.feed import Feed
-from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import Resources
 from uncttp.engine.providers.openai.batch_api import BatchApi, Line, Receipt, Response, Unusable, client_for, lines_in
 from uncttp.engine.providers.openai.faults import Fault, Kind, classify
-from uncttp.engine.providers.openai.wire import OUT_OF_TOKENS, Dialect, ran_out_thinking, replies_in
+from uncttp.engine.providers.openai.wire import Dialect, out_of_tokens, ran_out_thinking, replies_in
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import InputError, Stopped
+from uncttp.messages import option
 
 if TYPE_CHECKING:
     from openai.types import Batch
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 MAX_LINES, MAX_BYTES = 50_000, 190 * 10**6
 _MAX_OPEN = 10
+_LINES_A_WRITE = 1000
 _ROUNDS = 4  # in which a line may fail before its row is an error
 _PATH = "/v1/chat/completions"
 
@@ -41,22 +43,12 @@ def _keys_of(custom_id: str) -> list[bytes]:
 
 
 class BatchBackend:
-    def __init__(
-        self,
-        options: ModelOptions,
-        price: Price | None,
-        budget: Budget,
-        meter: Meter,
-        folder: Path,
-        client: openai.AsyncOpenAI | None,
-    ) -> None:
-        self._price = price
-        self._budget = budget
-        self._meter = meter
-        self._folder = folder
-        self._own_client = client is None
-        self._client = client or client_for(options)
-        self._api = BatchApi(self._client, folder)
+    def __init__(self, options: ModelOptions, resources: Resources) -> None:
+        self._price, self._budget, self._meter = resources.price, resources.budget, resources.meter
+        self._folder = resources.receipts
+        self._own_client = resources.client is None
+        self._client = resources.client or client_for(options)
+        self._api = BatchApi(self._client, self._folder)
         self._dialect = Dialect.usual(options.name, str(self._client.base_url))
         self._lines = MAX_LINES
         self._max_open = _MAX_OPEN
@@ -77,11 +69,15 @@ class BatchBackend:
             await self._rounds()
         except (openai.APIError, Unusable) as error:
             if isinstance(error, openai.AuthenticationError):
-                raise InputError("The Batch API refused the key (HTTP 401).") from None
-            if isinstance(error, openai.NotFoundError) and not self._api.receipts():
-                raise InputError("This server has no Batch API. Leave out --batch.") from None
-            reason = str(error).replace(self._client.api_key or "[key]", "[key]")
+                raise (Stopped if self._meter.requests else InputError)("The Batch API refused the key.") from None
+            if isinstance(error, openai.NotFoundError) and not (self._api.receipts() or self._meter.requests):
+                raise InputError(f"This server has no Batch API. Leave out {option('batch', True)}.") from None
+            reason = redacted(str(error), self._client.api_key, str(self._client.base_url))
             raise Stopped(f"The Batch API failed: {reason}. Open batches are noted in {self._folder}.") from None
+        finally:
+            while self._open:  # they go on without us, and will be billed
+                bound = self._open.pop()[0].bound
+                self._budget.settle(bound, bound)
 
     async def aclose(self) -> None:
         if self._own_client:
@@ -138,7 +134,11 @@ class BatchBackend:
             if not lines or not self._budget.try_reserve(bound):
                 self._feed.release(keys)
                 return False
-            receipt = await self._api.send(file, bound)
+            try:
+                receipt = await self._api.send(file, bound)
+            except BaseException:  # a receipt is left if the batch may have been made
+                self._budget.settle(bound, bound if len(self._api.receipts()) > len(self._open) else 0.0)
+                raise
         self._open.append((receipt, keys))
         self._meter.requests += lines
         log.info("Sent batch %s, of %d requests. It is safe to stop now and resume later.", receipt.batch_id, lines)
@@ -148,8 +148,9 @@ class BatchBackend:
         if lines and not self._told_of_cap:
             self._told_of_cap = True
             log.warning(
-                "--max-cost leaves room for %d requests at the most that they could cost. The rest go in later "
+                "%s leaves room for %d requests at the most that they could cost. The rest go in later "
                 "batches, and each can take a day. A higher cap sends more at once.",
+                option("max_cost"),
                 lines,
             )
 
@@ -165,6 +166,9 @@ class BatchBackend:
                 for line in lines_in(file):
                     if fault := self._take(line):
                         faults[fault.kind, fault.field] = fault
+                    if self._feed.unwritten_calls >= _LINES_A_WRITE:
+                        self._feed.flush()
+                        await anyio.lowlevel.checkpoint()
         self._feed.flush()
         self._feed.release(keys)
         self._api.forget(receipt)
@@ -175,7 +179,7 @@ class BatchBackend:
         if batch and batch.status == "cancelled":
             raise Stopped(f"Batch {batch.id} was cancelled. What it had finished is kept.")
         if self._answers is False:
-            raise Stopped(OUT_OF_TOKENS)
+            raise out_of_tokens()
         for fault in faults.values():
             if fault.kind is Kind.FIELD:
                 self._dialect.adapt(fault.field, str(fault))
@@ -194,10 +198,7 @@ class BatchBackend:
             self._answers = self._answers or not ran_out_thinking(replies[0])
             if len(replies) < len(keys):
                 self._dialect.stop_merging("ignores")
-            self._meter.input_tokens += replies[0].input_tokens
-            self._meter.output_tokens += replies[0].output_tokens
-            if self._price:
-                self._meter.cost_usd = self._price.of(self._meter.input_tokens, self._meter.output_tokens)
+            self._meter.count(replies[0].input_tokens, replies[0].output_tokens, self._price)
             return None
         sent = [self._dialect.cap, "temperature", "seed", "logprobs", "reasoning_effort", "n"]
         fault = classify(response.status_code, {}, content, sent)

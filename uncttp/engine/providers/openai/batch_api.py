@@ -17,6 +17,8 @@ from uncttp.engine.providers.openai.endpoint import endpoints
 from uncttp.engine.receipts import open_receipts
 from uncttp.errors import InputError
 from uncttp.files import read_json, write_json
+from uncttp.messages import option
+from uncttp.threads import in_thread
 
 FORMAT = 1
 _FINAL = ("completed", "failed", "expired", "cancelled")
@@ -98,7 +100,7 @@ class BatchApi:
             try:
                 async for chunk in response.iter_bytes():
                     target.write(chunk)
-                deque(lines_in(target), maxlen=0)
+                await in_thread(deque, lines_in(target), maxlen=0)
             except Exception as error:  # midway through a body, the SDK passes on its HTTP library's own errors
                 raise Unusable(f"the result file {file_id} came broken ({error})") from error
 
@@ -143,7 +145,7 @@ def lines_in(file: IO[bytes]) -> Iterator[Line]:
 def client_for(options: ModelOptions) -> openai.AsyncOpenAI:
     endpoint, *others = endpoints(options)
     if others:
-        raise InputError("--batch works with one --base-url, not a pool.")
+        raise InputError(f"{option('batch', True)} works with one {option('base_url')}, not a pool.")
     if endpoint.api_version:
         return openai.AsyncAzureOpenAI(
             base_url=endpoint.root.partition("/deployments/")[0],

@@ -1,13 +1,16 @@
 """Where a call goes, and with which key. The headers are those that the openai SDK would send."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import parse_qs, urlsplit
 
+from uncttp.engine.credentials import HIDDEN, hidden, not_set, redacted, stands_for
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 T = TypeVar("T")
 
@@ -26,6 +29,10 @@ class Endpoint:
     @property
     def root(self) -> str:
         return self.base_url.partition("?")[0].rstrip("/")
+
+    @property
+    def shown(self) -> str:
+        return hidden(self.root)
 
     @property
     def api_version(self) -> str | None:
@@ -55,11 +62,13 @@ class Endpoint:
         return {name: value.strip() for name, value in headers.items() if value}
 
     def redact(self, text: str) -> str:
-        return text.replace(self.key, "[key]") if len(self.key) > 7 else text
+        return redacted(text, self.key, self.base_url)
 
 
 def base_urls(options: ModelOptions) -> list[str]:
-    return [_checked(url) for url in options.base_url or [os.environ.get("OPENAI_BASE_URL") or _OPENAI]]
+    usual = os.environ.get("OPENAI_BASE_URL") or _OPENAI
+    # A run stores its URL without any key in it, which the environment may supply again.
+    return [_checked(usual if stands_for(url, usual.rstrip("/")) else url) for url in options.base_url or [usual]]
 
 
 def endpoints(options: ModelOptions) -> list[Endpoint]:
@@ -67,18 +76,20 @@ def endpoints(options: ModelOptions) -> list[Endpoint]:
     found = []
     for url, variable, rpm, tpm in zip(
         urls,
-        _one_each("--api-key-env", options.api_key_env, len(urls)),
-        _one_each("--rpm", options.rpm, len(urls)),
-        _one_each("--tpm", options.tpm, len(urls)),
+        _one_each("api_key_env", options.api_key_env, len(urls)),
+        _one_each("rpm", options.rpm, len(urls)),
+        _one_each("tpm", options.tpm, len(urls)),
         strict=True,
     ):
         azure = "/openai/deployments/" in url or (urlsplit(url).hostname or "").endswith(_AZURE_HOSTS)
         usual = "AZURE_OPENAI_API_KEY" if azure and "AZURE_OPENAI_API_KEY" in os.environ else "OPENAI_API_KEY"
         endpoint = Endpoint(url, variable or usual, os.environ.get(variable or usual, "").strip(), rpm, tpm)
-        if variable and not endpoint.key:  # not echoed, as it may be the key itself
-            raise InputError("--api-key-env names a variable that is not set. It takes the name, not the key.")
+        if variable and not endpoint.key:
+            raise not_set()
+        if HIDDEN in url:
+            raise InputError(f"The key in {url} was not stored. Give the whole {option('base_url')} again.")
         if url == _OPENAI and not endpoint.key:
-            raise InputError("Set OPENAI_API_KEY, or name another server with --base-url.")
+            raise InputError(f"Set OPENAI_API_KEY, or name another server with {option('base_url')}.")
         for name in (endpoint.key_variable, "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
             if not ((value := os.environ.get(name, "").strip()).isascii() and value.isprintable()):
                 raise InputError(f"{name} holds a character that cannot go in a header. Set it again.")
@@ -92,16 +103,19 @@ def _checked(url: str) -> str:
         parts.port  # noqa: B018 (raises if it is no port)
     except ValueError:
         raise InputError("The base URL is not a URL. It should look like http://localhost:8000/v1.") from None
-    if "@" in parts.netloc or set(parse_qs(parts.query)) - {"api-version"}:
-        raise InputError("A base URL is stored with the run, so it must hold no credentials. Use --api-key-env.")
+    if "@" in parts.netloc or parts.fragment or not re.fullmatch(r"(api-version=[\w.-]*)?", parts.query):
+        raise InputError(
+            f"A base URL is stored with the run, so it must hold no credentials: no user name, no #, and no query "
+            f"but api-version. Use {option('api_key_env')}."
+        )
     if parts.scheme not in ("http", "https") or not parts.hostname:
         raise InputError("The base URL must start with http:// or https://, as in http://localhost:8000/v1.")
     return parts._replace(path=parts.path.rstrip("/").removesuffix("/chat/completions")).geturl()
 
 
-def _one_each(flag: str, values: Sequence[T], count: int) -> Sequence[T | None]:
+def _one_each(name: str, values: Sequence[T], count: int) -> Sequence[T | None]:
     if len(values) not in (0, 1, count):
-        raise InputError(f"Give {flag} once, or once for each of the {count} base URLs; not {len(values)} times.")
+        raise InputError(f"Give one {option(name)}, or one for each of the {count} base URLs; not {len(values)}.")
     if not values:
         return [None] * count
     return values if len(values) == count else [*values] * count

@@ -9,6 +9,8 @@ from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
 
+from uncttp.messages import option
+
 
 class Kind(Enum):
     TRANSIENT = auto()  # try again
@@ -67,7 +69,7 @@ def classify(status: int, headers: Mapping[str, str], content: bytes, sent: Coll
             return Fault(Kind.SPENT, f"The daily cap is reached; resume when it resets. {said}")
         return Fault(Kind.PACE, said, wait=wait)
     if status == 400 and _CAP_TOO_LARGE.search(words):
-        return Fault(Kind.SETUP, f"Lower --max-tokens. {said}")
+        return Fault(Kind.SETUP, f"Lower {option('max_tokens')}. {said}")
     if 400 <= status < 500 and _TOO_LONG.search(words):
         return Fault(Kind.REJECTED, f"too long. {said}")
     if status in (400, 403) and _FILTERED.search(words):
@@ -78,7 +80,7 @@ def classify(status: int, headers: Mapping[str, str], content: bytes, sent: Coll
     if status in (404, 405) or 300 <= status < 400 or "model_not_found" in words:
         return Fault(Kind.SETUP, f"Check the model's name, and that the base URL is whole (most end in /v1). {said}")
     if "output limit was reached" in words:
-        return Fault(Kind.SETUP, f"The model spent the token cap on reasoning. Raise --max-tokens. {said}")
+        return Fault(Kind.SETUP, f"The model spent the token cap on reasoning. Raise {option('max_tokens')}. {said}")
     if status in (400, 422):
         if field := _refused_field(error.get("param"), words, sent):
             return Fault(Kind.FIELD, message, field=field)

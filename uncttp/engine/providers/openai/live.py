@@ -1,28 +1,25 @@
 """The live back end: long-lived lanes, each sending one call after another."""
 
 from time import monotonic
-from typing import TYPE_CHECKING
 
 import anyio
 from anyio.abc import TaskGroup
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type, wait_random_exponential
 
-from uncttp.engine.budget import Budget, Price, estimate_tokens
 from uncttp.engine.feed import Feed
-from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.prices import estimate_tokens
+from uncttp.engine.providers import Resources
 from uncttp.engine.providers.openai.concurrency import Concurrency
 from uncttp.engine.providers.openai.endpoint import Endpoint, base_urls, endpoints
 from uncttp.engine.providers.openai.faults import Fault, Kind, classify
 from uncttp.engine.providers.openai.pacing import Pacer, charge_of
 from uncttp.engine.providers.openai.servers import Server, Servers
 from uncttp.engine.providers.openai.transport import ClientPoster, FastPoster
-from uncttp.engine.providers.openai.wire import OUT_OF_TOKENS, Dialect, ran_out_thinking, replies_in
+from uncttp.engine.providers.openai.wire import Dialect, out_of_tokens, ran_out_thinking, replies_in
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import InputError, Stopped, UncttpError
-
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+from uncttp.threads import in_thread
 
 _ATTEMPTS = 10  # when one call in five fails, this gives up on one in ten million
 _BAD_REQUESTS_IN_A_ROW = 12  # those of three texts: by then the request is at fault, not the text
@@ -31,14 +28,10 @@ _STOP_SECONDS = 30.0  # the same after any other stop
 
 
 class LiveBackend:
-    def __init__(
-        self, options: ModelOptions, price: Price | None, budget: Budget, meter: Meter, client: "AsyncOpenAI | None"
-    ) -> None:
+    def __init__(self, options: ModelOptions, resources: Resources) -> None:
         self._options = options
-        self._price = price
-        self._budget = budget
-        self._meter = meter
-        self._client = client
+        self._price, self._budget, self._meter = resources.price, resources.budget, resources.meter
+        self._client = resources.client
         self._concurrency = Concurrency(options.concurrency)
         self._servers = Servers([], options.patience)
         self._backoff = wait_random_exponential(options.patience / 400, max=options.patience / 4)
@@ -64,7 +57,7 @@ class LiveBackend:
 
     async def serve(self, feed: Feed) -> None:
         if not self._servers.all:
-            self._servers = self._connect()
+            self._servers = await in_thread(self._connect)
         self._feed = feed
         self._lanes = 1  # the first call goes alone: a wrong key costs one call, and its headers set the pace
         self._stop: UncttpError | None = None
@@ -112,8 +105,7 @@ class LiveBackend:
                         self._lanes += 1
                         lanes.start_soon(self._lane, lanes)
         except UncttpError as error:
-            paid = isinstance(error, InputError) and self._servers.answered
-            self._halt(Stopped(str(error)) if paid else error, _STOP_SECONDS)
+            self._halt(error, _STOP_SECONDS)
 
     async def _ask(self, job: Job, lane: anyio.CancelScope) -> None:
         """Get every draw of a job: in one call where the server allows it."""
@@ -202,11 +194,9 @@ class LiveBackend:
                 raise
             input_tokens = replies[0].input_tokens or estimate_tokens(job.request)
             output_tokens = replies[0].output_tokens or job.request.decoding.max_tokens * len(replies)
-            meter.input_tokens += input_tokens
-            meter.output_tokens += output_tokens
+            meter.count(input_tokens, output_tokens, price)
             if price:
                 cost = price.of(input_tokens, output_tokens)
-                meter.cost_usd = (meter.cost_usd or 0.0) + cost
                 if cost > bound > 0:
                     self._surcharge = max(self._surcharge, price.of(input_tokens, job.request.decoding.max_tokens))
         finally:
@@ -232,7 +222,7 @@ class LiveBackend:
 
     def _accept(self, server: Server, job: Job, replies: list[Reply], latency: float) -> None:
         if not self._servers.answered and ran_out_thinking(replies[0]):
-            raise Stopped(OUT_OF_TOKENS)
+            raise out_of_tokens()
         self._feed.deliver(job.keys[: len(replies)], replies)
         self._servers.succeeded(server)
         self._bad_requests = 0

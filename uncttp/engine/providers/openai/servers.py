@@ -60,11 +60,11 @@ class Servers:
     def failed(self, server: Server, fault: Fault, sent_at: float) -> None:
         """Note a fault that is the endpoint's and not the text's. Raise if it ends the run."""
         endpoint = server.endpoint
-        reason = f"{endpoint.root}: {fault}"
+        reason = f"{endpoint.shown}: {fault}"
         if fault.kind in (Kind.SPENT, Kind.SETUP):
             reason += f" Check {endpoint.key_variable}." if fault.field == "key" else ""
             if self._usable == [server]:
-                raise (InputError if fault.kind is Kind.SETUP and not self.answered else Stopped)(reason)
+                raise (InputError if fault.kind is Kind.SETUP else Stopped)(reason)
             if server in self._usable:
                 self._usable.remove(server)
                 log.warning("Going on without %s", reason)

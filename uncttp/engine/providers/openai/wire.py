@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from uncttp.engine.request import Job, Reply, seed_of
-from uncttp.errors import InputError
+from uncttp.errors import InputError, Stopped
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +67,8 @@ class Dialect:
                 log.warning("%s refuses `%s`. Sending `%s` instead.", self.model, refused, self.cap)
             self.cap_settled = True
         else:
-            hint = " Some reasoning models take it with --reasoning-effort none." if refused == "temperature" else ""
+            hint = f" Some reasoning models take it with {option('reasoning_effort', 'none')}."
+            hint = hint if refused == "temperature" else ""
             raise InputError(
                 f"{self.model} refuses `{refused}`, and going without it would change the experiment.{hint} "
                 f"The server said: {message}"
@@ -154,10 +156,11 @@ def replies_in(content: bytes) -> list[Reply]:
     return replies
 
 
-OUT_OF_TOKENS = (
-    "The model spent all its tokens before it answered, as reasoning models do. "
-    "Start again with a larger --max-tokens, or with --reasoning-effort none."
-)
+def out_of_tokens() -> Stopped:
+    return Stopped(
+        "The model spent all its tokens before it answered, as reasoning models do. "
+        f"Start again with a larger {option('max_tokens')}, or with {option('reasoning_effort', 'none')}."
+    )
 
 
 def ran_out_thinking(reply: Reply) -> bool:

@@ -1,0 +1,54 @@
+"""Write uncttp/keywords.py from the options that `RunSpec` declares, so that type checkers know the keywords."""
+
+from pathlib import Path
+from typing import get_args
+
+from msgspec import inspect
+
+from uncttp.runs.spec import COMMA_SEPARATED, COMMANDS
+
+TARGET = Path(__file__).parent.parent / "uncttp" / "keywords.py"
+HEAD = '''"""The options as typed keywords. `make keywords` writes this file from their declarations: do not edit it."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Literal, TypedDict
+
+StrPath = str | PathLike[str]
+'''
+PLAIN = {inspect.BoolType: "bool", inspect.IntType: "int", inspect.FloatType: "float", inspect.StrType: "str"}
+
+
+def written(kind, instead=None):
+    """The type that a caller may pass: one value also stands for a list of one."""
+    if isinstance(kind, inspect.Metadata):
+        return written(kind.type, instead)
+    if isinstance(kind, inspect.UnionType):
+        return written(kind.types[0], instead)
+    if isinstance(kind, inspect.VarTupleType):
+        return f"{written(kind.item_type, instead)} | Sequence[{written(kind.item_type, instead)}]"
+    if isinstance(kind, inspect.LiteralType):
+        return f"Literal{list(kind.values)}".replace("'", '"')
+    return instead or PLAIN[type(kind)]
+
+
+def line(info):
+    kind, *_, meta = get_args(info.type)
+    hint = written(inspect.type_info(kind), (meta.extra or {}).get("keyword"))
+    as_text = "str | " if info.name in COMMA_SEPARATED and not hint.startswith("str") else ""
+    return f"    {info.name}: {as_text}{hint} | None\n"
+
+
+def source():
+    """The keywords that all the functions share stand once."""
+    lines = {
+        name: [line(info) for _, info in options.values()] for name, options in COMMANDS.items() if name != "bench"
+    }
+    shared = [one for one in lines["resume"] if all(one in some for some in lines.values())]
+    classes = {"_Shared(TypedDict": shared}
+    classes |= {f"{name.title()}Keywords(_Shared": [x for x in some if x not in shared] for name, some in lines.items()}
+    return HEAD + "".join(f"\n\nclass {head}, total=False):\n{''.join(body)}" for head, body in classes.items())
+
+
+if __name__ == "__main__":
+    TARGET.write_text(source())

@@ -1,0 +1,65 @@
+"""The API beside threads, forks and event loops."""
+
+import asyncio
+import multiprocessing
+import sys
+
+import pytest
+
+import uncttp
+from tests.helpers import pairs
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_the_blocking_api_works_in_a_forked_child(provider, probe):
+    probe(pairs(2))
+    child = multiprocessing.get_context("fork").Process(target=probe, args=[pairs(3)], daemon=True)
+    child.start()
+    child.join(60)  # only a hang takes that long
+    child.kill()
+    assert (child.exitcode, provider.counts.calls) == (0, 12)
+
+
+@pytest.mark.timeout(120, method="thread")
+def test_the_blocking_api_works_inside_a_selector(provider, probe):
+    def asking(candidates, shots, rng):
+        rows = probe([(one.text, one.label) for one in candidates], model="openai:other")
+        return [one for one, row in zip(candidates, rows, strict=True) if row["category"]][:2]
+
+    found = uncttp.evaluate(
+        probe(pairs(4)), validation=pairs(2), test=pairs(2), methods="random", selectors={"a": asking}
+    )
+    assert [result["method"] for result in found] == ["random", "a"]
+
+
+def longest_stretch(work):
+    """The most function calls that the event loop makes without a turn for other tasks. Calls do not vary as time does."""
+    calls = longest = 0
+
+    def count(frame, event, arg):
+        nonlocal calls
+        calls += event == "call"
+
+    async def main():
+        nonlocal calls, longest
+        task = asyncio.ensure_future(work)
+        sys.setprofile(count)
+        while not task.done():
+            await asyncio.sleep(0)
+            calls, longest = 0, max(longest, calls)
+        sys.setprofile(None)
+        await task
+
+    asyncio.run(main())
+    return longest
+
+
+@pytest.mark.parametrize("options", [{"selfcheck": True}, {"dry_run": True}, {"batch": True}])
+def test_aprobe_holds_the_callers_loop_for_no_longer_with_more_rows(provider, probe, options):
+    """The texts repeat, so that few calls are made."""
+    rows = [
+        (f"{text} {i}" if options.get("dry_run") else text, label) for i, (text, label) in enumerate(pairs(4) * 750)
+    ]
+    probe(pairs(2), **options)  # for what is imported on first use
+    for _ in ("fresh", "finished"):
+        assert longest_stretch(uncttp.aprobe(rows, model="openai:m", cache="cache", out="run", **options)) < 30_000

@@ -1,0 +1,160 @@
+"""Files in parts, files that could fill the memory, and files that can be read but hardly mean what they say."""
+
+import json
+import tracemalloc
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.helpers import lines, pairs, save
+from uncttp import InputError
+from uncttp.data.ingest import ingest, read_instances
+from uncttp.data.options import DataOptions
+
+PROBE = "--model openai:m --samples 0 --dry-run --json"
+
+
+def read(source, **options):
+    ingest(source, DataOptions(**options), Path("out.jsonl"))
+    return [(one.text, one.label) for one in read_instances(Path("out.jsonl"))]
+
+
+def parquet(path, metadata=None, **columns):
+    pyarrow.parquet.write_table(pyarrow.table(columns, metadata=metadata), path, compression="zstd")
+    return path
+
+
+@pytest.fixture
+def parts():
+    Path("set").mkdir()
+    Path("set/README.txt").write_text("About")
+    parquet("set/train-00000-of-00002.parquet", text=["a b", "c d"], label=["good", "bad"])
+    parquet("set/train-00001-of-00002.parquet", Label=["bad"], Text=["e f"])
+
+
+@pytest.mark.parametrize("source", ["set", "set/train-*.parquet"])
+def test_a_folder_or_a_pattern_gives_every_part(parts, provider, cli, source):
+    cli(f"probe '{source}' --model openai:m --out run")
+    assert [(r["id"], r["text"], r["label"]) for r in lines("run/probes.jsonl")][1:] == [
+        (1, "c d", "bad"),
+        (2, "e f", "bad"),
+    ]
+
+
+def test_one_part_of_several_gets_a_notice(parts, provider, cli):
+    assert "only 1 of 2 parts" in cli(f"probe set/train-00000-of-00002.parquet {PROBE}").stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "columns", "cause"),
+    [
+        ("test-0", {"text": ["g h"], "label": ["bad"]}, "several splits"),
+        ("train-z", {"text": ["g h"], "y": ["bad"]}, "other columns"),
+        ("train-z", {"text": [""], "label": ["bad"]}, "row 1 of train-z.parquet: the text is empty"),
+    ],
+)
+def test_parts_that_do_not_belong_together_are_named(parts, name, columns, cause):
+    parquet(f"set/{name}.parquet", **columns)
+    with pytest.raises(InputError, match=cause):
+        read("set")
+
+
+@pytest.mark.parametrize("features", [{"label": {"names": ["x", "y"]}, "gone": {"names": ["p"]}}, {"label": 3}, []])
+def test_hugging_face_metadata_may_be_out_of_date(features):
+    metadata = {"huggingface": json.dumps({"info": {"features": features}})}
+    assert read(parquet("a.parquet", metadata, text=["a b", "c d"], label=["x", "y"])) == [("a b", "x"), ("c d", "y")]
+
+
+def test_cells_under_no_name_get_a_notice(provider, cli):
+    Path("a.csv").write_text("v1,v2,,,\nham,see you,,,\nspam,win a prize,now,,\nham,on my way,,,\nspam,call us,,,\n")
+    result = cli(f"probe a.csv {PROBE}")
+    assert json.loads(result.stdout)["instances"] == 4 and "1 row(s) have cells under no column name" in result.stderr
+
+
+def test_the_spam_collection_loads_as_downloaded(real_data, provider, cli):
+    result = cli(f"probe {real_data}/raw/spam.csv --encoding latin-1 {PROBE}")
+    assert json.loads(result.stdout)["instances"] == 5572 and "50 row(s) have cells" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "warning"),
+    [
+        (["billing", "delivery", "billing, delivery"], "several labels"),
+        (["['a']", "['b']", "['a', 'b']"], "several labels"),
+        (["0", "1"], "[mapping]"),
+        (["True", "False"], "[mapping]"),
+        (["Billing, refunds", "Billing", "R&D", "n/a"], None),
+    ],
+)
+def test_labels_that_are_probably_not_meant_get_a_warning(provider, cli, labels, warning):
+    message = cli(f"probe {save('a.csv', pairs(12, labels=labels))} {PROBE}").stderr
+    assert warning in message if warning else "warning" not in message
+
+
+@pytest.mark.parametrize("form", ["{}", "ticket-{}", "2024-01-01 10:{:02}"])
+def test_ids_are_not_taken_for_texts(form):
+    save("a.csv", [(form.format(i), label) for i, (_, label) in enumerate(pairs(20))], ("id", "label"))
+    with pytest.raises(InputError, match="numbers or ids"):
+        read("a.csv")
+    assert len(read("a.csv", text_column=("id",))) == 20
+
+
+def peak_megabytes(path):
+    tracemalloc.start()
+    try:
+        with suppress(InputError):
+            ingest(path, DataOptions(), Path("out.jsonl"))
+        return tracemalloc.get_traced_memory()[1] / 2**20
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("wrap", ["{}", '{{"version": 2, "data": {}}}'])
+def test_a_json_document_is_read_an_item_at_a_time(wrap):
+    records = [{"text": text, "label": label, "more": "x" * 2000} for text, label in pairs(10_000)]
+    Path("a.json").write_text(wrap.format(json.dumps(records, indent=1)))
+    assert peak_megabytes("a.json") < 10 and len(lines("out.jsonl")) == 10_000
+
+
+def test_a_json_document_may_be_one_line_of_any_length():
+    records = [{"text": text, "label": label, "more": "x" * 20_000} for text, label in pairs(1000)]
+    Path("a.json").write_text(json.dumps(records))
+    assert read("a.json") == pairs(1000)
+
+
+values = st.recursive(
+    st.none() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.lists(values, max_size=5), st.integers(1, 30), st.sampled_from([None, 1]))
+def test_a_document_gives_the_same_items_wherever_its_pieces_end(items, size, indent):
+    from uncttp.data import jsonfile
+
+    text = json.dumps(items, indent=indent)
+    pieces = (text[start : start + size] for start in range(0, len(text), size))
+    assert list(jsonfile._Document(pieces, 1, "a.json", at_a_time=1).items()) == items
+
+
+@pytest.mark.parametrize("cell", ["ab,", '"\n",'])
+def test_a_row_of_millions_of_cells_is_refused(cell):
+    Path("a.csv").write_text("text,label\na b,x\n" + cell * 3_000_000)
+    with pytest.raises(InputError, match="limit of 100,000 columns"):
+        read("a.csv")
+
+
+def test_a_tiny_parquet_file_that_repeats_a_huge_text_is_refused_in_little_memory():
+    texts = pyarrow.DictionaryArray.from_arrays([0] * 300, ["word " * 400_000])
+    pyarrow.parquet.write_table(
+        pyarrow.table({"text": texts, "label": ["x", "y"] * 150}), "a.parquet", store_schema=False
+    )
+    assert peak_megabytes("a.parquet") < 150
+    with pytest.raises(InputError, match="unpacks to over"):
+        read("a.parquet")

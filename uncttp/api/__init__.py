@@ -1,1 +1,0 @@
-"""The public API, and the commands that the CLI builds on it."""

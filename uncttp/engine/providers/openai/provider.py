@@ -1,0 +1,70 @@
+"""openai:NAME, a model on any server that speaks OpenAI's chat API."""
+
+import logging
+from collections.abc import Hashable
+
+from msgspec.structs import replace
+
+from uncttp.engine.credentials import check_variable, hidden, stands_for
+from uncttp.engine.engine import Backend
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.prices import Price, estimate_tokens, listed_price
+from uncttp.engine.providers import Estimator, Provider, Resources
+from uncttp.engine.providers.openai.endpoint import base_urls
+from uncttp.engine.providers.openai.pacing import charge_of
+from uncttp.engine.request import Job
+
+log = logging.getLogger(__name__)
+
+_LATENCY_SECONDS = 0.7  # of a hosted model's short reply
+_USUAL_CONCURRENCY = 64
+
+
+class OpenAI(Provider):
+    can = frozenset({"logprobs", "batch"})
+
+    def backend(self, resources: Resources) -> Backend:
+        if self.options.batch:
+            from uncttp.engine.providers.openai.batch import BatchBackend
+
+            return BatchBackend(self.options, resources)
+        from uncttp.engine.providers.openai.live import LiveBackend
+
+        return LiveBackend(self.options, resources)
+
+    def settled(self) -> ModelOptions:
+        for name in self.options.api_key_env:
+            check_variable(name)
+        return replace(self.options, base_url=tuple(base_urls(self.options)))
+
+    def _identity(self) -> str:
+        return f"openai:{self.options.name}@{base_urls(self.options)[0].partition('?')[0]}"
+
+    def identity_after(self, earlier: ModelOptions, identity: str) -> str:
+        """A server may move to another address, and keep its cached replies."""
+        now = self.options
+        if (now.model, now.model_id) != (earlier.model, earlier.model_id) or stands_for(identity, self.identity()):
+            return self.identity()
+        if not stands_for(earlier.base_url[0], now.base_url[0]):
+            log.info("Taking %s to serve the same model as %s did.", hidden(now.base_url[0]), earlier.base_url[0])
+        return identity
+
+    def price(self) -> Price | None:
+        price = super().price() or listed_price(self.options.name, base_urls(self.options)[0])
+        return Price(price.input / 2, price.output / 2) if price and self.options.batch else price
+
+    def shares(self) -> Hashable:
+        return self.options.model, self.options.base_url
+
+    def estimator(self) -> Estimator:
+        options = self.options
+
+        def estimate(job: Job) -> tuple[int, float]:
+            seconds = _LATENCY_SECONDS / (options.concurrency or _USUAL_CONCURRENCY)
+            for limits, amount in ((options.rpm, 1), (options.tpm, charge_of(job))):
+                if limits:
+                    total = sum(limits) * (max(len(options.base_url), 1) if len(limits) == 1 else 1)
+                    seconds = max(seconds, 60 * amount / total)
+            return estimate_tokens(job.request), seconds
+
+        return estimate

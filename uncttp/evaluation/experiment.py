@@ -1,0 +1,141 @@
+"""The paper's experiment: choose each method's contender on validation, and score it on test."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from uncttp.data.task import Instance
+from uncttp.evaluation.findings import Findings, heading
+from uncttp.evaluation.marks import ERROR, Marks, fitting
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.evaluation.results import YARDSTICK, Conditions, Key, MethodResult, Results, ValidationResult
+from uncttp.evaluation.scoring import Scorer, score_fields
+from uncttp.evaluation.search import Search, validate
+from uncttp.selectors.baselines import at_random
+from uncttp.selectors.method import Contender, Method
+from uncttp.selectors.pool import Pool, Selection
+from uncttp.threads import in_thread
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One method at one number of shots: an entry of the results."""
+
+    method: Method
+    conditions: Conditions
+
+    @property
+    def key(self) -> Key:
+        return self.method.name, self.conditions.shots if self.method.has_shots else 0
+
+
+def trials(methods: Sequence[Method], options: EvaluationOptions) -> list[Trial]:
+    """A method with no examples is scored once, beside the first shots."""
+    seeds, search, embedder = options.seeds, options.search, options.embedding_model
+    return [
+        Trial(method, Conditions(shots, seeds, search, embedder if "embeddings" in method.needs else None))
+        for shots in dict.fromkeys(options.shots)
+        for method in methods
+        if method.has_shots or shots == options.shots[0]
+    ]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    pool: Pool
+    contenders: Mapping[str, Sequence[Contender]]  # by method; each has a selector
+    seed: int
+    seeds: int
+    validation: Sequence[Instance]  # in a random order
+    test: Sequence[Instance]
+    _drawn: dict[Key, list[Selection]] = field(default_factory=dict)
+
+    async def run(
+        self, scorer: Scorer, wanted: Sequence[Trial], search: Search, known: Mapping[Key, Marks], blank: Results
+    ) -> Findings:
+        """The findings for these trials alone, in `blank`. The yardstick is not asked again if it is `known`."""
+        found = Findings(replace(blank, methods=[], validation=[], notes=list(blank.notes)), marks := {})
+        complete = True
+        for shots in dict.fromkeys(trial.conditions.shots for trial in wanted):
+            some = [t for t in wanted if t.conditions.shots == shots and self.contenders[t.method.name]]
+            validated, winners = await self._choose(scorer, some, search, shots)
+            yardstick = None if YARDSTICK in winners else known.get((YARDSTICK, shots))
+            tested, sets = await self._test(scorer, list(winners.values()), shots, yardstick)
+            chosen_fairly = not any(one.count(ERROR) for one in validated.values())
+            complete = complete and chosen_fairly and not any(one.count(ERROR) for one in tested.values())
+            found.results.validation.extend(self._validation_results(some, validated, winners, shots))
+            usable = _usable(tested)
+            if YARDSTICK in usable:
+                marks[YARDSTICK, shots] = usable[YARDSTICK]
+            for trial in some:
+                name = winner.name if (winner := winners.get(trial.method.name)) else ""
+                if (lost := self.seeds - len(usable[name].seeds if name in usable else ())) and complete:
+                    found.results.notes.append(
+                        f"{heading(trial.key)} {lost} of {self.seeds} example sets are left out, because the model "
+                        "rejected most of their prompts. One long example can put a set past the model's context."
+                    )
+                if winner and name in usable:
+                    marks[trial.key] = usable[name]
+                    result = MethodResult(
+                        method=trial.method.name,
+                        shots=trial.key[1],
+                        conditions=trial.conditions,
+                        contender=name,
+                        category=winner.category if trial.method.contest else None,
+                        complete=chosen_fairly and not (tested[name].count(ERROR) or tested[YARDSTICK].count(ERROR)),
+                        **score_fields(usable[name], sets[name]),
+                    )
+                    found.results.methods.append(result)
+        return Findings(replace(found.results, complete=complete), marks)
+
+    async def sets(self, contenders: Sequence[Contender], shots: int) -> dict[str, list[Selection]]:
+        """Drawn once, and in a thread, where a user's selector may take its time or call the API."""
+        for one in contenders:
+            if (one.name, shots) not in self._drawn:
+                self._drawn[one.name, shots] = await in_thread(one.sets, self.pool, shots, self.seed, self.seeds)
+        return {one.name: self._drawn[one.name, shots] for one in contenders}
+
+    async def _choose(
+        self, scorer: Scorer, wanted: Sequence[Trial], search: Search, shots: int
+    ) -> tuple[dict[str, Marks], dict[str, Contender]]:
+        """The marks on validation, and the contender that stands for each method."""
+        entered = {t.method.name: {one.name: one for one in self.contenders[t.method.name]} for t in wanted}
+        contests = {t.method.name: list(entered[t.method.name]) for t in wanted if t.method.contest}
+        sets = await self.sets([one for some in entered.values() for one in some.values() if one.validated], shots)
+        marks, best = await validate(scorer, sets, contests, self.validation, search, f"{shots}-shot validation")
+        names = {method: best.get(method) if method in contests else next(iter(entered[method])) for method in entered}
+        return marks, {m: entered[m][name].finalist or entered[m][name] for m, name in names.items() if name}
+
+    async def _test(
+        self, scorer: Scorer, winners: Sequence[Contender], shots: int, yardstick: Marks | None
+    ) -> tuple[dict[str, Marks], dict[str, list[Selection]]]:
+        """Random is scored whether or not it was asked for, unless its answers are stored."""
+        sets = await self.sets([Contender(YARDSTICK, at_random), *winners] if winners else [], shots)
+        stored = {}
+        if yardstick and self.seeds - 1 in yardstick.seeds and not yardstick.count(ERROR):
+            stored = {YARDSTICK: yardstick.first(self.seeds)}
+        asked = {name: some for name, some in sets.items() if name not in stored}
+        return stored | await scorer.mark(f"{shots}-shot test", asked, self.test), sets
+
+    def _validation_results(
+        self, wanted: Sequence[Trial], marks: Mapping[str, Marks], winners: Mapping[str, Contender], shots: int
+    ) -> list[ValidationResult]:
+        categories = {one.name: one.category for t in wanted for one in self.contenders[t.method.name]}
+        chosen = {w.category or w.name for t in wanted if t.method.contest and (w := winners.get(t.method.name))}
+        return [
+            ValidationResult(
+                shots=shots,
+                contender=name,
+                category=categories[name],
+                chosen=(categories[name] or name) in chosen,
+                complete=not any(one.count(ERROR) for one in marks.values()),
+                **score_fields(some, self._drawn[name, shots]),
+            )
+            for name, some in _usable(marks).items()
+        ]
+
+
+def _usable(marks: Mapping[str, Marks]) -> dict[str, Marks]:
+    """The sets that fit and have an answer. No other has an accuracy."""
+    return {name: some.only(some.answered > 0) for name, some in fitting(marks).items() if some.answered.any()}

@@ -1,0 +1,49 @@
+"""Many runs in one table. The page opens with it, and the terminal prints nothing else."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from uncttp.evaluation.results import PRIMARY, YARDSTICK, Results
+from uncttp.probing.ttp import TtpSummary
+from uncttp.reports.verdict import in_words
+from uncttp.tables import NO_VALUE, Table
+
+if TYPE_CHECKING:
+    from uncttp.runs.run import Run
+
+
+def told_apart(runs: Sequence["Run"]) -> list["Run"]:
+    """Each run once. Those of one data set and model are known by their folders too."""
+    runs = list({run.path.resolve(): run for run in runs}.values())
+    repeats, seen = Counter(run.title for run in runs), Counter[str]()
+    for run in runs:
+        if repeats[run.title] > 1:
+            run.qualify(run.path.resolve().name)
+        seen[run.title] += 1
+        if seen[run.title] > 1:
+            run.qualify(str(seen[run.title]))
+    return runs
+
+
+def overview(runs: Sequence["Run"]) -> Table:
+    rows = []
+    for run in runs:
+        probed = run.summary if isinstance(run.summary, TtpSummary) and run.summary.categorised else None
+        uncertain = f"{probed.groups['uncertain'] / probed.categorised:.0%}" if probed else NO_VALUE
+        rows.append([run.title, uncertain, *_accuracies(run.results)])
+        rows += [[file.title, NO_VALUE, *_accuracies(file.results)] for file in run.result_files if file.is_transfer]
+    caption = (
+        "The share of probed texts that were uncertain, and the percent of test texts that each method got right. "
+        "Intervals are 95%. They are not widened for the number of runs, so one run in twenty may differ by chance."
+    )
+    header = ["run", "uncertain texts", "shots", "zero-shot", YARDSTICK, PRIMARY, "against random, in points"]
+    return Table("Overview", header, rows, caption, "overview")
+
+
+def _accuracies(results: Results | None) -> list[object]:
+    methods, primary = {r.key: r for r in results.methods} if results else {}, results and results.primary
+    shots = primary.shots if primary else next((shots for _, shots in methods if shots), 0)
+    scores = (methods.get(key) for key in (("zero-shot", 0), (YARDSTICK, shots), (PRIMARY, shots)))
+    means = [f"{100 * score.mean:.1f}" if score else NO_VALUE for score in scores]
+    return [shots or NO_VALUE, *means, in_words(primary.vs_random) if primary else NO_VALUE]

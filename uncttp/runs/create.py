@@ -1,0 +1,156 @@
+"""Drafting a run in a scratch folder, where every file is read and checked before the user's folder is touched."""
+
+import logging
+import os
+import re
+from collections.abc import Mapping
+from itertools import islice
+from pathlib import Path
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from uncttp.data.ingest import ingest, read_instances, resolve
+from uncttp.data.options import DataOptions
+from uncttp.data.sources import Source, name_of
+from uncttp.data.splits import SPLITS, split
+from uncttp.data.task import Task
+from uncttp.engine.providers import provider_for
+from uncttp.errors import InputError
+from uncttp.files import count_lines, replacing, sha256
+from uncttp.messages import command, option, visible
+from uncttp.probing.protocols import protocol_for
+from uncttp.probing.ttp import Ttp
+from uncttp.runs.manifest import Manifest, Split
+from uncttp.runs.models import settled
+from uncttp.runs.run import Run, split_file
+from uncttp.runs.spec import RunSpec
+from uncttp.selectors.methods import methods_for
+
+log = logging.getLogger(__name__)
+
+
+def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
+    """A `whole` run has validation and test texts too, and goes on to its report."""
+    probing, source, train = spec.probing, spec.sources["train"], folder / split_file("train")
+    model = settled(spec.model, spec.answers, logprobs=probing.logprobs)  # a mistake should not wait for a large file
+    protocol = protocol_for(probing)
+    if probing.selfcheck and not probing.samples:
+        raise InputError(f"{option('selfcheck')} compares the samples with the answer, so it needs 1 sample or more.")
+    if whole:
+        methods_for(spec.evaluation.methods, probing.samples, {})
+        if not issubclass(protocol, Ttp):
+            raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
+    task = ingest(source, spec.reading, train, labelled=protocol.labelled)
+    held_out = _held_out(spec, task, folder) if whole else {}
+    if probing.limit:
+        _keep(train, 0, probing.limit, 1)
+    if whole:
+        check_every_label(train, task, probing.limit)
+    whole_fingerprint = sha256(train)
+    if probing.shard:
+        index, count = map(int, probing.shard.split("/"))
+        if index >= count:
+            last = f"{count - 1}/{count}"
+            raise InputError(f"{option('shard', probing.shard)}: shards count from 0, so the last is {last}.")
+        _keep(train, index, None, count)
+    return Manifest(
+        name=visible(spec.name or (Path(spec.reading.task).stem if spec.reading.task else name_for(source))),
+        wording=spec.wording or UNSET,
+        identity=provider_for(model).identity(),
+        model=model,
+        answers=spec.answers,
+        probing=probing,
+        reading=spec.reading,
+        task=task,
+        data={"train": _described(train, source), **held_out},
+        whole_fingerprint=whole_fingerprint,
+        evaluation=spec.evaluation if whole else None,
+        pipeline=whole,
+    )
+
+
+def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) -> Run:
+    """The drafted run as a new one in `path`, or as the same run that is there. Any other is named and refused."""
+    if (old := Manifest.read(path)) is None:
+        return Run(drafted, manifest) if dry else Run(path, manifest, [drafted])
+    if not (differences := "; ".join(old.differences(manifest))):
+        merged = replace(
+            manifest,
+            probing=replace(manifest.probing, selfcheck=manifest.probing.selfcheck or old.probing.selfcheck),
+            data=old.data | manifest.data,
+            evaluation=manifest.evaluation or old.evaluation,
+            pipeline=manifest.pipeline or old.pipeline,
+        )
+        return Run(path, merged, [drafted])
+    if dry:
+        return Run(drafted, manifest)
+    if (other := Run(path, old)).has_open_batches:
+        raise InputError(
+            f"{path} holds a different run ({differences}), with open batches. Collect them first, or they are "
+            f"paid twice: {command('resume', path, batch=True)}"
+        )
+    # A start that got no reply at all, as with a mistyped model or URL, has nothing to protect.
+    if other.summary and other.summary.errors == other.summary.instances and not other.result_files:
+        return Run(path, manifest, [drafted])
+    raise InputError(
+        f"{path} holds a different run: {differences}. Give another {option('out')}: the cache still serves every "
+        f"reply that the two share. Or go on with the old one: {command('resume', path)}"
+    )
+
+
+def read_held_out(sources: Mapping[str, Source], reading: DataOptions, task: Task, folder: Path) -> dict[str, Split]:
+    splits = {}
+    for name in filter(sources.__contains__, SPLITS[1:]):
+        ingest(sources[name], reading, folder / split_file(name), task=task)
+        splits[name] = _described(folder / split_file(name), sources[name])
+    return splits
+
+
+def check_every_label(train: Path, task: Task, limit: int | None) -> None:
+    """Examples are chosen for every label, so each must be among the texts that are probed."""
+    present = {instance.label for instance in read_instances(train)}
+    if missing := [label for label in task.labels if label not in present]:
+        remedy = f" If the file is sorted by label, shuffle it or raise {option('limit')}." if limit else ""
+        raise InputError(f"No training text has the label '{missing[0]}', so it would have no example.{remedy}")
+
+
+def name_for(source: Source) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return "data"
+    path = Path(source).absolute()
+    stem = re.sub(r"[-_ ]*[*?].*", "", path.name).partition(".")[0]
+    return path.parent.name if stem in ("", "train") and path.parent.name else stem
+
+
+def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
+    """The user's validation and test texts, or else parts of the one file, which leave fewer for training."""
+    source, sizes = spec.sources["train"], spec.grid.sizes
+    if len(spec.sources) == len(SPLITS):
+        if sizes:
+            log.warning("%s is for splitting one file. Your three files are used whole.", option("sizes"))
+        return read_held_out(spec.sources, spec.reading, task, folder)
+    if len(spec.sources) > 1:
+        raise InputError(f"Give both {option('validation')} and {option('test')}, or neither to have one file split.")
+    resolved, described = resolve(source, spec.reading)
+    if sizes and len(sizes) != len(SPLITS):
+        raise InputError(f"{option('sizes')} takes three numbers: those of train, validation and test.")
+    paths = {name: folder / split_file(name) for name in SPLITS}
+    whole, for_test = paths["train"].rename(folder / "whole"), None
+    if described.download and described.download.test_member and str(source).lower().endswith(".zip"):
+        for_test = folder / "for-test"
+        ingest(source, replace(resolved, member=described.download.test_member), for_test, task=task)
+    split(whole, task.labels, sizes or described.sizes, spec.probing.seed, paths, for_test)
+    return {name: _described(paths[name], source) for name in SPLITS[1:]}
+
+
+def _described(path: Path, source: Source) -> Split:
+    original = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    if original and original.is_file():
+        return Split(visible(original.absolute()), count_lines(path), sha256(path), sha256(original))
+    return Split(visible(name_of(source)), count_lines(path), sha256(path))
+
+
+def _keep(path: Path, start: int, stop: int | None, step: int) -> None:
+    with replacing(path) as scratch, path.open("rb") as source, scratch.open("wb") as target:
+        target.writelines(islice(source, start, stop, step))

@@ -1,0 +1,194 @@
+"""Evaluating a probed run: what is not yet in its results is found out, and added to them."""
+
+import logging
+import random
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from uncttp.data.overlap import shared
+from uncttp.data.task import Instance
+from uncttp.engine.credentials import hidden
+from uncttp.engine.engine import Engine
+from uncttp.engine.invocation import Invocation
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.receipts import open_receipts, receipts_folder
+from uncttp.engine.request import Request
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.evaluation.results import Results
+from uncttp.files import digest, slug
+from uncttp.runs import probing
+from uncttp.runs.manifest import Split
+from uncttp.runs.result_files import ResultFile
+from uncttp.selectors.method import CustomSelector, Materials, Method
+from uncttp.selectors.methods import methods_for
+from uncttp.selectors.pool import Pool
+from uncttp.threads import in_thread, to_the_end
+
+if TYPE_CHECKING:
+    from uncttp.evaluation.experiment import Experiment, Trial
+    from uncttp.evaluation.findings import Findings
+    from uncttp.evaluation.search import Search
+    from uncttp.runs.run import Run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Evaluation:
+    """What is asked for, and afterwards what came of it."""
+
+    options: EvaluationOptions
+    data: Mapping[str, Split]
+    transfer: tuple[ModelOptions, str] | None = None  # another model, and its identity, to give the examples to
+    selectors: Mapping[str, CustomSelector] = field(default_factory=dict)
+    search: "Search | None" = None  # for a dry run, in place of that of the options
+    results: Results | None = None  # for the methods asked for
+    changed: bool = False  # whether the stored results did
+
+
+async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluation: Evaluation) -> None:
+    """`engine` is that of the model that was probed."""
+    await in_thread(__import__, "uncttp.evaluation.experiment")  # numpy is slow to import, and a probe needs none
+    from uncttp.evaluation.experiment import trials
+    from uncttp.evaluation.findings import Findings
+    from uncttp.evaluation.scoring import Scorer
+
+    options, manifest = evaluation.options, run.manifest
+    methods, notes = methods_for(options.methods, manifest.probing.samples, evaluation.selectors)
+    if any("selfcheck" in method.needs for method in methods):
+        await probing.add_selfcheck(run, engine)
+    model, identity = evaluation.transfer or (manifest.model, manifest.identity)
+    blank = Results(
+        model=model.model,
+        identity=hidden(identity),
+        examples_from=manifest.model.model,
+        data={name: split.fingerprint for name, split in evaluation.data.items()},
+        search=options.search,
+        seeds=options.seeds,
+        methods=[],
+        validation=[],
+        notes=notes,
+        complete=True,
+    )
+    own = ResultFile(run, run.path / "results.json")
+    file = await in_thread(ResultFile.of_transfer, run, model.model, hidden(identity)) if evaluation.transfer else own
+    earlier = await in_thread(lambda: found.findings if (found := file.on(blank.data)) else Findings(blank, {}))
+    wanted = trials(methods, options)
+    missing, improvable = earlier.lacking(wanted)
+    experiment = await prepare(run, engine, evaluation, [trial.method for trial in missing + improvable], notes)
+    for note in () if engine.dry else notes:
+        log.warning("%s", note)
+    if improvable:  # only those whose replies are all still cached, so that none is paid for twice
+        async with Invocation(dry=True).engine(model, identity) as cached:
+            again = await experiment.run(Scorer(cached, run.prompter), improvable, options.search, {}, blank)
+        missing += [trial for trial in improvable if earlier.agrees(again, trial.key)]
+
+    async def score(by: Engine) -> "Findings":
+        todo = [trial for trial in wanted if trial in missing]
+        search = evaluation.search or options.search
+        return await experiment.run(Scorer(by, run.prompter), todo, search, earlier.marks, blank)
+
+    if evaluation.transfer:
+        await engine.backend.aclose()  # its workers may hold the GPU
+        async with invocation.engine(model, identity, transfer_state(run, model, identity)) as other:
+            fresh = await score(other)
+    else:
+        fresh = await score(engine)
+    if not engine.dry:
+        await to_the_end(_keep, evaluation, file, earlier, fresh, wanted, list(experiment.test))
+        for note in fresh.results.notes[len(notes) :]:
+            log.warning("%s", note)
+    if not fresh.results.complete:
+        engine.stop_unless_dry("Some calls of the evaluation got no reply. The results leave them out.")
+
+
+def _keep(
+    evaluation: Evaluation,
+    file: ResultFile,
+    earlier: "Findings",
+    fresh: "Findings",
+    wanted: Sequence["Trial"],
+    texts: list[Instance],
+) -> None:
+    added = earlier.added(fresh)
+    evaluation.changed = not file.path.exists() or file.results.methods != added.results.methods
+    file.save(added, texts)
+    latest = earlier.added(fresh, keep_stronger=False).results
+    by_key, shots = {result.key: result for result in latest.methods}, evaluation.options.shots
+    evaluation.results = replace(
+        latest,
+        seeds=evaluation.options.seeds,
+        methods=[by_key[trial.key] for trial in wanted if trial.key in by_key],
+        validation=[score for score in latest.validation if score.shots in shots],
+        complete=fresh.results.complete,
+    )
+
+
+def transfer_state(run: "Run", model: ModelOptions, identity: str) -> Path:
+    """The folder for a transfer's open batches. Release 0.1 named it by the model alone."""
+    short = run.path / f"transfer-{slug(model.model)}"
+    return short if open_receipts(receipts_folder(short)) else run.path / f"{short.name}-{digest(identity)}"
+
+
+async def prepare(
+    run: "Run", engine: Engine, evaluation: Evaluation, methods: Sequence[Method], notes: list[str]
+) -> "Experiment":
+    """Gather each method's contenders. What the user should know of them is added to `notes`."""
+    from uncttp.evaluation.experiment import Experiment
+
+    async def ask(title: str, requests: Sequence[Request]) -> list[str | None]:
+        await engine.fill(title, lambda: requests, len(requests))
+        replies = await engine.reading(lambda: [r[""][0] for _, r in engine.read(requests, lambda one: {"": one})])
+        if any(reply.error for reply in replies):
+            engine.stop_unless_dry(f"Some calls for {title} got no reply.")
+        return list(map(run.prompter.answer, replies))
+
+    def texts(split: str) -> list[Instance]:
+        return list(run.instances(split, evaluation.data[split].fingerprint))
+
+    manifest, options = run.manifest, evaluation.options
+    pool = await in_thread(Pool.of, run.rows(), manifest.task.labels)
+    validation, test = await in_thread(texts, "validation"), await in_thread(texts, "test")
+    notes += await in_thread(_leaks, run, validation, test)
+    random.Random(manifest.probing.seed).shuffle(validation)  # a race's slices must not follow the file's order
+    given = Materials(
+        pool=pool,
+        categories=list(run.categorised.categories),
+        samples=manifest.probing.samples,
+        queries=[text.text for text in test],
+        embedding_model=options.embedding_model,
+        cache=manifest.model.cache_folder,
+        prompter=run.prompter,
+        ask=ask,
+    )
+    entered = {}
+    for method in dict.fromkeys(methods):
+        found = await in_thread(method.contenders, given)
+        entered[method.name] = await found if isinstance(found, Awaitable) else found
+    contenders = {name: [one for one in some if one.selector] for name, some in entered.items()}
+    if empty := sorted({one.name for some in entered.values() for one in some if not one.selector}):
+        notes.append(f"Empty categories are dropped: {', '.join(empty)}.")
+    if dropped := [name for name, some in contenders.items() if not some]:
+        notes.append(f"These methods have no examples, and so no result: {', '.join(dropped)}.")
+    label, fewest = min(pool.by_label.items(), key=lambda entry: len(entry[1]))
+    if len(fewest) < max(options.shots):
+        notes.append(f"The label '{label}' has only {len(fewest)} usable text(s), so larger sets hold fewer of it.")
+    return Experiment(pool, contenders, manifest.probing.seed, options.seeds, validation, test)
+
+
+def _leaks(run: "Run", validation: Sequence[Instance], test: Sequence[Instance]) -> list[str]:
+    pairs = {
+        ("train", "validation"): shared(run.instances("train"), validation),
+        ("train", "test"): shared(run.instances("train"), test),
+        ("validation", "test"): shared(validation, test),
+    }
+    return [
+        f"{found.count} {second} text(s) are shared with {first} ({found.examples}). "
+        "No text is used as its own example, but scores may still be flattered."
+        for (first, second), found in pairs.items()
+        if found.count
+    ]

@@ -1,0 +1,82 @@
+"""run.json: all that makes a run what it is."""
+
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+from msgspec import UNSET, Struct, UnsetType, field
+from msgspec.structs import asdict, replace
+
+from uncttp.data.options import DataOptions
+from uncttp.data.task import Task
+from uncttp.engine.credentials import hidden, stands_for
+from uncttp.engine.options import ModelOptions
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.files import digest, read_json, slug, write_json
+from uncttp.messages import option
+from uncttp.probing.options import AnswerOptions, ProbeOptions
+
+FORMAT = 1  # of run.json, and of the folder's JSON Lines files
+
+
+class Split(Struct, frozen=True):
+    source: str
+    rows: int
+    fingerprint: str  # of the instances, so the same however the file was saved
+    source_sha256: str | None = None
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for package in ("uncttp", "llama-cpp-python"):
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str  # of the data set, for reports
+    wording: str | UnsetType = UNSET  # the task's name, where a grid has several
+    identity: str
+    model: ModelOptions
+    answers: AnswerOptions
+    probing: ProbeOptions
+    reading: DataOptions
+    task: Task
+    data: dict[str, Split]
+    whole_fingerprint: str  # of all the training texts, of which a shard has some
+    evaluation: EvaluationOptions | None = None  # the latest that was asked for
+    pipeline: bool = False  # made by `run`, so that a resume goes on to the report
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    @staticmethod
+    def read(folder: Path) -> "Manifest | None":
+        return read_json(path, Manifest, newest=FORMAT) if (path := folder / "run.json").is_file() else None
+
+    def write(self, folder: Path) -> None:
+        """Without keys, and without the cap, which every resume would otherwise be granted anew."""
+        model = replace(self.model, max_cost=None, base_url=tuple(map(hidden, self.model.base_url)))
+        write_json(folder / "run.json", replace(self, model=model, identity=hidden(self.identity)))
+
+    @property
+    def default_folder(self) -> Path:
+        """The same for the same run, and another for another."""
+        run = (self.identity, self.task, self.probing, self.answers, self.data["train"].fingerprint)
+        return Path("uncttp-runs") / f"{slug(self.name)}-{slug(self.model.name)}-{digest(run)}"
+
+    def differences(self, new: "Manifest") -> list[str]:
+        """Why `new` is another run than this one."""
+        found = [
+            f"the {name} data ({split.source}) is not what the run was started with"
+            for name, split in new.data.items()
+            if name in self.data and split.fingerprint != self.data[name].fingerprint
+        ]
+        if not stands_for(self.identity, new.identity):
+            found.append(f"its model is {self.identity}, not {hidden(new.identity)}")
+        was, now = (asdict(one.probing) | asdict(one.answers) for one in (self, new))
+        changed = [name for name in was if was[name] != now[name] and name != "selfcheck"]
+        found += [f"its {option(name)} is {was[name]}, not {now[name]}" for name in changed]
+        if (self.task.labels, self.task.templates) != (new.task.labels, new.task.templates):
+            found.append("its labels or templates are different")
+        return found

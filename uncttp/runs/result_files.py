@@ -1,0 +1,119 @@
+"""results.json and answers.jsonl, of a run's own model or of one that was given its examples."""
+
+import logging
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from uncttp.data.task import Instance
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.evaluation.results import FORMAT, Conditions, Results
+from uncttp.files import digest, read_json, read_lines, slug, write_json, write_lines
+from uncttp.messages import visible
+
+if TYPE_CHECKING:
+    from uncttp.evaluation.findings import Findings
+    from uncttp.runs.run import Run
+
+log = logging.getLogger(__name__)
+
+
+class ResultFile:
+    def __init__(self, run: "Run", path: Path) -> None:
+        self.run = run
+        self.path = path
+        self.answers = path.with_name(f"answers{path.stem.removeprefix('results')}.jsonl")
+        self.is_transfer = path.name != "results.json"
+
+    @classmethod
+    def of_transfer(cls, run: "Run", model: str, identity: str) -> "ResultFile":
+        """Named for the model, and for its identity too if another model has that name."""
+        for file in run.result_files:
+            if file.is_transfer and (file.results.identity or file.results.model) in (identity, model):
+                return file
+        path = run.path / f"results-{slug(model)}.json"
+        return cls(run, path.with_stem(f"{path.stem}-{digest(identity)}") if path.exists() else path)
+
+    @property
+    def model_name(self) -> str:
+        """In full if its short form is another model's too."""
+        name = visible(self.results.model.partition(":")[2])
+        return (
+            name
+            if sum(slug(f.results.model) == slug(self.results.model) for f in self.run.result_files) > 1
+            else slug(name)
+        )
+
+    @property
+    def title(self) -> str:
+        run = self.run
+        return (
+            f"{run.data_name}, {self.model_name} with the examples of {run.model_name}"
+            if self.is_transfer
+            else run.title
+        )
+
+    @cached_property
+    def results(self) -> Results:
+        results = read_json(self.path, Results, newest=FORMAT)
+        return results if results.identity or results.data else self._upgraded(results)
+
+    @cached_property
+    def test_texts(self) -> list[Instance]:
+        fingerprint = self.results.data.get("test")
+        return list(self.run.instances("test", fingerprint)) if fingerprint else []
+
+    @cached_property
+    def findings(self) -> "Findings":
+        from uncttp.evaluation.findings import Findings
+        from uncttp.evaluation.marks import Answer, as_marks
+
+        answers = read_lines(self.answers, Answer) if self.answers.exists() else ()
+        return Findings(self.results, as_marks(answers, self.test_texts, self.run.manifest.task.labels))
+
+    def on(self, data: dict[str, str]) -> "ResultFile | None":
+        """This model's results on those texts: the current ones, or ones that were set aside."""
+        return next((f for f in (self, self._aside(data)) if f.path.exists() and f.results.data == data), None)
+
+    def save(self, findings: "Findings", texts: list[Instance]) -> None:
+        """Results on other texts are set aside in earlier/, from where an evaluation on those takes them back."""
+        from uncttp.evaluation.marks import as_answers
+
+        if self.path.exists() and self.results.data != findings.results.data:
+            aside = self._aside(self.results.data)
+            write_json(aside.path, self.results)
+            if self.answers.exists():
+                self.answers.replace(aside.answers)
+            log.warning("The results on other texts are kept in %s.", aside.path)
+        write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
+        write_json(self.path, findings.results)
+        for path in ((back := self._aside(findings.results.data)).path, back.answers):
+            path.unlink(missing_ok=True)
+        self.run.forget()
+
+    def upgrade(self) -> None:
+        write_json(self.path, self.results)
+
+    def _aside(self, data: dict[str, str]) -> "ResultFile":
+        return ResultFile(self.run, self.run.path / "earlier" / f"{self.path.stem}-{digest(data)}.json")
+
+    def _upgraded(self, old: Results) -> Results:
+        """Release 0.1 did not say what results were of. They are of the stored splits, if they are as many."""
+        manifest = self.run.stored or self.run.manifest
+        options = manifest.evaluation or EvaluationOptions()
+        first = next((result.shots for result in old.methods if result.shots), options.shots[0])
+        same = "test" in manifest.data and all(result.texts == manifest.data["test"].rows for result in old.methods)
+
+        def conditions(method: str, shots: int) -> Conditions:
+            embedder = options.embedding_model if method == "similarity" else None
+            return Conditions(shots or first, old.seeds, old.search, embedder)
+
+        return replace(
+            old,
+            identity=None if self.is_transfer else manifest.identity,
+            data={name: split.fingerprint for name, split in manifest.data.items() if same or name == "train"},
+            methods=[replace(r, conditions=conditions(*r.key), complete=old.complete) for r in old.methods],
+            validation=[replace(score, complete=old.complete) for score in old.validation],
+        )

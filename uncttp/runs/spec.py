@@ -1,0 +1,143 @@
+"""The options of a command as one typed value. Flags, keywords, TOML keys and the environment all end here."""
+
+import csv
+import difflib
+import os
+import re
+from collections.abc import Collection, Iterable, Mapping
+from typing import Annotated, Any, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec import Meta, Struct, field
+from msgspec.structs import FieldInfo, fields, replace
+
+from uncttp.data.options import DataOptions
+from uncttp.engine.options import ModelOptions
+from uncttp.errors import InputError
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.messages import option, variable
+from uncttp.probing.options import AnswerOptions, ProbeOptions
+
+S = TypeVar("S", bound=Struct)
+
+COMMA_SEPARATED = ("labels", "methods", "shots", "sizes")  # other lists are given by repeating the flag
+_SWITCHED = dict.fromkeys(["y", "yes", "t", "on"], True) | dict.fromkeys(["n", "no", "f", "off"], False)
+
+
+class GridOptions(Struct, frozen=True, kw_only=True):
+    """What `run` takes beyond the other commands, or takes several of."""
+
+    model: Annotated[
+        tuple[str, ...], Meta(title="Model", description="openai:NAME or llama:...; repeat it for several.")
+    ] = ()
+    task: Annotated[
+        tuple[str, ...],
+        Meta(title="Data", description="A task file or preset; repeat it for several.", extra={"keyword": "StrPath"}),
+    ] = ()
+    sizes: Annotated[
+        tuple[Annotated[int, Meta(ge=1)], ...],
+        Meta(title="Data", description="TRAIN,VALIDATION,TEST, to split one file. Default: the preset's, or by size."),
+    ] = ()
+
+
+class CallOptions(Struct, frozen=True, kw_only=True):
+    dry_run: Annotated[bool, Meta(title="Cost", description="Send nothing: give calls, tokens, cost and time.")] = False
+
+
+def _options(*kinds: type[Struct], without: Collection[str] = ()) -> dict[str, tuple[type[Struct], FieldInfo]]:
+    kinds += (CallOptions,)
+    return {f.name: (kind, f) for kind in kinds for f in fields(kind) if f.name not in without}
+
+
+_PROBING = (ModelOptions, DataOptions, ProbeOptions, AnswerOptions)
+COMMANDS = {
+    "probe": _options(*_PROBING),
+    "run": _options(*_PROBING, EvaluationOptions, GridOptions, without=("shard", "unlabelled")),
+    "resume": _options(ModelOptions),
+    "evaluate": _options(EvaluationOptions, ModelOptions, DataOptions, without=("task", "labels")),
+    "predict": _options(ModelOptions, DataOptions, AnswerOptions, without=("task", "labels")),
+    "bench": _options(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id")),
+}
+
+
+class RunSpec(Struct, frozen=True, kw_only=True):
+    """One value for each concern. What is not `given` is a default, which a stored run or a TOML file overrides."""
+
+    model: ModelOptions = field(default_factory=ModelOptions)
+    reading: DataOptions = field(default_factory=DataOptions)
+    probing: ProbeOptions = field(default_factory=ProbeOptions)
+    answers: AnswerOptions = field(default_factory=AnswerOptions)
+    evaluation: EvaluationOptions = field(default_factory=EvaluationOptions)
+    grid: GridOptions = field(default_factory=GridOptions)
+    call: CallOptions = field(default_factory=CallOptions)
+    given: frozenset[str] = frozenset()
+    sources: Mapping[str, Any] = field(default_factory=dict)  # of train, validation and test: paths, lists or frames
+    name: str | None = None  # of the data set
+    wording: str | None = None  # the task's name, where a grid has several
+
+    @classmethod
+    def parse(cls, command: str, keywords: Mapping[str, Any], *, environment: bool = True) -> "RunSpec":
+        """None means not given. The environment then has its say, except on the model of a stored run."""
+        known = COMMANDS[command]
+        for name in keywords.keys() - known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise InputError(f"There is no option '{name}' here." + (f" Did you mean '{close[0]}'?" if close else ""))
+        values: dict[type[Struct], dict[str, Any]] = {kind: {} for kind in _PARTS}
+        for name, (kind, info) in known.items():
+            if (value := keywords.get(name)) is not None:
+                values[kind][name] = _converted(info, value, option(name))
+            elif environment and (text := os.environ.get(variable(name))) and (command, name) not in _OF_THE_RUN:
+                spaced = is_list(info) and name not in (*COMMA_SEPARATED, "task")
+                values[kind][name] = _converted(info, text.split() if spaced else text, variable(name))
+        parts: dict[str, Any] = {_PARTS[kind]: kind(**some) for kind, some in values.items()}
+        return cls(given=frozenset(name for some in values.values() for name in some), **parts)
+
+    def over(self, stored: S) -> S:
+        """`stored`, changed by whatever was given."""
+        mine = getattr(self, _PARTS[type(stored)])
+        return replace(stored, **{name: getattr(mine, name) for name in self.given & {*stored.__struct_fields__}})
+
+    def above(self, lower: "RunSpec") -> "RunSpec":
+        parts = {part: self.over(getattr(lower, part)) for part in _PARTS.values()}
+        return replace(lower, given=self.given | lower.given, sources={**lower.sources, **self.sources}, **parts)
+
+    def on(self, **sources: Any) -> "RunSpec":
+        return replace(self, sources={name: source for name, source in sources.items() if source is not None})
+
+
+_PARTS: dict[type[Struct], str] = {
+    type(part): name for name, part in msgspec.structs.asdict(RunSpec()).items() if isinstance(part, Struct)
+}
+_OF_THE_RUN = (("resume", "model"), ("evaluate", "model"))
+
+
+def is_list(info: FieldInfo) -> bool:
+    return get_origin(get_args(info.type)[0]) is tuple
+
+
+def _converted(info: FieldInfo, value: Any, called: str) -> Any:
+    if is_list(info):
+        value = _listed(info.name, value)
+    elif info.name == "price" and isinstance(value, list | tuple):
+        value = ",".join(map(str, value))
+    elif get_args(info.type)[0] is bool and isinstance(value, str):
+        value = _SWITCHED.get(value.lower(), value)
+    kind = str if info.name == "protocol" else info.type
+    try:
+        return msgspec.convert(_plain(value), kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem = re.sub(r"`| - at `.*", "", str(error))
+        problem = problem.replace("int, got str", "a whole number").replace("float, got str", "a number")
+        raise InputError(f"{called}: {problem}.") from None
+
+
+def _plain(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    if isinstance(value, str) and name in COMMA_SEPARATED:
+        parts = next(csv.reader([" ".join(value.splitlines())], skipinitialspace=True))  # "a, b",c is two labels
+        return [part.strip() for part in parts if part.strip()]
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    return list(map(str if name == "labels" else _plain, values))

@@ -1,0 +1,72 @@
+"""What a method must say: its name, what it needs, and its contenders. Each contender draws sets of examples."""
+
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from uncttp.engine.request import Request
+from uncttp.errors import InputError
+from uncttp.probing.prompts import Prompter
+from uncttp.selectors.pool import Candidate, Pool, Selection, Selector, complete
+
+Need = Literal["samples", "selfcheck", "embeddings"]  # beyond the probes, which every method has
+
+# A user's own way to choose: (candidates, shots for each label, seeded chance) -> the examples, in order.
+CustomSelector = Callable[[Sequence[Candidate], int, random.Random], Sequence[Candidate]]
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a method may use. It never sees the label of a validation or test text."""
+
+    pool: Pool
+    categories: Sequence[str]  # all that the protocol has, from certain-wrong to certain-right
+    samples: int
+    queries: Sequence[str]  # the test texts
+    embedding_model: str
+    cache: Path
+    prompter: Prompter
+    # Puts requests to the probed model, as a pass with this title, and gives their labels. Cache and cap apply.
+    ask: Callable[[str, Sequence[Request]], Awaitable[list[str | None]]]
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str  # it seeds the sets, so a new name means new calls
+    selector: Selector | None  # None if its category has no texts
+    category: str | None = None
+    validated: bool = True  # False if it has no one set that validation could choose
+    finalist: "Contender | None" = None  # goes to the test in its place
+
+    def sets(self, pool: Pool, shots: int, seed: int, seeds: int) -> list[Selection]:
+        """The same whichever other methods are evaluated, so that their replies are found again."""
+        assert self.selector
+        return [self.selector(pool, shots, random.Random(f"{seed}/{self.name}/{shots}/{i}")) for i in range(seeds)]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    # A plain function is run in a thread. One that asks the model is async.
+    contenders: Callable[[Materials], Sequence[Contender] | Awaitable[Sequence[Contender]]]
+    needs: tuple[Need, ...] = ()
+    contest: bool = False  # its best contender on validation goes to the test; else it has only one
+    has_shots: bool = True
+    custom: bool = False  # a user's function, which may differ from that of an earlier evaluation
+
+
+def single(name: str, selector: Selector, *needs: Need, validated: bool = True, has_shots: bool = True) -> Method:
+    return Method(name, lambda _: [Contender(name, selector, validated=validated)], needs, has_shots=has_shots)
+
+
+def custom(name: str, choose: CustomSelector) -> Method:
+    def select(pool: Pool, shots: int, chance: random.Random) -> Selection:
+        examples = list(choose(pool.all(), shots, chance))
+        if not all(isinstance(example, Candidate) for example in examples):
+            raise InputError(f"The selector '{name}' must return some of the candidates that it is given.")
+        by_label = {label: [e for e in examples if e.label == label][:shots] for label in pool.by_label}
+        return Selection(examples, spares=complete(pool, by_label, shots, chance).spares)
+
+    return Method(name, lambda _: [Contender(name, select)], custom=True)

@@ -1,0 +1,66 @@
+"""Between blocking and async code, in both directions. An event loop never waits on either."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from functools import cache, partial, wraps
+from typing import Any, ParamSpec, TypeVar
+
+import anyio.to_thread
+
+from uncttp.errors import InputError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_THREAD = "uncttp"
+
+
+async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """For work that grows with the data. Ctrl-C does not wait for it, so it must write nothing that is kept."""
+    return await anyio.to_thread.run_sync(partial(function, *args, **kwargs), abandon_on_cancel=True)
+
+
+async def to_the_end(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """The same for writing results, which goes on through a Ctrl-C."""
+    with anyio.CancelScope(shield=True):
+        return await anyio.to_thread.run_sync(partial(function, *args, **kwargs))
+    raise AssertionError("nothing cancels this scope")
+
+
+@cache
+def _loop(process: int) -> asyncio.AbstractEventLoop:
+    """One for a process's life, as a user's client keeps its connections. A forked child inherits no thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
+    return loop
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The function as an ordinary one, which also works where an event loop is already running (Jupyter)."""
+
+    @wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if threading.current_thread().name == _THREAD:
+            raise InputError(f"uncttp.{call.__name__} would wait for ever here. Await uncttp.{function.__name__}.")
+        unwound = threading.Event()
+
+        async def work() -> T:
+            try:
+                return await function(*args, **kwargs)
+            finally:
+                unwound.set()
+
+        future = asyncio.run_coroutine_threadsafe(work(), _loop(os.getpid()))
+        try:
+            while not unwound.wait(0.5):  # a wait with no end cannot be interrupted on Windows
+                pass
+        except KeyboardInterrupt:
+            future.cancel()
+            unwound.wait()  # for replies to be stored and rows written; a second Ctrl-C does not wait
+            raise
+        return future.result()
+
+    call.__name__ = call.__qualname__ = function.__name__.removeprefix("a")
+    return call
