@@ -33,7 +33,7 @@ def test_the_blocking_api_works_inside_a_selector(provider, probe):
 
 
 def longest_stretch(work):
-    """The most function calls that the event loop makes without a turn for other tasks. Calls do not vary as time does."""
+    """The most function calls that the loop makes without a turn for other tasks. Unlike time, they do not vary."""
     calls = longest = 0
 
     def count(frame, event, arg):

@@ -65,5 +65,5 @@ def test_the_model_in_the_environment_never_turns_an_evaluation_into_a_transfer(
 
 
 def test_a_switch_shows_no_type_in_the_help(cli):
-    for words in ("", "run", "cache prune"):
+    for words in ("", "run", "cache", "cache prune"):
         assert "bool" not in cli(f"{words} --help").stdout.lower()

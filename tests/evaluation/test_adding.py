@@ -36,10 +36,10 @@ def test_a_users_own_selector_outlives_a_resume(provider, cli):
 
 def test_a_changed_selector_replaces_its_namesake_on_both_splits(provider):
     splits = {"validation": "validation.csv", "test": "test.csv"}
-    for index, seeds in ((0, 3), (1, 2)):
-        selectors = {"mine": lambda candidates, *_, index=index: [candidates[index], candidates[-1]]}
+    for ids, seeds in (((0, 1), 3), ((2, 3), 2)):
+        selectors = {"mine": lambda candidates, *_, ids=ids: [one for one in candidates if one.id in ids]}
         uncttp.evaluate("run", **splits, methods="zero-shot", seeds=seeds, selectors=selectors)
-    assert [example["id"] for example in uncttp.select("run")] == [2, 131]
+    assert {example["id"] for example in uncttp.select("run")} == {2, 3}
 
 
 def test_one_more_method_keeps_the_others_and_their_shots_and_search(provider, cli):

@@ -97,7 +97,8 @@ def test_corrected_test_labels_score_both_runs(serve, cli):
 def test_every_export_names_its_model_and_data(wordings, cli):
     cli(f"run data.csv --model openai:tiny-7 --task plain.toml --task post.toml --out grid {SMALL}")
     cli("report grid --export out")
-    assert len(exported := list(Path("out").iterdir())) > 25
+    exported = list(Path("out").iterdir())
+    assert len(exported) > 25
     for path in exported:
         assert "data (p" in (content := path.read_text()) and "tiny-7" in content, path
 

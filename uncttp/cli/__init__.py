@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from uncttp.cli import bench, cache, predict, pull, results, runs
-from uncttp.cli.flags import Command
+from uncttp.cli.flags import Command, Group
 
 app = typer.Typer(
     name="uncttp",
+    cls=Group,
     help="Find which texts a language model is unsure of, and turn them into better few-shot examples.",
     epilog="New here? Try: uncttp demo\n\nA flag can also be set in the environment: --max-cost as UNCTTP_MAX_COST.",
     no_args_is_help=True,
@@ -36,10 +37,7 @@ def _print_version(asked: bool) -> None:
 @app.callback()
 def _options(
     _: Annotated[
-        bool,
-        typer.Option(
-            "--version", callback=_print_version, is_eager=True, metavar="", help="Show the version and exit."
-        ),
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
     pass

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli.flags import AsJson, Command
+from uncttp.cli.flags import AsJson, Command, Group
 from uncttp.cli.output import STOPPED, reporting
 from uncttp.engine import cache_tools
 from uncttp.engine.cache import Store, open_replies
@@ -17,7 +17,7 @@ from uncttp.errors import InputError
 from uncttp.files import default_cache
 from uncttp.reports.console import say
 
-app = typer.Typer(help="Look after the cache of replies.", no_args_is_help=True)
+app = typer.Typer(cls=Group, help="Look after the cache of replies.", no_args_is_help=True)
 
 Folder = Annotated[
     Path | None,

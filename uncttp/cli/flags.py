@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 import typer
 from msgspec.structs import FieldInfo
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from uncttp.messages import flag, variable
 from uncttp.runs.spec import COMMA_SEPARATED, COMMANDS, is_list
@@ -19,16 +19,29 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print the summary alone on
 _SWITCHED_BOTH_WAYS = ("batch",)  # a run remembers it, so it must be possible to turn off
 
 
-class Command(TyperCommand):
+class _PlainSwitches:
+    """Typer would show a switch's type in the help, also for those that it adds itself."""
+
+    def get_params(self, ctx: Any) -> Any:
+        params = super().get_params(ctx)  # type: ignore[misc]
+        for param in params:
+            if isinstance(param, TyperOption) and param.is_flag:
+                param.metavar = ""
+        return params
+
+
+class Group(_PlainSwitches, TyperGroup):
+    pass
+
+
+class Command(_PlainSwitches, TyperCommand):
     """Every flag can be set in the environment. `RunSpec` reads the variables of those that it declares."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for param in self.params:
-            if isinstance(param, TyperOption):
-                param.metavar, param.show_envvar = "" if param.is_flag else param.metavar, False
-                if param.allow_from_autoenv:
-                    param.envvar = variable(param.opts[0].removeprefix("--").replace("-", "_"))
+            if isinstance(param, TyperOption) and param.allow_from_autoenv:
+                param.envvar, param.show_envvar = variable(param.opts[0].removeprefix("--").replace("-", "_")), False
 
 
 def with_flags(name: str, *, without: Collection[str] = (), **helps: str) -> Callable[[F], F]:

@@ -30,6 +30,7 @@ class Feed:
         self._failures = failures  # of this invocation only, so that a resume asks again
         self._meter = meter
         self._counted = meter  # where lookups are counted
+        self._lookups = 0
         self._ready: deque[Job] = deque()
         self._in_flight: set[bytes] = set()
         self._unwritten: list[tuple[bytes, bytes]] = []
@@ -37,8 +38,10 @@ class Feed:
 
     async def peek(self) -> Job | None:
         while not self._ready:
-            await anyio.lowlevel.checkpoint()  # a long stretch with no wait must not starve other tasks
-            if not (self._ready or self._look_up()):
+            # One lookup for each turn of the event loop, however many tasks pull, so that others are not starved.
+            lookups = self._lookups
+            await anyio.lowlevel.checkpoint()
+            if not (self._ready or lookups != self._lookups or self._look_up()):
                 return None
         return self._ready[0]
 
@@ -90,4 +93,5 @@ class Feed:
                 self._ready.append(Job(request, missing))
             else:
                 self._counted.cached += 1
+        self._lookups += bool(wanted)
         return bool(wanted)

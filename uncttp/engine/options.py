@@ -22,7 +22,7 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = ()
     api_key_env: Annotated[
         tuple[str, ...],
-        Meta(title="API", description="Variable that holds the key; once, or once for each --base-url."),
+        Meta(title="API", description="Variable that holds the key; once, or once for each URL."),
     ] = ()
     rpm: Annotated[
         tuple[Positive, ...],

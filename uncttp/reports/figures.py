@@ -129,5 +129,5 @@ def shots_figures(runs: Sequence["Run"]) -> list[Figure]:
             )
             mean = alt.Y("mean:Q", title="test accuracy").scale(zero=False).axis(format=".0%", tickCount=5)
             panels.append(base.mark_line(point=True).encode(mean) + base.mark_rule().encode(y="low:Q", y2="high:Q"))
-    caption = "Mean and standard deviation over the seeds. For more points, evaluate with --shots 1,2,4,8,16."
+    caption = "Mean and standard deviation over the seeds. For more points, evaluate with 1, 2, 4, 8 and 16 shots."
     return [Figure("figure-5", "Figure 5. Accuracy against shots", caption, panels)] if panels else []
