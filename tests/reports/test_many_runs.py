@@ -46,8 +46,9 @@ def test_a_value_of_the_wrong_kind_in_a_grid_is_named(provider, cli, line):
 
 
 @pytest.mark.parametrize("name", ["a\x1b[2Jb.csv", "a\uffffb.csv", "a\udcffb.csv"])
-def test_any_file_name_can_be_reported(provider, name):
-    uncttp.report(uncttp.probe(save(name, pairs(4)), model="openai:m", out="run", cache="cache"), export="out")
+def test_any_file_name_can_be_reported(provider, cli, name):
+    cli(f"probe {save(name, pairs(4))} --model openai:m --out run")
+    cli("report run --export out")
     assert "a\\" in Path("out/figure-2.svg").read_text()
 
 
