@@ -3,31 +3,27 @@
 The names in `__all__` are the public API. Every module below this one is private.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
+# Not on first use, which may come inside the caller's event loop and would hold it up.
+from uncttp.api import (
+    Candidate,
+    aevaluate,
+    apredict,
+    aprobe,
+    aresume,
+    arun,
+    audit,
+    evaluate,
+    load,
+    merge,
+    predict,
+    probe,
+    report,
+    resume,
+    run,
+    select,
+)
 from uncttp.errors import InputError, Stopped, UncttpError
 from uncttp.result import Result
-
-if TYPE_CHECKING:
-    from uncttp.api import (
-        Candidate,
-        aevaluate,
-        apredict,
-        aprobe,
-        aresume,
-        arun,
-        audit,
-        evaluate,
-        load,
-        merge,
-        predict,
-        probe,
-        report,
-        resume,
-        run,
-        select,
-    )
 
 __all__ = [
     "Candidate",
@@ -51,14 +47,3 @@ __all__ = [
     "run",
     "select",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """The API loads on first use, so that `--help` and workers start quickly."""
-    if name not in __all__:
-        raise AttributeError(f"module 'uncttp' has no attribute '{name}'")
-    return getattr(import_module("uncttp.api"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__

@@ -2,6 +2,7 @@
 
 import asyncio
 import multiprocessing
+import subprocess
 import sys
 
 import pytest
@@ -30,6 +31,11 @@ def test_the_blocking_api_works_inside_a_selector(provider, probe):
         probe(pairs(4)), validation=pairs(2), test=pairs(2), methods="random", selectors={"a": asking}
     )
     assert [result["method"] for result in found] == ["random", "a"]
+
+
+def test_naming_a_function_imports_nothing():
+    program = "import sys, uncttp; before = len(sys.modules); uncttp.aprobe; sys.exit(len(sys.modules) != before)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
 
 
 def longest_stretch(work):

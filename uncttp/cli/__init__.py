@@ -1,4 +1,4 @@
-"""The command line: thin wrappers over the API. Heavy imports wait until a command runs."""
+"""The command line: thin wrappers over the API."""
 
 from importlib.metadata import version
 from typing import Annotated

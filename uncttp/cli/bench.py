@@ -10,6 +10,7 @@ from uncttp.cli.flags import AsJson, with_flags
 from uncttp.cli.output import reporting
 from uncttp.reports.console import say
 from uncttp.runs.spec import RunSpec
+from uncttp.threads import blocking
 
 
 @with_flags("bench", without=["concurrency", "wave"])
@@ -28,7 +29,6 @@ def bench(
     """
     from uncttp.bench import display
     from uncttp.bench.sweep import planned
-    from uncttp.threads import blocking
 
     with reporting(), planned(spec := RunSpec.parse("bench", given), levels, instances) as sweep:
         plan = blocking(sweep.aestimate)()

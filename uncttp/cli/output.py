@@ -14,8 +14,10 @@ import typer
 
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import command, from_shell
+from uncttp.reports import overview, terminal
 from uncttp.reports.console import Notices, say, stderr
 from uncttp.result import Result
+from uncttp.runs.grid import runs_in
 from uncttp.runs.spec import RunSpec
 
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
@@ -65,7 +67,6 @@ def how_to_go_on(given: Mapping[str, Any], folder: str | Path | None = None) -> 
 
 def present(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
     """Print the work's result, or as much of it as there was when it stopped."""
-    from uncttp.reports import terminal
 
     def output(result: Result) -> None:
         if as_json:
@@ -84,9 +85,6 @@ def present(work: Callable[[], Result], show: Callable[[Result], None], as_json:
 
 
 def show_runs(result: Result) -> None:
-    from uncttp.reports import overview, terminal
-    from uncttp.runs.grid import runs_in
-
     run, *others = runs = list(runs_in(Path(result)).values())
     if others:
         terminal.show(overview.overview(overview.told_apart(runs)))

@@ -9,6 +9,7 @@ import uncttp
 from uncttp.cli.flags import AsJson, RunPath, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting
 from uncttp.probing.summary import Summary
+from uncttp.reports import terminal
 from uncttp.reports.console import say
 from uncttp.tables import Table
 
@@ -29,11 +30,9 @@ def select(
 
 
 def _show_selection(result: uncttp.Result) -> None:
-    from uncttp.reports.terminal import show
-
     chosen, scores = result.summary, result.summary["scores"]
     rows = [(example["label"], example["text"]) for example in result]
-    show(Table(f"From {chosen['method']}, {chosen['shots']}-shot", ["label", "text"], rows))
+    terminal.show(Table(f"From {chosen['method']}, {chosen['shots']}-shot", ["label", "text"], rows))
     say(
         f"\nThis set scored {scores['validation_accuracy']:.1%} on {scores['validation_texts']:,} validation texts, "
         f"and {scores['test_accuracy']:.1%} on {scores['test_texts']:,} test texts.\n{result.path}"
@@ -57,8 +56,6 @@ def predict(
 
 
 def _show_labels(result: uncttp.Result) -> None:
-    from uncttp.reports import terminal
-
     terminal.show_summary(msgspec.convert(result.summary, Summary))
     terminal.show_spending(result.summary)
     say(result.path or "Nothing was written.")

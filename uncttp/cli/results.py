@@ -8,7 +8,9 @@ import typer
 import uncttp
 from uncttp.cli.flags import RunPath
 from uncttp.cli.output import reporting
+from uncttp.reports import overview, terminal
 from uncttp.reports.console import say, stderr
+from uncttp.runs.grid import runs_in
 
 
 def report(
@@ -21,9 +23,6 @@ def report(
 
     Example: uncttp report runs/first runs/second --export figures
     """
-    from uncttp.reports import overview, terminal
-    from uncttp.runs.grid import runs_in
-
     with reporting():
         path = uncttp.report(folders, export=export)
         if len(runs := [run for folder in folders for run in runs_in(folder.expanduser()).values()]) > 1:

@@ -15,7 +15,7 @@ def is_clear(difference: Difference) -> bool:
 def in_words(difference: Difference | None) -> str:
     if difference is None:
         return "no text was answered by both"
-    points = f"{100 * difference.diff:+.1f}"
+    points = f"{100 * difference.diff:+z.1f}"
     if difference.low is None or difference.high is None or difference.p is None:
         return f"{points}, which one seed cannot tell from chance"
     if is_clear(difference):

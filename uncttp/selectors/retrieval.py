@@ -10,7 +10,7 @@ from uncttp.data.task import Instance
 from uncttp.selectors.method import Contender, Materials
 from uncttp.selectors.pool import Candidate, Pool, Selection, Selector
 
-if TYPE_CHECKING:  # the table of methods is read for every command's help, so numpy and scipy wait
+if TYPE_CHECKING:  # numpy and scipy are slow to import, and a probe needs neither
     import numpy as np
     from numpy.typing import NDArray
 
