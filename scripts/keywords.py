@@ -1,5 +1,6 @@
 """Write uncttp/keywords.py from the options that `RunSpec` declares, so that type checkers know the keywords."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import get_args
 
@@ -40,14 +41,18 @@ def line(info):
 
 
 def source():
-    """The keywords that all the functions share stand once."""
-    lines = {
-        name: [line(info) for _, info in options.values()] for name, options in COMMANDS.items() if name != "bench"
-    }
-    shared = [one for one in lines["resume"] if all(one in some for some in lines.values())]
-    classes = {"_Shared(TypedDict": shared}
-    classes |= {f"{name.title()}Keywords(_Shared": [x for x in some if x not in shared] for name, some in lines.items()}
-    return HEAD + "".join(f"\n\nclass {head}, total=False):\n{''.join(body)}" for head, body in classes.items())
+    """Each keyword stands once, in the class of those that the same functions take."""
+    takers, parts = defaultdict(list), defaultdict(list)
+    functions = [name for name in COMMANDS if name != "bench"]
+    for function in functions:
+        for _, info in COMMANDS[function].values():
+            takers[line(info)].append(function)
+    for keyword, some in takers.items():
+        parts[tuple(some)].append(keyword)
+    names = {some: f"_Part{number}" for number, some in enumerate(parts, 1)}
+    classes = [f"class {names[s]}(TypedDict, total=False):  # {', '.join(s)}\n{''.join(parts[s])}" for s in parts]
+    classes += [f"class {f.title()}Keywords({', '.join(names[s] for s in parts if f in s)}): ...\n" for f in functions]
+    return "\n\n".join([HEAD, *classes])
 
 
 if __name__ == "__main__":

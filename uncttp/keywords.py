@@ -7,7 +7,11 @@ from typing import Literal, TypedDict
 StrPath = str | PathLike[str]
 
 
-class _Shared(TypedDict, total=False):
+class _Part1(TypedDict, total=False):  # probe, resume, evaluate, predict
+    model: str | None
+
+
+class _Part2(TypedDict, total=False):  # probe, run, resume, evaluate, predict
     model_id: str | None
     base_url: str | Sequence[str] | None
     api_key_env: str | Sequence[str] | None
@@ -29,10 +33,24 @@ class _Shared(TypedDict, total=False):
     dry_run: bool | None
 
 
-class ProbeKeywords(_Shared, total=False):
-    model: str | None
+class _Part3(TypedDict, total=False):  # probe
     task: StrPath | None
+    shard: str | None
+    unlabelled: bool | None
+
+
+class _Part4(TypedDict, total=False):  # probe, run
     labels: str | Sequence[str] | None
+    limit: int | None
+    samples: int | None
+    temperature: float | None
+    seed: int | None
+    selfcheck: bool | None
+    logprobs: bool | None
+    protocol: str | None
+
+
+class _Part5(TypedDict, total=False):  # probe, run, evaluate, predict
     text_column: str | Sequence[str] | None
     label_column: str | None
     encoding: str | None
@@ -41,81 +59,38 @@ class ProbeKeywords(_Shared, total=False):
     no_quotes: bool | None
     member: str | None
     skip_invalid: bool | None
-    limit: int | None
-    shard: str | None
-    samples: int | None
-    temperature: float | None
-    seed: int | None
-    selfcheck: bool | None
-    logprobs: bool | None
-    unlabelled: bool | None
-    protocol: str | None
+
+
+class _Part6(TypedDict, total=False):  # probe, run, predict
     answers: Literal["choice", "free"] | None
     max_tokens: int | None
     reasoning_effort: str | None
 
 
-class RunKeywords(_Shared, total=False):
+class _Part7(TypedDict, total=False):  # run
     model: str | Sequence[str] | None
     task: StrPath | Sequence[StrPath] | None
-    labels: str | Sequence[str] | None
-    text_column: str | Sequence[str] | None
-    label_column: str | None
-    encoding: str | None
-    delimiter: str | None
-    no_header: bool | None
-    no_quotes: bool | None
-    member: str | None
-    skip_invalid: bool | None
-    limit: int | None
-    samples: int | None
-    temperature: float | None
-    seed: int | None
-    selfcheck: bool | None
-    logprobs: bool | None
-    protocol: str | None
-    answers: Literal["choice", "free"] | None
-    max_tokens: int | None
-    reasoning_effort: str | None
-    methods: str | Sequence[str] | None
-    shots: str | int | Sequence[int] | None
-    seeds: int | None
-    search: Literal["full", "race"] | None
-    embedding_model: str | None
     sizes: str | int | Sequence[int] | None
 
 
-class ResumeKeywords(_Shared, total=False):
-    model: str | None
-
-
-class EvaluateKeywords(_Shared, total=False):
+class _Part8(TypedDict, total=False):  # run, evaluate
     methods: str | Sequence[str] | None
     shots: str | int | Sequence[int] | None
     seeds: int | None
     search: Literal["full", "race"] | None
     embedding_model: str | None
-    model: str | None
-    text_column: str | Sequence[str] | None
-    label_column: str | None
-    encoding: str | None
-    delimiter: str | None
-    no_header: bool | None
-    no_quotes: bool | None
-    member: str | None
-    skip_invalid: bool | None
 
 
-class PredictKeywords(_Shared, total=False):
-    model: str | None
-    text_column: str | Sequence[str] | None
-    label_column: str | None
-    encoding: str | None
-    delimiter: str | None
-    no_header: bool | None
-    no_quotes: bool | None
-    member: str | None
-    skip_invalid: bool | None
-    answers: Literal["choice", "free"] | None
-    max_tokens: int | None
-    reasoning_effort: str | None
+class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6): ...
+
+
+class RunKeywords(_Part2, _Part4, _Part5, _Part6, _Part7, _Part8): ...
+
+
+class ResumeKeywords(_Part1, _Part2): ...
+
+
+class EvaluateKeywords(_Part1, _Part2, _Part5, _Part8): ...
+
+
+class PredictKeywords(_Part1, _Part2, _Part5, _Part6): ...
