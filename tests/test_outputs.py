@@ -72,6 +72,14 @@ def test_a_users_file_is_kept_beside_the_one_that_takes_its_name(cli, name, comm
     assert [kept.read_text() for kept in path.parent.glob(f"{path.stem}.?{path.suffix}")] == ["mine"]
 
 
+def test_notes_typed_into_a_report_are_kept(cli):
+    shutil.copytree(ROOT / "tests/runs/format-1/run", "run")
+    cli("report run")
+    Path("run/report.html").write_bytes(typed := Path("run/report.html").read_bytes() + b"<p>mine</p>")
+    cli("report run")
+    assert typed in [path.read_bytes() for path in Path("run").glob("report.?.html")]
+
+
 def test_a_run_in_the_working_folder_leaves_its_data_and_hidden_files_alone(provider, cli):
     Path("data").mkdir()
     for name in ("data/test.jsonl", ".draft.tmp"):

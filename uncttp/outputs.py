@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import io
 import logging
 import re
 import tempfile
@@ -34,16 +35,12 @@ def output(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
         (written / new).touch()
 
 
-def begins_so(path: Path, pattern: bytes) -> bool:
-    with path.open("rb") as file:
-        head = file.read(2**23).removeprefix(codecs.BOM_UTF8)
-    return not head or bool(re.match(pattern, head))
-
-
 def check_output(path: Path, kind: str, beginning: bytes) -> None:
     """Refuse a path that cannot be written, or that holds anything but an earlier output, which begins so."""
     try:
-        if path.exists() and not begins_so(path, beginning):
+        with path.open("rb") if path.exists() else io.BytesIO() as file:
+            head = file.read(2**23).removeprefix(codecs.BOM_UTF8)
+        if head and not re.match(beginning, head):
             raise InputError(f"{path} is not {kind}, and would be overwritten. Give another {option('out')}.")
         tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
     except OSError as error:

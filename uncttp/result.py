@@ -16,7 +16,7 @@ class Result:
         path: Path | None,
         summary: dict[str, Any],
         rows: Callable[[], Iterable[dict[str, Any]]] = tuple,
-        evaluation: Callable[[], "Result | None"] = lambda: None,
+        evaluation: Callable[[], "Result"] = lambda: Result(None, {}),
     ) -> None:
         self.path = path
         self.summary = summary
@@ -24,8 +24,8 @@ class Result:
         self._evaluation = evaluation
 
     @property
-    def evaluation(self) -> "Result | None":
-        """For a run: all that its evaluations have found, with a row for each method. None before the first."""
+    def evaluation(self) -> "Result":
+        """For a run: all that its evaluations have found, with a row for each method."""
         return self._evaluation()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:

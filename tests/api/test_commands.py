@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy
 import pytest
 
 import uncttp
@@ -18,7 +19,7 @@ SMALL = {"sizes": [20, 10, 10], "methods": ["random", "ttp-uncertain"], "seeds":
 def test_run_stops_resumes_and_loads(provider):
     with pytest.raises(uncttp.Stopped) as stop:
         uncttp.run(pairs(40), model="openai:m", out="run", price=(10, 10), max_cost=0.02, **SMALL)
-    assert 0 < stop.value.result.summary["errors"] < 20 and uncttp.load("run").evaluation is None
+    assert 0 < stop.value.result.summary["errors"] < 20 and not list(uncttp.load("run").evaluation)
     resumed, loaded = uncttp.resume(stop.value.result), uncttp.load("run")
     assert resumed.summary == loaded.summary | {"report": "run/report.html"} and loaded.summary["complete"]
     assert list(loaded) == lines("run/probes.jsonl")
@@ -31,6 +32,12 @@ def test_a_grid_loads_with_each_rows_run(provider):
     assert grid.summary["complete"] and grid.summary["requests"] == provider.counts.calls
     assert uncttp.load("grid").to_pandas()["run"].value_counts().to_dict() == {"a": 20, "b": 20}
     assert [(row["run"], row["method"]) for row in grid.evaluation][1:3] == [("a", "ttp-uncertain"), ("b", "random")]
+
+
+def test_keywords_may_be_numpys_numbers(provider):
+    numbers = {"sizes": numpy.array([20, 10, 10]), "seeds": numpy.int64(2), "methods": "random"}
+    (result,) = uncttp.run(pairs(40), model="openai:m", out="run", **numbers).evaluation
+    assert (result["texts"], len(result["accuracy"])) == (10, 2)
 
 
 def test_merge_and_audit(provider, probe):
@@ -64,7 +71,7 @@ def test_a_type_checker_knows_the_keywords(tmp_path):
     Path("program.py").write_text(
         "import uncttp\n"
         "run = uncttp.run('a.csv', model=['openai:a'], out='o', shots=1, price=(1, 2), dry_run=True)\n"
-        "print(uncttp.report(uncttp.resume(run, rpm=[60])).parent, uncttp.load('o').summary['complete'])\n"
+        "print(uncttp.report(uncttp.resume(run, rpm=[60])).parent, list(uncttp.load('o').evaluation))\n"
         "uncttp.probe('a.csv', model='openai:a', samples='three')\n"
     )
     command = [sys.executable, "-m", "mypy", "--config-file", ROOT / "pyproject.toml", tmp_path / "program.py"]

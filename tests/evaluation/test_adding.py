@@ -111,3 +111,36 @@ def test_transfers_to_models_with_like_names_have_a_file_each(provider, cli):
         cli(f"{EVALUATE} --methods random --model openai:{model}")
     identities = sorted(stored(path)["identity"] for path in Path("run").glob("results-*.json"))
     assert identities == [f"openai:{model}@{provider.url}" for model in ("a/x", "b/x")]
+
+
+def test_fewer_seeds_that_choose_another_category_replace_nothing(serve, cli):
+    serve()
+    planted.save_splits(20, 20)
+    cli("probe train.csv --model openai:m --out run --seed 4")
+    cli(f"{EVALUATE} --methods ttp-uncertain --seeds 4")
+    before = methods()
+    (alone,) = json.loads(cli("evaluate run --methods ttp-uncertain --seeds 1 --json").stdout)["methods"]
+    assert alone["category"] != before["ttp-uncertain", 1]["category"] and methods() == before
+
+
+@pytest.mark.parametrize("less", ["--seeds 2", "--search race"])
+def test_less_than_is_stored_is_never_paid_for(provider, cli, less):
+    cli(f"{EVALUATE} --methods random,ttp-uncertain")
+    before, calls = methods(), provider.counts.calls
+    shutil.rmtree("cache")
+    assert len(json.loads(cli(f"evaluate run --methods random,ttp-uncertain {less} --json").stdout)["methods"]) == 2
+    cli("resume run")
+    assert (methods(), provider.counts.calls) == (before, calls)
+
+
+def test_zero_shot_is_not_asked_again_beside_other_shots(provider, cli):
+    cli(f"{EVALUATE} --methods zero-shot")
+    shutil.rmtree("cache")
+    assert json.loads(cli("evaluate run --methods zero-shot --shots 2 --json").stdout)["requests"] == 3 * 20
+
+
+def test_a_transfer_can_be_read_from_python(provider, cli):
+    cli(f"{EVALUATE} --methods bm25 --model openai:other")
+    given = uncttp.evaluate("run", methods="random", model="openai:other").evaluation
+    assert [row["method"] for row in given] == ["bm25", "random"]
+    assert uncttp.load("run").evaluation.summary["transfers"] == [given.summary]

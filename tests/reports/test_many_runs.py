@@ -2,6 +2,7 @@
 
 import csv
 import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -113,3 +114,33 @@ def test_latex_has_a_caption_and_numbers_that_line_up():
     assert r"\caption{Test. 95\% \& more.}" in made and r"\begin{tabular}{lrrl}" in made
     assert r"a\_b & 100.0 (\phantom{5}0.0) & 1200 & \phantom{1}9.0 (1.0), n=\phantom{1,5}40 \\" in made
     assert r"{}[c] & 66.7 (51.6) & 7 & 10.0 (1.0), n=1,500, chosen \\" in made
+
+
+def test_the_luck_of_example_sets_that_both_runs_share_cancels_out(serve, cli):
+    def right_below_and_by_luck(limit):
+        def answer(prompt, draw):
+            luck = zlib.crc32(prompt.rpartition("Text:")[0].encode()) % 5
+            return right_below(limit + 12 * luck)(prompt, draw)
+
+        return answer
+
+    for name, limit in (("weak", 10), ("strong", 30)):
+        run_on(right_below_and_by_luck(limit), serve, name, planted.texts("test", 100))
+    assert stored("weak/results.json")["methods"][1]["std"] > 0.1
+    cli("report weak strong --export out")
+    assert table("out/paired-2.csv")[2][4].startswith("better: +20.0")
+
+
+def test_runs_that_share_most_test_texts_are_compared_on_those(serve, cli):
+    test = planted.texts("test", 60)
+    for name, limit, some in (("a", 20, test[:40]), ("b", 30, test[10:50]), ("c", 30, test[46:])):
+        run_on(right_below(limit), serve, name, some)
+    cli("report a b c --export out")
+    assert table("out/paired-2.csv")[1][2:4] == ["33.3", "66.7"] and not Path("out/paired-3.csv").exists()
+    assert "on the 30 test texts that both have" in Path("out/paired-2.md").read_text()
+
+
+def test_a_run_is_named_for_its_data_and_not_only_its_task_file(wordings, cli):
+    cli("probe data.csv --model openai:m --task post.toml --out run")
+    cli("report run --export out")
+    assert "data (post), m" in Path("out/figure-2.svg").read_text()

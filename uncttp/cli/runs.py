@@ -4,6 +4,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 import uncttp
@@ -11,8 +12,8 @@ from uncttp.cli.flags import AsJson, RunPath, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting, show_runs
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import provider_for
+from uncttp.evaluation.results import Results
 from uncttp.reports import terminal
-from uncttp.runs.run import Run
 
 DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
 DEMO_METHODS = "zero-shot,random,ttp-uncertain,random-best"
@@ -93,9 +94,8 @@ def evaluate(
 
 def _show_evaluation(result: uncttp.Result) -> None:
     """With the model's earlier results too."""
-    for file in Run.open(Path(result)).result_files:
-        if all(getattr(file.results, key) == result.summary.get(key) for key in ("model", "identity")):
-            terminal.show_results(file.results)
+    if result.evaluation.summary["methods"]:
+        terminal.show_results(msgspec.convert(result.evaluation.summary, Results))
     terminal.show_spending(result.summary)
 
 

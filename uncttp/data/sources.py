@@ -28,10 +28,11 @@ Source = str | os.PathLike[str] | Iterable[Any]
 
 # Text packs about 3 to 1, and very repetitive text 30 to 1.
 MAX_UNPACK_RATIO, _ALWAYS_UNPACKED = 200, 32 * 2**20
+IN_MEMORY = "the data"
 
 
 def name_of(source: Source) -> str:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the data"
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else IN_MEMORY
 
 
 @contextmanager

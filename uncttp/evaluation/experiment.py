@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from uncttp.data.task import Instance
 from uncttp.evaluation.findings import Findings, heading
-from uncttp.evaluation.marks import ERROR, Marks, fitting
+from uncttp.evaluation.marks import ERROR, REJECTED, Marks, fitting
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import YARDSTICK, Conditions, Key, MethodResult, Results, ValidationResult
 from uncttp.evaluation.scoring import Scorer, score_fields
@@ -54,14 +54,16 @@ class Experiment:
     async def run(
         self, scorer: Scorer, wanted: Sequence[Trial], search: Search, known: Mapping[Key, Marks], blank: Results
     ) -> Findings:
-        """The findings for these trials alone, in `blank`. The yardstick is not asked again if it is `known`."""
+        """The findings for these trials alone, in `blank`. `known` are the stored answers."""
         found = Findings(replace(blank, methods=[], validation=[], notes=list(blank.notes)), marks := {})
         complete = True
         for shots in dict.fromkeys(trial.conditions.shots for trial in wanted):
             some = [t for t in wanted if t.conditions.shots == shots and self.contenders[t.method.name]]
             validated, winners = await self._choose(scorer, some, search, shots)
-            yardstick = None if YARDSTICK in winners else known.get((YARDSTICK, shots))
-            tested, sets = await self._test(scorer, list(winners.values()), shots, yardstick)
+            stored = {} if YARDSTICK in winners else {YARDSTICK: known.get((YARDSTICK, shots))}
+            for name in (t.method.name for t in some if not t.key[1] and t.key in known):  # the same beside any shots
+                stored[name] = None if known[name, 0].count(REJECTED) else known[name, 0]
+            tested, sets = await self._test(scorer, list(winners.values()), shots, stored)
             chosen_fairly = not any(one.count(ERROR) for one in validated.values())
             complete = complete and chosen_fairly and not any(one.count(ERROR) for one in tested.values())
             found.results.validation.extend(self._validation_results(some, validated, winners, shots))
@@ -108,13 +110,12 @@ class Experiment:
         return marks, {m: entered[m][name].finalist or entered[m][name] for m, name in names.items() if name}
 
     async def _test(
-        self, scorer: Scorer, winners: Sequence[Contender], shots: int, yardstick: Marks | None
+        self, scorer: Scorer, winners: Sequence[Contender], shots: int, known: Mapping[str, Marks | None]
     ) -> tuple[dict[str, Marks], dict[str, list[Selection]]]:
-        """Random is scored whether or not it was asked for, unless its answers are stored."""
+        """Random is scored whether or not it was asked for. Contenders whose answers are `known` are not."""
         sets = await self.sets([Contender(YARDSTICK, at_random), *winners] if winners else [], shots)
-        stored = {}
-        if yardstick and self.seeds - 1 in yardstick.seeds and not yardstick.count(ERROR):
-            stored = {YARDSTICK: yardstick.first(self.seeds)}
+        whole = {name: some for name, some in known.items() if some and not some.count(ERROR)}
+        stored = {name: some.first(self.seeds) for name, some in whole.items() if self.seeds - 1 in some.seeds}
         asked = {name: some for name, some in sets.items() if name not in stored}
         return stored | await scorer.mark(f"{shots}-shot test", asked, self.test), sets
 

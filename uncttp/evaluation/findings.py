@@ -31,20 +31,26 @@ class Findings:
         return marks if marks and marks.accuracy == result.accuracy else None
 
     def lacking(self, wanted: Sequence["Trial"]) -> tuple[list["Trial"], list["Trial"]]:
-        """The trials with no complete result, and those whose result lacks its answers or had prompts rejected."""
+        """The trials that must be asked for, and those that are worth scoring again only if that is free.
+
+        The second have a result with more seeds, or one that lacks its answers or had prompts rejected.
+        """
         by_key = {result.key: result for result in self.results.methods}
-        missing, improvable = [], []
+        missing, if_free = [], []
         for trial in wanted:
             result = by_key.get(trial.key)
-            if trial.method.custom or not (result and result.complete and result.conditions == trial.conditions):
+            stored = result.conditions if result and result.complete and not trial.method.custom else None
+            if not (result and stored and (stored == trial.conditions or stored.surpass(trial.conditions))):
                 missing.append(trial)
-            elif result.rejected or result.left_out or not self.marks_of(result):
-                improvable.append(trial)
-        return missing, improvable
+            elif stored != trial.conditions or result.rejected or result.left_out or not self.marks_of(result):
+                if_free.append(trial)
+        return missing, if_free
 
-    def agrees(self, other: "Findings", key: Key) -> bool:
-        ours, theirs = ([(r.contender, r.by_seed) for r in f.results.methods if r.key == key] for f in (self, other))
-        return ours == theirs
+    def is_cached(self, trial: "Trial", from_cache: "Findings") -> bool:
+        """Whether the cache alone gave a whole result for the trial, or else as much as is stored."""
+        ours, theirs = ([r for r in found.results.methods if r.key == trial.key] for found in (self, from_cache))
+        same = [(r.contender, r.by_seed) for r in ours] == [(r.contender, r.by_seed) for r in theirs]
+        return same or any(result.complete for result in theirs)
 
     def added(self, new: "Findings", *, keep_stronger: bool = True) -> "Findings":
         old, fresh = self.results, new.results
@@ -124,6 +130,8 @@ def _stronger(old: Score, new: Score) -> bool:
     """A complete score beats one that is not. Of two for the same sets, that with more answers does."""
     if old.complete != new.complete:
         return old.complete
+    if isinstance(old, MethodResult) and isinstance(new, MethodResult) and old.contender != new.contender:
+        return bool(old.conditions and new.conditions and old.conditions.surpass(new.conditions))
     earlier = dict(zip(old.seeds, old.examples, strict=True))
     ids = ((earlier.get(seed, examples), examples) for seed, examples in zip(new.seeds, new.examples, strict=True))
     same_sets = all([e.id for e in a] == [e.id for e in b] for a, b in ids)

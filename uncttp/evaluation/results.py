@@ -64,12 +64,17 @@ class Score(Struct, frozen=True, kw_only=True):
 
 
 class Conditions(Struct, frozen=True):
-    """A method that has a complete result under these is not evaluated again."""
+    """What a method was evaluated under."""
 
     shots: int  # for zero-shot, those of the random sets that it is compared with
     seeds: int
     search: str
     embedding_model: str | None
+
+    def surpass(self, other: "Conditions") -> bool:
+        """More seeds count first, and then a full search."""
+        alike = (self.shots, self.embedding_model) == (other.shots, other.embedding_model)
+        return alike and (self.seeds, self.search == "full") > (other.seeds, other.search == "full")
 
 
 class MethodResult(Score, frozen=True, kw_only=True):

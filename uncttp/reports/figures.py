@@ -65,7 +65,7 @@ def probing_figures(runs: Sequence["Run"]) -> list[Figure]:
             "Certain and uncertain texts",
             "Unc-TTP beside sampling, and what sampling would average where that is known.",
         ),
-        ("The categories", "1 is a right answer: with no label, with the right label, with a wrong label."),
+        ("The categories", "A digit for each setting, in the order of Figure 2. 1 is a right answer."),
     ]
     draws = (_accuracy, _groups, _categories)
     return [

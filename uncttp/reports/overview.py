@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from uncttp.evaluation.results import PRIMARY, YARDSTICK, Results
 from uncttp.probing.ttp import TtpSummary
-from uncttp.reports.verdict import in_words
+from uncttp.reports.verdict import in_words, percent
 from uncttp.tables import NO_VALUE, Table
 
 if TYPE_CHECKING:
@@ -45,5 +45,5 @@ def _accuracies(results: Results | None) -> list[object]:
     methods, primary = {r.key: r for r in results.methods} if results else {}, results and results.primary
     shots = primary.shots if primary else next((shots for _, shots in methods if shots), 0)
     scores = (methods.get(key) for key in (("zero-shot", 0), (YARDSTICK, shots), (PRIMARY, shots)))
-    means = [f"{100 * score.mean:.1f}" if score else NO_VALUE for score in scores]
+    means = [percent(score.mean) if score else NO_VALUE for score in scores]
     return [shots or NO_VALUE, *means, in_words(primary.vs_random) if primary else NO_VALUE]

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from uncttp.files import replacing
-from uncttp.outputs import begins_so, output
+from uncttp.outputs import write_text
 from uncttp.probing.ttp import Probe
 from uncttp.reports.agreement import agreement_tables
 from uncttp.reports.export import export
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from uncttp.runs.run import Run
 
 MAX_ROWS = 2000  # in the table of texts, over all runs
-_OURS = rb"(?s)\s*<!doctype html>.{,600}<title>uncttp: "
 
 
 def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = None) -> Path:
@@ -55,8 +53,7 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with (replacing if path.is_file() and begins_so(path, _OURS) else output)(path) as scratch:
-        scratch.write_bytes(page.encode())
+    write_text(path, page)
     if export_to:
         export(
             export_to,

@@ -1,5 +1,6 @@
 """Two evaluations on the same test texts, as with another model, wording or corrected labels: is one better?"""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,50 +8,64 @@ import numpy as np
 
 from uncttp.evaluation.findings import corrected
 from uncttp.evaluation.marks import Marks, indices
-from uncttp.evaluation.results import MethodResult
+from uncttp.evaluation.results import Difference, MethodResult
 from uncttp.evaluation.statistics import compare
-from uncttp.reports.verdict import in_words, p_value
+from uncttp.reports.verdict import in_words, p_value, percent
 from uncttp.tables import Table
 
 if TYPE_CHECKING:
     from uncttp.runs.result_files import ResultFile
     from uncttp.runs.run import Run
 
+Places = dict[tuple[str, int], int]  # of each test text, and of each repeat of it
+
 
 def paired_tables(runs: Sequence["Run"]) -> Iterator[Table]:
-    """Each evaluation against the first one that has its test texts, in any order."""
-    firsts: dict[tuple[str, ...], ResultFile] = {}
+    """Each evaluation against the first one that has most of its test texts, in any order."""
     files = [file for run in runs for file in run.result_files]
-    for number, file in enumerate(files if len(files) > 1 else (), 1):
-        texts = tuple(sorted(text.text for text in file.test_texts))
-        if texts and (first := firsts.setdefault(texts, file)) is not file:
-            yield _table(f"paired-{number}", first, file)
+    places = list(map(_places, files)) if len(files) > 1 else []
+    for second, theirs in enumerate(places):
+        for first, ours in enumerate(places[:second]):
+            if 2 * len(shared := sorted(ours.keys() & theirs.keys())) > min(len(ours), len(theirs)):
+                columns = [[some[text] for text in shared] for some in (ours, theirs)]
+                yield _table(f"paired-{second + 1}", files[first], files[second], columns)
+                break
 
 
-def _table(name: str, first: "ResultFile", second: "ResultFile") -> Table:
+def _places(file: "ResultFile") -> Places:
+    seen, places = Counter[str](), {}
+    for place, one in enumerate(file.test_texts):
+        seen[one.text] += 1
+        places[one.text, seen[one.text]] = place
+    return places
+
+
+def _table(name: str, first: "ResultFile", second: "ResultFile", columns: Sequence[list[int]]) -> Table:
     # Labels that were renamed cannot be set against each other, and each run is then scored on its own.
     same_labels = {*first.run.prompter.labels} == {*second.run.prompter.labels}
-    texts = [sorted(file.test_texts, key=lambda text: text.text) for file in (first, second)]
+    texts = [[file.test_texts[place] for place in some] for file, some in zip((first, second), columns, strict=True)]
     changed = sum(a.label != b.label for a, b in zip(*texts, strict=True)) if same_labels else 0
 
-    def aligned(file: "ResultFile", result: MethodResult, gold: int) -> Marks | None:
-        order = sorted(range(len(file.test_texts)), key=lambda index: file.test_texts[index].text)
-        marks = file.findings.marks_of(result)
-        return marks and Marks(marks.predicted[:, order], indices(texts[gold], file.run.prompter.labels), marks.seeds)
+    def aligned(file: "ResultFile", result: MethodResult, side: int) -> Marks | None:
+        marks, gold = file.findings.marks_of(result), indices(texts[same_labels or side], file.run.prompter.labels)
+        return marks and Marks(marks.predicted[:, columns[side]], gold, marks.seeds)
 
     earlier, rows, differences = {result.key: result for result in first.results.methods}, {}, {}
-    for result in filter(lambda one: one.key in earlier, second.results.methods):
-        a, b, fixed = aligned(first, earlier[result.key], same_labels), aligned(second, result, 1), not result.shots
-        if a and b and (found := compare(b.correct, a.correct, a_is_fixed=fixed, b_is_fixed=fixed)):
-            rows[result.key], differences[result.key] = [f"{100 * np.mean(m.accuracy):.1f}" for m in (a, b)], found
+    both = [(earlier[result.key], result) for result in second.results.methods if result.key in earlier]
+    for old, new in both:
+        a, b = aligned(first, old, 0), aligned(second, new, 1)
+        if a and b and (found := _difference(old, new, a, b)):
+            rows[new.key], differences[new.key] = [percent(float(np.mean(m.accuracy))) for m in (a, b)], found
     caption = (
-        f"Percent right on the same {len(texts[0]):,} test texts. Intervals are 95%, and count the chance in both "
-        "the texts and the example sets. Each p has Holm's correction over this table."
+        f"Percent right on the {len(texts[0]):,} test texts that both have. Intervals are 95%, and count the chance in "
+        "both the texts and the example sets. Each p has Holm's correction over this table."
     )
     if changed:
         caption += f" {changed:,} test label(s) differ, and both runs are scored on those of the second."
-    if not rows:
-        caption += " No method has its answers stored in both. Resuming an older run stores them, from the cache."
+    if not both:
+        caption = "The two have no method in common at the same shots."
+    elif not rows:
+        caption = "The answers of one of the two are not stored. Evaluate it again, which takes them from the cache."
     return Table(
         f"From {first.title} to {second.title}",
         ["method", "shots", first.title, second.title, "the second, in points", "p"],
@@ -58,3 +73,12 @@ def _table(name: str, first: "ResultFile", second: "ResultFile") -> Table:
         caption,
         name,
     )
+
+
+def _difference(old: MethodResult, new: MethodResult, a: Marks, b: Marks) -> Difference | None:
+    """Where both were shown the same example sets, the sets are paired too, and their luck cancels out."""
+    shown = [(one.seeds, [[example.text for example in some] for some in one.examples]) for one in (old, new)]
+    if shown[0] == shown[1]:
+        gains = b.correct - a.correct
+        return compare(gains, np.zeros_like(gains), a_is_fixed=not new.shots, b_is_fixed=True)
+    return compare(b.correct, a.correct, a_is_fixed=not new.shots, b_is_fixed=not new.shots)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from uncttp.evaluation.results import PRIMARY, YARDSTICK, MethodResult, Results, Score, ValidationResult
 from uncttp.files import slug
-from uncttp.reports.verdict import in_words, mean_and_std, p_value
+from uncttp.reports.verdict import in_words, mean_and_std, p_value, percent
 from uncttp.tables import NO_VALUE, Table, words
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _methods(evaluated: Evaluated) -> Table:
     rows = []
     for key in sorted(dict.fromkeys(key for of_run in scores for key in of_run), key=lambda key: key[0]):
         averages = [
-            f"{100 * fmean(s[key].mean for s in some):.1f}" if all(key in s for s in some) else NO_VALUE
+            percent(fmean(s[key].mean for s in some)) if all(key in s for s in some) else NO_VALUE
             for some in averaged.values()
         ]
         rows.append([key[1], key[0], *(_cell(of_run.get(key)) for of_run in scores), *averages])
@@ -66,7 +66,7 @@ def _comparison(result: MethodResult) -> list[object]:
         result.shots,
         in_words(difference) if difference else NO_VALUE,
         p_value(difference),
-        f"{100 * result.macro_f1:.1f}",
+        percent(result.macro_f1),
         f"{sum(result.answered):,} of {result.texts * len(result.answered):,}",
         result.failed,
         sum(result.topped_up),

@@ -11,7 +11,7 @@ from uncttp.evaluation.results import YARDSTICK, Results
 from uncttp.messages import option, visible
 from uncttp.probing.summary import Summary
 from uncttp.reports.console import dollars, duration, say, stdout
-from uncttp.reports.verdict import conclusions, in_words, mean_and_std
+from uncttp.reports.verdict import conclusions, in_words, mean_and_std, percent
 from uncttp.tables import Table
 
 
@@ -45,7 +45,7 @@ def show_results(results: Results) -> None:
             r.shots,
             len(r.accuracy),
             mean_and_std(r),
-            f"{100 * r.macro_f1:.1f}",
+            percent(r.macro_f1),
             in_words(r.vs_random) if r.contender != YARDSTICK else "",
         )
         for r in results.methods

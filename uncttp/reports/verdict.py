@@ -4,8 +4,12 @@ from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, Results,
 from uncttp.tables import NO_VALUE
 
 
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}"
+
+
 def mean_and_std(score: Score) -> str:
-    return f"{100 * score.mean:.1f} ({100 * score.std:.1f})"
+    return f"{percent(score.mean)} ({percent(score.std)})"
 
 
 def is_clear(difference: Difference) -> bool:
@@ -44,7 +48,7 @@ def headline(results: Results) -> str:
 def conclusions(results: Results) -> list[str]:
     if (result := results.primary) is None or (gain := result.vs_random) is None:
         return []
-    p = "" if gain.p is None else " (p < 0.001)" if gain.p < 0.001 else f" (p = {gain.p:.3f})"
+    p = "" if gain.p is None else f" (p = {p_value(gain)})".replace("= <", "<")
     lines = [
         f"Uncertain examples (category {result.category}, {result.shots}-shot) against random ones, in points of "
         f"test accuracy. {in_words(gain).capitalize()}{p}."

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
@@ -21,7 +20,7 @@ from uncttp.files import count_lines, replacing, sha256
 from uncttp.messages import command, option, visible
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.ttp import Ttp
-from uncttp.runs.manifest import Manifest, Split
+from uncttp.runs.manifest import Manifest, Split, name_for
 from uncttp.runs.models import settled
 from uncttp.runs.run import Run, split_file
 from uncttp.runs.spec import RunSpec
@@ -113,14 +112,6 @@ def check_every_label(train: Path, task: Task, limit: int | None) -> None:
     if missing := [label for label in task.labels if label not in present]:
         remedy = f" If the file is sorted by label, shuffle it or raise {option('limit')}." if limit else ""
         raise InputError(f"No training text has the label '{missing[0]}', so it would have no example.{remedy}")
-
-
-def name_for(source: Source) -> str:
-    if not isinstance(source, str | os.PathLike):
-        return "data"
-    path = Path(source).absolute()
-    stem = re.sub(r"[-_ ]*[*?].*", "", path.name).partition(".")[0]
-    return path.parent.name if stem in ("", "train") and path.parent.name else stem
 
 
 def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:

@@ -47,6 +47,7 @@ class Evaluation:
     selectors: Mapping[str, CustomSelector] = field(default_factory=dict)
     search: "Search | None" = None  # for a dry run, in place of that of the options
     results: Results | None = None  # for the methods asked for
+    stored: Results | None = None  # with the earlier ones
     changed: bool = False  # whether the stored results did
 
 
@@ -78,14 +79,14 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
     file = await in_thread(ResultFile.of_transfer, run, model.model, hidden(identity)) if evaluation.transfer else own
     earlier = await in_thread(lambda: found.findings if (found := file.on(blank.data)) else Findings(blank, {}))
     wanted = trials(methods, options)
-    missing, improvable = earlier.lacking(wanted)
-    experiment = await prepare(run, engine, evaluation, [trial.method for trial in missing + improvable], notes)
+    missing, if_free = earlier.lacking(wanted)
+    experiment = await prepare(run, engine, evaluation, [trial.method for trial in missing + if_free], notes)
     for note in () if engine.dry else notes:
         log.warning("%s", note)
-    if improvable:  # only those whose replies are all still cached, so that none is paid for twice
+    if if_free:
         async with Invocation(dry=True).engine(model, identity) as cached:
-            again = await experiment.run(Scorer(cached, run.prompter), improvable, options.search, {}, blank)
-        missing += [trial for trial in improvable if earlier.agrees(again, trial.key)]
+            again = await experiment.run(Scorer(cached, run.prompter), if_free, options.search, {}, blank)
+        missing += [trial for trial in if_free if earlier.is_cached(trial, again)]
 
     async def score(by: Engine) -> "Findings":
         todo = [trial for trial in wanted if trial in missing]
@@ -117,6 +118,7 @@ def _keep(
     added = earlier.added(fresh)
     evaluation.changed = not file.path.exists() or file.results.methods != added.results.methods
     file.save(added, texts)
+    evaluation.stored = added.results
     latest = earlier.added(fresh, keep_stronger=False).results
     by_key, shots = {result.key: result for result in latest.methods}, evaluation.options.shots
     evaluation.results = replace(

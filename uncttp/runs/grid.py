@@ -12,7 +12,7 @@ from uncttp.data.taskfile import PRESETS, read_toml
 from uncttp.errors import InputError
 from uncttp.files import read_json, slug, write_json
 from uncttp.messages import option, visible
-from uncttp.runs.create import name_for
+from uncttp.runs.manifest import name_for
 from uncttp.runs.run import Run
 from uncttp.runs.spec import RunSpec
 

@@ -8,6 +8,7 @@ import msgspec
 
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
+from uncttp.evaluation.results import Results
 from uncttp.files import read_lines
 from uncttp.result import Result
 from uncttp.runs.grid import ALONE, runs_in
@@ -22,26 +23,29 @@ def load(path: Path) -> Result:
     def rows(of_run: Callable[[Run], Iterable[dict[str, Any]]]) -> Iterator[dict[str, Any]]:
         return (row if name == ALONE else {"run": name, **row} for name, run in runs.items() for row in of_run(run))
 
-    def summary(of_run: Callable[[Run], Any]) -> dict[str, Any]:
-        each = {name: msgspec.to_builtins(of_run(run)) for name, run in runs.items()}
+    def summary(of_run: Callable[[Run], dict[str, Any]]) -> dict[str, Any]:
+        each = {name: of_run(run) for name, run in runs.items()}
         if ALONE in each:
-            return each[ALONE] or {"complete": False}
+            return each[ALONE]
         return {"complete": all(run.results and run.results.complete for run in runs.values()), "runs": each}
 
-    def evaluation() -> Result | None:
-        if not any(run.results for run in runs.values()):
-            return None
-        return Result(path, summary(lambda run: run.results), lambda: rows(_methods))
+    def evaluation() -> Result:
+        return Result(path, summary(_evaluations), lambda: rows(lambda run: _plain(run.results)["methods"]))
 
-    return Result(path, summary(lambda run: run.summary), lambda: rows(_probes), evaluation)
+    own = summary(lambda run: msgspec.to_builtins(run.summary) or {"complete": False})
+    return Result(path, own, lambda: rows(_probes), evaluation)
 
 
 def _probes(run: Run) -> Iterable[dict[str, Any]]:
     return read_lines(run.file(run.protocol.file), dict[str, Any]) if run.summary else ()
 
 
-def _methods(run: Run) -> list[dict[str, Any]]:
-    return list(map(msgspec.to_builtins, run.results.methods if run.results else ()))
+def _plain(results: Results | None) -> dict[str, Any]:
+    return msgspec.to_builtins(results) or {"complete": False, "methods": []}
+
+
+def _evaluations(run: Run) -> dict[str, Any]:
+    return _plain(run.results) | {"transfers": [_plain(file.results) for file in run.result_files if file.is_transfer]}
 
 
 def probed(plan: Plan, invocation: Invocation) -> Result:
@@ -53,8 +57,8 @@ def probed(plan: Plan, invocation: Invocation) -> Result:
 
 
 def evaluated(plan: Plan, invocation: Invocation) -> Result:
-    results = (evaluation := plan.steps[0].evaluation) and evaluation.results
-    summary: dict[str, Any] = msgspec.to_builtins(results) if results else {"complete": False, "methods": []}
-    return Result(
-        plan.out, summary | total(invocation.meters), lambda: summary["methods"], lambda: load(plan.out).evaluation
-    )
+    """Its rows are the methods that were asked for, and those of its `evaluation` all that the same model has."""
+    evaluation = plan.steps[0].evaluation
+    asked, stored = map(_plain, (evaluation.results, evaluation.stored) if evaluation else (None, None))
+    everything = Result(plan.out, stored, lambda: stored["methods"])
+    return Result(plan.out, asked | total(invocation.meters), lambda: asked["methods"], lambda: everything)

@@ -1,5 +1,7 @@
 """run.json: all that makes a run what it is."""
 
+import os
+import re
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -8,12 +10,13 @@ from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import asdict, replace
 
 from uncttp.data.options import DataOptions
+from uncttp.data.sources import IN_MEMORY
 from uncttp.data.task import Task
 from uncttp.engine.credentials import hidden, stands_for
 from uncttp.engine.options import ModelOptions
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.files import digest, read_json, slug, write_json
-from uncttp.messages import option
+from uncttp.messages import option, visible
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 
 FORMAT = 1  # of run.json, and of the folder's JSON Lines files
@@ -26,6 +29,14 @@ class Split(Struct, frozen=True):
     source_sha256: str | None = None
 
 
+def name_for(source: object) -> str:
+    if not isinstance(source, str | os.PathLike):
+        return "data"
+    path = Path(source).absolute()
+    stem = re.sub(r"[-_ ]*[*?].*", "", path.name).partition(".")[0]
+    return path.parent.name if stem in ("", "train") and path.parent.name else stem
+
+
 def _versions() -> dict[str, str]:
     found = {}
     for package in ("uncttp", "llama-cpp-python"):
@@ -36,7 +47,7 @@ def _versions() -> dict[str, str]:
 
 class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
-    name: str  # of the data set, for reports
+    name: str  # of the task or the data set
     wording: str | UnsetType = UNSET  # the task's name, where a grid has several
     identity: str
     model: ModelOptions
@@ -58,6 +69,14 @@ class Manifest(Struct, frozen=True, kw_only=True):
         """Without keys, and without the cap, which every resume would otherwise be granted anew."""
         model = replace(self.model, max_cost=None, base_url=tuple(map(hidden, self.model.base_url)))
         write_json(folder / "run.json", replace(self, model=model, identity=hidden(self.identity)))
+
+    @property
+    def data_name(self) -> str:
+        """For reports. `name` may be only that of the task, and the data's own then comes first."""
+        name, wording, source = self.name, self.wording, self.data["train"].source
+        if name == Path(self.reading.task or "").stem and source != IN_MEMORY and name not in name_for(source).lower():
+            name, wording = name_for(source), wording or name
+        return visible(f"{name} ({wording})" if wording else name)
 
     @property
     def default_folder(self) -> Path:

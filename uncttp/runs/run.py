@@ -44,7 +44,7 @@ class Run:
         self.stored = Manifest.read(path)
         self.prompter = Prompter(manifest.task, manifest.answers)
         self.protocol = protocol_for(manifest.probing)(self.prompter, manifest.probing)
-        self.data_name = visible(manifest.name + (f" ({manifest.wording})" if manifest.wording else ""))
+        self.data_name = manifest.data_name
         self.model_name = slug(manifest.model.name)
         self.assume: Callable[[Iterable[Any]], Iterable[Any]] = iter  # a dry run fills in the rows not yet probed
 

@@ -132,7 +132,8 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    """Paths, and numpy's numbers, as Python's own."""
+    return os.fspath(value) if isinstance(value, os.PathLike) else getattr(value, "tolist", lambda: value)()
 
 
 def _listed(name: str, value: Any) -> list[Any]:

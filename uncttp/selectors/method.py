@@ -34,7 +34,7 @@ class Materials:
 
 @dataclass(frozen=True)
 class Contender:
-    name: str  # it seeds the sets, so a new name means new calls
+    name: str  # methods that use one name share its sets, which it seeds: a new name means new calls
     selector: Selector | None  # None if its category has no texts
     category: str | None = None
     validated: bool = True  # False if it has no one set that validation could choose
