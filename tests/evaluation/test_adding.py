@@ -114,13 +114,23 @@ def test_transfers_to_models_with_like_names_have_a_file_each(provider, cli):
 
 
 def test_fewer_seeds_that_choose_another_category_replace_nothing(serve, cli):
-    serve()
-    planted.save_splits(20, 20)
-    cli("probe train.csv --model openai:m --out run --seed 4")
-    cli(f"{EVALUATE} --methods ttp-uncertain --seeds 4")
+    lucky = []  # the first seed's set of category 001, which is always right
+
+    def answer(prompt, draw):
+        if lucky and all(f"{example['text']}\n" in prompt for example in lucky):
+            return prompt.rpartition("Text: ")[2].split()[2]
+        return planted.answer(prompt, draw)
+
+    serve(answer)
+    planted.save_splits(40, 20)
+    cli("probe train.csv --model openai:m --out run")
+    drawn = json.loads(cli(f"{EVALUATE} --methods ttp-uncertain --model openai:other --json").stdout)["validation"]
+    lucky += next(score["examples"][0] for score in drawn if score["category"] == "001")
+    for seeds in (1, 4):  # the first leaves its winner's test answers in the cache
+        cli(f"{EVALUATE} --methods ttp-uncertain --seeds {seeds}")
     before = methods()
     (alone,) = json.loads(cli("evaluate run --methods ttp-uncertain --seeds 1 --json").stdout)["methods"]
-    assert alone["category"] != before["ttp-uncertain", 1]["category"] and methods() == before
+    assert (alone["category"], before["ttp-uncertain", 1]["category"]) == ("001", "011") and methods() == before
 
 
 @pytest.mark.parametrize("less", ["--seeds 2", "--search race"])
