@@ -12,11 +12,13 @@ from uncttp.data.sources import Source
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
 from uncttp.keywords import EvaluateKeywords, PredictKeywords, ProbeKeywords, ResumeKeywords, RunKeywords, StrPath
+from uncttp.probing.audit import AUDIT
 from uncttp.reports.progress import Progress
 from uncttp.result import Result
 from uncttp.runs import grid, loading, plans
 from uncttp.runs import merge as merging
 from uncttp.runs import predict as predicting
+from uncttp.runs.examples import EXAMPLES
 from uncttp.runs.pipeline import carry_out
 from uncttp.runs.ranking import read_audit
 from uncttp.runs.run import Run
@@ -134,7 +136,7 @@ def select(
     The summary is the file's content, with ready chat `messages`. The rows are the examples.
     """
     among = RunSpec.parse("evaluate", {"shots": shots}, environment=False).evaluation.shots if shots else ()
-    path = _path(out) if out else _path(run) / "examples.json"
+    path = _path(out) if out else _path(run) / EXAMPLES
     chosen = Run.open(_path(run)).select(path, method, among)
     summary: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(chosen))
     return Result(path, summary, lambda: summary["examples"])
@@ -149,7 +151,7 @@ def report(*runs: StrPath | Iterable[StrPath], export: StrPath | None = None) ->
 
 def audit(run: StrPath, *, out: StrPath | None = None) -> Result:
     """Rank the texts whose label is most likely wrong, by default in audit.csv in the run's folder."""
-    path = _path(out) if out else _path(run) / "audit.csv"
+    path = _path(out) if out else _path(run) / AUDIT
     return Result(path, {"suspects": Run.open(_path(run)).audit(path)}, partial(read_audit, path))
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from uncttp.probing.protocol import Ranking
 from uncttp.probing.ttp import Probe
 
+AUDIT = "audit.csv"  # in a run's folder
+
 
 def suspects(rows: Iterable[Probe]) -> Ranking:
-    return Ranking("audit.csv", ["id", "text", "label", "suggested", "held", "score", "category"], _scored(rows))
+    return Ranking(AUDIT, ["id", "text", "label", "suggested", "held", "score", "category"], _scored(rows))
 
 
 def _scored(rows: Iterable[Probe]) -> Iterator[tuple[float, list[object]]]:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from uncttp.runs.run import Run
 
 FORMAT = 1
+EXAMPLES = "examples.json"  # in a run's folder
 
 
 class SetScores(Struct, frozen=True):
@@ -55,7 +56,7 @@ def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) ->
             f"{r.method} ({r.shots}-shot)" for r in results.methods if results.best_set(r.method, (r.shots,))
         )
         raise InputError(f"No such example set was validated. This run has: {have or 'none'}.")
-    if out != run.path / "examples.json":
+    if out != run.path / EXAMPLES:
         check_output(out, "an example file", rb'(?s)(?=.*"messages":).*"scores":')
     slot = Instance(0, "{text}", fields={name: f"{{{name}}}" for name in manifest.task.fields} or None)
     chosen = ExampleFile(
@@ -75,6 +76,6 @@ def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) ->
 
 
 def load(path: Path) -> ExampleFile:
-    chosen = read_json(path / "examples.json" if path.is_dir() else path, ExampleFile, newest=FORMAT)
+    chosen = read_json(path / EXAMPLES if path.is_dir() else path, ExampleFile, newest=FORMAT)
     check(chosen.task)
     return chosen

@@ -20,6 +20,7 @@ from uncttp.messages import command
 from uncttp.result import Result
 from uncttp.runs import grid
 from uncttp.runs.estimate import estimate
+from uncttp.runs.examples import EXAMPLES
 from uncttp.runs.plans import Plan, Step
 from uncttp.threads import in_thread, to_the_end
 
@@ -87,7 +88,7 @@ def _finish(plan: Plan) -> Path | None:
     """Write the example files and the report of a whole run. After any other, say if those are out of date."""
     for step in plan.steps:
         run, changed = step.run, bool(step.evaluation and step.evaluation.changed and not step.transfer)
-        examples = run.path / "examples.json"
+        examples = run.path / EXAMPLES
         if plan.to_report and (changed or not examples.exists()) and run.results and run.results.best_set():
             run.select(examples)
         elif changed:
