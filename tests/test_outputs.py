@@ -1,6 +1,8 @@
 """No command replaces a file that it did not write, or good work with less."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -87,3 +89,39 @@ def test_a_run_in_the_working_folder_leaves_its_data_and_hidden_files_alone(prov
     cli("probe new.csv --model openai:m --out .")
     assert "would be overwritten" in cli("evaluate . --validation new.csv --test new.csv --methods random", 2).stderr
     assert Path("data/test.jsonl").read_text() == Path(".draft.tmp").read_text() == "mine"
+
+
+def test_a_damaged_cache_does_not_replace_its_backup(provider, cli):
+    cli("probe new.csv --model openai:m")
+    cli("cache export backup.gz")
+    backup = Path("backup.gz").read_bytes()
+    with closing(sqlite3.connect("cache/replies-v1/cache.db")) as database, database:
+        database.execute("UPDATE Cache SET value = x'00ff' WHERE rowid <= 10")
+    cli("cache export backup.gz", 2)
+    assert Path("backup.gz").read_bytes() == backup
+    cli("cache prune")
+    assert "Added 10" in cli("cache import backup.gz").stdout
+    cli("cache export backup.gz")
+
+
+def test_labels_are_set_aside_for_rejections(serve, cli):
+    serve()
+    cli(f"{PREDICT} p.csv")
+    finished = Path("p.csv").read_bytes()
+    serve(longest=10)
+    cli(f"{PREDICT} p.csv")
+    assert Path("p.1.csv").read_bytes() == finished
+
+
+def test_a_stopped_prediction_sets_aside_only_the_labels_of_other_texts(provider, cli):
+    save("new.csv", pairs(2, "earlier"))
+    cli(f"{PREDICT} p.csv")
+    finished = Path("p.csv").read_bytes()
+    save("new.csv", pairs(60))
+    for _ in range(2):
+        cli(f"{PREDICT} p.csv --price 10,10 --max-cost 0.008", 3)
+    assert [kept.read_bytes() for kept in Path().glob("p.?.csv")] == [finished]
+
+
+def test_a_plot_does_not_take_the_place_of_data(cli):
+    assert "Give another --plot" in cli("bench --levels 1 --instances 1 --plot new.csv", 2).stderr

@@ -11,6 +11,7 @@ import msgspec
 from uncttp.data.sources import Source
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
+from uncttp.files import as_path
 from uncttp.keywords import EvaluateKeywords, PredictKeywords, ProbeKeywords, ResumeKeywords, RunKeywords, StrPath
 from uncttp.probing.audit import AUDIT
 from uncttp.reports.progress import Progress
@@ -46,7 +47,7 @@ async def arun(
     `data` may be a TOML file of data sets and models. Several models, or several tasks, make a grid of runs.
     """
     spec, invocation = _start("run", options, client, progress)
-    plan = partial(plans.to_run, spec.on(train=data, validation=validation, test=test), _path(out))
+    plan = partial(plans.to_run, spec.on(train=data, validation=validation, test=test), as_path(out))
     return await carry_out(plan, invocation, loading.probed)
 
 
@@ -64,7 +65,7 @@ async def aprobe(
     flags of `uncttp probe`. Raises `InputError` before anything is paid for, and `Stopped` after.
     """
     spec, invocation = _start("probe", options, client, progress)
-    plan = partial(plans.to_probe, spec.on(train=data), _path(out) if out else None)
+    plan = partial(plans.to_probe, spec.on(train=data), as_path(out) if out else None)
     return await carry_out(plan, invocation, loading.probed)
 
 
@@ -73,7 +74,7 @@ async def aresume(
 ) -> Result:
     """Go on with a run or a grid, asking only for what is missing. The keywords change its limits."""
     spec, invocation = _start("resume", options, client, progress)
-    return await carry_out(partial(plans.to_resume, spec, _path(run)), invocation, loading.probed)
+    return await carry_out(partial(plans.to_resume, spec, as_path(run)), invocation, loading.probed)
 
 
 async def aevaluate(
@@ -93,7 +94,7 @@ async def aevaluate(
     returns examples.
     """
     spec, invocation = _start("evaluate", options, client, progress)
-    plan = partial(plans.to_evaluate, spec.on(validation=validation, test=test), _path(run), selectors or {})
+    plan = partial(plans.to_evaluate, spec.on(validation=validation, test=test), as_path(run), selectors or {})
     return await carry_out(plan, invocation, loading.evaluated)
 
 
@@ -112,7 +113,7 @@ async def apredict(
     unless another is given. The server never is: a file from someone else must not steer your key.
     """
     spec, invocation = _start("predict", options, client, progress)
-    return await predicting.predict(spec.on(texts=data), _path(examples), _path(out) if out else None, invocation)
+    return await predicting.predict(spec.on(texts=data), as_path(examples), as_path(out) if out else None, invocation)
 
 
 run, probe, resume = blocking(arun), blocking(aprobe), blocking(aresume)
@@ -121,7 +122,7 @@ evaluate, predict = blocking(aevaluate), blocking(apredict)
 
 def load(run: StrPath) -> Result:
     """A stored run or grid, with no call and no cache: its summary and rows, and its `evaluation`."""
-    return loading.load(_path(run))
+    return loading.load(as_path(run))
 
 
 def select(
@@ -136,8 +137,8 @@ def select(
     The summary is the file's content, with ready chat `messages`. The rows are the examples.
     """
     among = RunSpec.parse("evaluate", {"shots": shots}, environment=False).evaluation.shots if shots else ()
-    path = _path(out) if out else _path(run) / EXAMPLES
-    chosen = Run.open(_path(run)).select(path, method, among)
+    path = as_path(out) if out else as_path(run) / EXAMPLES
+    chosen = Run.open(as_path(run)).select(path, method, among)
     summary: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(chosen))
     return Result(path, summary, lambda: summary["examples"])
 
@@ -146,18 +147,18 @@ def report(*runs: StrPath | Iterable[StrPath], export: StrPath | None = None) ->
     """Write report.html in the first folder, and return its path. `export` is a folder for tables and figures."""
     folders = _paths(runs)
     first, *others = (one for folder in folders for one in grid.runs_in(folder).values())
-    return first.report(folders[0], others, _path(export) if export else None)
+    return first.report(folders[0], others, as_path(export) if export else None)
 
 
 def audit(run: StrPath, *, out: StrPath | None = None) -> Result:
     """Rank the texts whose label is most likely wrong, by default in audit.csv in the run's folder."""
-    path = _path(out) if out else _path(run) / AUDIT
-    return Result(path, {"suspects": Run.open(_path(run)).audit(path)}, partial(read_audit, path))
+    path = as_path(out) if out else as_path(run) / AUDIT
+    return Result(path, {"suspects": Run.open(as_path(run)).audit(path)}, partial(read_audit, path))
 
 
 def merge(*shards: StrPath | Iterable[StrPath], out: StrPath) -> Result:
     """Put the shards of a run together again. The result is that of `load(out)`."""
-    merging.merge(list(map(Run.open, _paths(shards))), _path(out))
+    merging.merge(list(map(Run.open, _paths(shards))), as_path(out))
     return load(out)
 
 
@@ -168,12 +169,8 @@ def _start(
     return spec, Invocation(watch=Progress() if progress else None, client=client)
 
 
-def _path(path: StrPath) -> Path:
-    return Path(path).expanduser()
-
-
 def _paths(given: Sequence[StrPath | Iterable[StrPath]]) -> list[Path]:
-    paths = [_path(one) for some in given for one in ([some] if isinstance(some, str | os.PathLike) else some)]
+    paths = [as_path(one) for some in given for one in ([some] if isinstance(some, str | os.PathLike) else some)]
     if not paths:
         raise InputError("Name at least one run's folder.")
     return paths

@@ -1,6 +1,7 @@
 """Reading and writing the files that uncttp stores. A write is atomic."""
 
 import hashlib
+import os
 import re
 import uuid
 from collections import deque
@@ -18,6 +19,11 @@ from uncttp.errors import InputError
 T = TypeVar("T")
 
 LEFTOVERS = f".*.{'[0-9a-f]' * 8}.tmp"  # the scratch files of writes that were killed
+
+
+def as_path(given: str | os.PathLike[str]) -> Path:
+    """Unlike `Path.expanduser`, this takes a name such as ~draft.csv as it is."""
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def default_cache() -> Path:
@@ -83,7 +89,9 @@ def read_lines(path: Path, kind: type[T], only: bytes | None = None) -> Iterator
         with path.open("rb") as file:
             yield from map(decode, file if only is None else compress(file, only))
     except (FileNotFoundError, msgspec.DecodeError) as error:
-        raise InputError(f"{path} is missing or damaged ({error}). Restore it, or start a new run.") from error
+        raise InputError(
+            f"{path} is missing or damaged ({error}). Restore it, resume the run, or start a new one."
+        ) from error
 
 
 def count_lines(path: Path) -> int:

@@ -35,16 +35,16 @@ def output(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
         (written / new).touch()
 
 
-def check_output(path: Path, kind: str, beginning: bytes) -> None:
+def check_output(path: Path, kind: str, beginning: bytes, given_as: str = "out") -> None:
     """Refuse a path that cannot be written, or that holds anything but an earlier output, which begins so."""
     try:
         with path.open("rb") if path.exists() else io.BytesIO() as file:
             head = file.read(2**23).removeprefix(codecs.BOM_UTF8)
         if head and not re.match(beginning, head):
-            raise InputError(f"{path} is not {kind}, and would be overwritten. Give another {option('out')}.")
+            raise InputError(f"{path} is not {kind}, and would be overwritten. Give another {option(given_as)}.")
         tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Give another {option('out')}.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror}. Give another {option(given_as)}.") from error
 
 
 def write_text(path: Path, text: str) -> None:

@@ -158,3 +158,43 @@ def test_a_tiny_parquet_file_that_repeats_a_huge_text_is_refused_in_little_memor
     assert peak_megabytes("a.parquet") < 150
     with pytest.raises(InputError, match="unpacks to over"):
         read("a.parquet")
+
+
+def test_an_unused_parquet_column_may_repeat_a_long_value():
+    texts = [f"text number {number}" for number in range(20_000)]
+    assert (
+        len(read(parquet("a.parquet", text=texts, label=["x", "y"] * 10_000, source=["s" * 2000] * 20_000))) == 20_000
+    )
+
+
+@pytest.mark.parametrize(
+    ("names", "doubt"),
+    [
+        (["train.csv", "test.csv"], "several splits"),
+        (["train.csv", "eval.csv"], "several splits"),
+        (["a.csv", "a.tsv"], "a in several formats"),
+    ],
+)
+def test_files_that_may_be_no_parts_of_one_set(provider, cli, names, doubt):
+    Path("test-data").mkdir()
+    for name in names:
+        save(f"test-data/{name}", pairs(4, name))
+    assert doubt in cli(f"probe test-data {PROBE}", 2).stderr
+    assert doubt in cli(f"probe 'test-data/*' {PROBE} --delimiter ,").stderr
+
+
+def test_a_folder_is_read_without_its_empty_parts_and_runs_and_names_what_it_passes_over(provider, cli):
+    Path("set").mkdir()
+    for name in ("b.csv", "licences.csv", "c.csv.xz", "_d.csv"):
+        save(f"set/{name}", pairs(4, name))
+    for name in ("a.csv", "_SUCCESS", "LICENSE"):
+        Path("set", name).touch()
+    for _ in range(2):
+        assert "2 file(s)" in (said := cli("probe set --model openai:m --out set/run").stderr) and "c.csv.xz" in said
+    assert len(lines("set/run/probes.jsonl")) == 8
+
+
+def test_odd_paths_work_or_get_a_message(provider, cli):
+    assert len(read(save("~draft.csv", pairs(4)))) == 4
+    cli("probe ~draft.csv --model openai:m --out ~run")
+    assert "--cache is not valid Unicode" in cli("probe ~draft.csv --model openai:m --cache c\udce9", 2).stderr

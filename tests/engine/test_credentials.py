@@ -28,6 +28,7 @@ def anywhere(secret):
         "--api-key-env {key}",
         "--api-key-env gsk_Secret0123456789",
         "--base-url {url}?{key}",
+        "--base-url {url}?api-version={key}",
         "--base-url {url}#{key}",
         "--base-url {url}/{key}",
         "--base-url {url}/{key} --batch",
@@ -56,3 +57,25 @@ def test_an_accounts_id_in_the_path_is_stored(provider, cli):
     url = provider.url.replace("/v1", f"/openai/deployments/{'0a1b' * 8}")
     cli(f"{PROBE} --base-url {url}")
     assert stored("run/run.json")["model"]["base_url"] == [url]
+
+
+@pytest.mark.parametrize("key", ["AIzaSyD-abc_defGH-ijk_lmnOP-qrs", "hf_aBcdEfghIjklmnoPqrstuvwxyzABC"])
+def test_keys_with_dashes_or_with_no_digit_are_hidden(provider, cli, key):
+    CliRunner().invoke(app, f"{PROBE} --base-url {provider.url}/{key}".split())
+    assert Path("run/run.json").exists() and not anywhere(key)
+
+
+def test_a_deployments_name_is_stored_however_random_it_looks(provider, cli):
+    url = provider.url.replace("/v1", "/openai/deployments/gpt4o20240806eastus?api-version=2024-12-01-preview")
+    cli(f"{PROBE} --base-url {url} --price 1,1 --max-cost 0", 3)
+    cli("resume run")
+    assert stored("run/run.json")["model"]["base_url"] == [url]
+
+
+def test_models_that_differ_only_in_a_hidden_part_are_told_apart(provider, cli):
+    first, second = (provider.url.replace("/v1", f"/openai/deployments/{KEY}{end}") for end in "ab")
+    cli(f"{PROBE} --base-url {first}")
+    assert "different run" in cli(f"{PROBE} --base-url {second}", 2).stderr
+    for url in (first, second):
+        cli(f"evaluate run --validation data.csv --test data.csv --methods random --model openai:y --base-url {url}")
+    assert len(list(Path("run").glob("results-*.json"))) == 2 and not anywhere("Secret")

@@ -9,7 +9,7 @@ import pytest
 
 import uncttp
 from tests import planted
-from tests.helpers import lines, pairs, save, start, stored
+from tests.helpers import ROOT, lines, pairs, save, start, stored
 
 PROBE = "probe data.csv --model openai:m --out run"
 RUN = "run data.csv --model openai:m --out run --sizes 20,10,10 --seeds 2"
@@ -114,3 +114,52 @@ def test_a_dry_run_of_a_finished_race_counts_nothing(serve, cli):
     cli(command)
     ends = json.loads(cli(f"{command} --dry-run --json").stdout)["search"]["race"]
     assert (ends["low"]["requests"], ends["high"]["requests"]) == (0, 0)
+
+
+@pytest.mark.parametrize("third", [[], [b"\n"], [b'{"id":2,"te\xff\n']], ids=["deleted", "blank", "cut"])
+def test_a_lost_line_costs_its_own_row_and_no_other(provider, cli, third):
+    cli(PROBE)
+    rows = Path("run/probes.jsonl").read_bytes().splitlines(keepends=True)
+    Path("run/probes.jsonl").write_bytes(b"".join(rows[:2] + third + rows[3:]))
+    again = cli("resume run --cache empty --json")
+    assert "1 row(s)" in again.stderr and json.loads(again.stdout)["requests"] == 4
+    after = Path("run/probes.jsonl").read_bytes().splitlines(keepends=True)
+    assert after[:2] + after[3:] == rows[:2] + rows[3:] and json.loads(after[2])["id"] == 2
+
+
+def test_rows_in_another_order_are_refused_and_kept(provider, cli):
+    cli(PROBE)
+    reordered = b"".join(reversed(Path("run/probes.jsonl").read_bytes().splitlines(keepends=True)))
+    Path("run/probes.jsonl").write_bytes(reordered)
+    assert "Sort them" in cli("resume run --cache empty", 2).stderr
+    assert Path("run/probes.jsonl").read_bytes() == reordered
+
+
+def test_a_shard_that_lacks_a_line_is_not_merged(provider, cli):
+    for index in range(2):
+        cli(f"probe data.csv --model openai:m --out s{index} --shard {index}/2")
+    Path("s1/probes.jsonl").write_bytes(Path("s1/probes.jsonl").read_bytes().partition(b"\n")[2])
+    assert "uncttp resume s1" in cli("merge s0 s1 --out run", 2).stderr
+
+
+def test_a_cache_that_has_moved_is_missed_aloud(provider, cli):
+    cli(f"{PROBE} --price 1,1 --max-cost 0.002", 3)
+    Path("cache").rename("moved")
+    assert "If it has moved, name it with --cache" in cli("resume run --dry-run").stderr
+
+
+def test_a_grid_keeps_its_runs_when_it_gains_a_wording(provider, cli):
+    command = f"{RUN} --model openai:other --methods random --json --task {ROOT}/examples/plain.toml"
+    save("data.csv", pairs(40, labels=("negative", "positive")))
+    cli(command)
+    runs = json.loads(cli(f"{command} --task {ROOT}/examples/quoted.toml").stdout)["runs"]
+    assert list(runs) == ["m", "other", "quoted/m", "quoted/other"]
+    shutil.rmtree("cache")
+    again = json.loads(cli(f"{command} --task {ROOT}/examples/quoted.toml").stdout)
+    assert again["requests"] == 0 and list(again["runs"]) == list(runs)
+
+
+def test_the_advice_after_a_stop_keeps_the_cap_of_a_grid_file(provider, cli):
+    Path("grid.toml").write_text('max_cost = 0\nprice = "1,1"\n[[datasets]]\ndata = "data.csv"\n')
+    message = cli("run grid.toml --model openai:m --out run", 3).stderr
+    assert "run the same command again." in message and "uncttp resume" not in message

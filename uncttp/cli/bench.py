@@ -8,6 +8,7 @@ import typer
 
 from uncttp.cli.flags import AsJson, with_flags
 from uncttp.cli.output import reporting
+from uncttp.outputs import check_output
 from uncttp.reports.console import say
 from uncttp.runs.spec import RunSpec
 from uncttp.threads import blocking
@@ -31,6 +32,8 @@ def bench(
     from uncttp.bench.sweep import planned
 
     with reporting(), planned(spec := RunSpec.parse("bench", given), levels, instances) as sweep:
+        if plot.suffix.lower() != ".svg":
+            check_output(plot, "a plot", rb"<svg", "plot")
         plan = blocking(sweep.aestimate)()
         display.announce(plan)
         if spec.call.dry_run:

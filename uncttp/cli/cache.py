@@ -14,7 +14,7 @@ from uncttp.cli.output import STOPPED, reporting
 from uncttp.engine import cache_tools
 from uncttp.engine.cache import Store, open_replies
 from uncttp.errors import InputError
-from uncttp.files import default_cache
+from uncttp.files import as_path, default_cache
 from uncttp.reports.console import say
 
 app = typer.Typer(cls=Group, help="Look after the cache of replies.", no_args_is_help=True)
@@ -28,9 +28,9 @@ Folder = Annotated[
 @contextmanager
 def _opened(folder: Path | None, *, create: bool = False) -> Iterator[Store]:
     with reporting():
-        if folder and not create and not folder.expanduser().is_dir():
+        if folder and not create and not as_path(folder).is_dir():
             raise InputError(f"There is no cache in {folder}. Check --cache.")
-        with closing(open_replies(folder.expanduser() if folder else default_cache())) as store:
+        with closing(open_replies(as_path(folder) if folder else default_cache())) as store:
             yield store
 
 
@@ -91,7 +91,7 @@ def export(file: Path, folder: Folder = None) -> None:
     Example: uncttp cache export replies.jsonl.gz
     """
     with _opened(folder) as store:
-        say(f"Exported {cache_tools.export_to(store, file.expanduser()):,} replies to {file}")
+        say(f"Exported {cache_tools.export_to(store, as_path(file)):,} replies to {file}")
 
 
 @app.command("import", cls=Command)
@@ -101,4 +101,4 @@ def import_(file: Path, folder: Folder = None) -> None:
     Example: uncttp cache import replies.jsonl.gz
     """
     with _opened(folder, create=True) as store:
-        say(f"Added {cache_tools.import_from(store, file.expanduser()):,} replies.")
+        say(f"Added {cache_tools.import_from(store, as_path(file)):,} replies.")

@@ -13,6 +13,7 @@ from typing import Any
 import typer
 
 from uncttp.errors import InputError, Stopped
+from uncttp.files import as_path
 from uncttp.messages import command, from_shell
 from uncttp.reports import overview, terminal
 from uncttp.reports.console import Notices, say, stderr
@@ -58,7 +59,7 @@ def how_to_go_on(given: Mapping[str, Any], folder: str | Path | None = None) -> 
             if RunSpec.parse("resume", {"dry_run": given["dry_run"]}).call.dry_run:
                 return "Nothing was sent."
         way_on = "Every reply so far is kept. To go on, run the same command again"
-        if folder and any((Path(folder).expanduser() / name).exists() for name in ("run.json", "grid.json")):
+        if folder and any((as_path(folder) / name).exists() for name in ("run.json", "grid.json")):
             return f"{way_on}, or: {command('resume', folder, max_cost=given['max_cost'])}"
         return f"{way_on}."
 

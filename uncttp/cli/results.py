@@ -8,6 +8,7 @@ import typer
 import uncttp
 from uncttp.cli.flags import RunPath
 from uncttp.cli.output import reporting
+from uncttp.files import as_path
 from uncttp.reports import overview, terminal
 from uncttp.reports.console import say, stderr
 from uncttp.runs.grid import runs_in
@@ -25,7 +26,7 @@ def report(
     """
     with reporting():
         path = uncttp.report(folders, export=export)
-        if len(runs := [run for folder in folders for run in runs_in(folder.expanduser()).values()]) > 1:
+        if len(runs := [run for folder in folders for run in runs_in(as_path(folder)).values()]) > 1:
             terminal.show(overview.overview(overview.told_apart(runs)), to=stderr)  # stdout has the path alone
         say(path.absolute())
 

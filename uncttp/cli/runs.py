@@ -14,6 +14,7 @@ from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import provider_for
 from uncttp.evaluation.results import Results
 from uncttp.reports import terminal
+from uncttp.runs.grid import is_grid_file
 
 DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
 DEMO_METHODS = "zero-shot,random,ttp-uncertain,random-best"
@@ -36,7 +37,7 @@ def run(
 
     Example: uncttp run reviews.csv --model llama:HuggingFaceTB/SmolLM2-360M-Instruct --out runs/reviews
     """
-    with reporting(how_to_go_on(given, out)):
+    with reporting(how_to_go_on(given, None if is_grid_file(data) else out)):  # a resume would drop the file's cap
         present(
             lambda: uncttp.run(data, out=out, validation=validation, test=test, progress=True, **given),
             show_runs,

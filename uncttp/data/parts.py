@@ -2,38 +2,41 @@
 
 import glob
 import logging
+import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from uncttp.errors import InputError
+from uncttp.files import as_path
 
 log = logging.getLogger(__name__)
 
 _READABLE = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".gz", ".zip")
-_NO_DATA = (".", "_", "~$", "readme", "licen", "dataset_info")
+_NO_DATA = re.compile(r"(^|/)(\.|~\$|(readme|licen[cs]e|dataset_info|_success)(\.|$))")
 _NUMBERED = re.compile(r"\d+-of-(\d+)")
-_SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev)(?:ing|id|idation)?(?![a-z])")
+_SPLIT = re.compile(r"(?<![a-z])(train|test|e?val|dev|holdout)(?:ing|id|idation|uation)?(?![a-z])")
 
 
 def parts_of(name: str) -> list[Path]:
     """In the order of the numbers in their names."""
-    path = _from_hub(name) if name.startswith("hf://") else Path(name).expanduser()
+    path = _from_hub(name) if name.startswith("hf://") else as_path(name)
     if path.is_dir():
-        inside = [file.relative_to(path) for file in path.rglob("*") if file.suffix.lower() in _READABLE]
-        inside = [file for file in inside if not any(part.lower().startswith(_NO_DATA) for part in file.parts)]
-        if len(splits := {found for file in inside for found in _SPLIT.findall(str(file).lower())}) > 1:
-            raise InputError(
-                f"{name} holds several splits ({', '.join(sorted(splits))}), which must not be read as one. "
-                "Name one split's files with a pattern in quotes, such as 'FOLDER/train*'."
-            )
-        files = [path / file for file in inside]
+        files = _in_folder(path)
     else:
         literal = path.exists() or not glob.has_magic(name)
         files = [path] if literal else list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     files = sorted((file for file in files if not file.is_dir()), key=_in_number_order)
     if not files:
         raise InputError(f"No data file is found at {name}.")
+    if len(files) > 1 and (doubt := _doubt(files)):
+        message = (
+            f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv'."
+        )
+        if path.is_dir():
+            raise InputError(message)
+        log.warning("%s As it is, they are read as one set.", message)
     if len(files) > 1:
         log.info("%s: reading %d files, from %s to %s.", name, len(files), files[0].name, files[-1].name)
     if (numbered := _NUMBERED.search(files[0].name)) and len(files) < (parts := int(numbered[1])):
@@ -41,7 +44,32 @@ def parts_of(name: str) -> list[Path]:
         log.warning(
             "%s is only %d of %d parts. For all, give a pattern such as '%s'.", name, len(files), parts, pattern
         )
-    return files
+    return [file for file in files if file.is_file() and file.stat().st_size] or files  # Spark writes empty parts
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    runs = [file.parent for name in ("run.json", "grid.json") for file in folder.glob(f"*/**/{name}")]
+    files = [file for file in folder.rglob("*") if file.is_file() and not any(map(file.is_relative_to, runs))]
+    names = {file: file.relative_to(folder).as_posix() for file in files}
+    files = [file for file in files if not _NO_DATA.search(names[file].lower())]
+    # Spark and Delta Lake begin the names of their own records with an underscore.
+    others = {file for file in files if file.suffix.lower() not in _READABLE or "/_" in f"/{names[file]}"}
+    if others:
+        listing = ", ".join(sorted(names[file] for file in others)[:5])
+        log.warning(
+            "%s: %d file(s) are not taken for data, and are not read, such as %s.", folder, len(others), listing
+        )
+    return [file for file in files if file not in others]
+
+
+def _doubt(files: list[Path]) -> str | None:
+    """Why these may not be the parts of one set."""
+    shared = os.path.commonpath([file.absolute() for file in files])
+    names = [file.absolute().relative_to(shared) for file in files]
+    if len(splits := {found for name in names for found in _SPLIT.findall(str(name).lower())}) > 1:
+        return f"several splits ({', '.join(sorted(splits))})"
+    stem, times = Counter(Path(str(name).removesuffix(".gz")).with_suffix("") for name in names).most_common(1)[0]
+    return f"{stem} in several formats" if times > 1 else None
 
 
 def _in_number_order(path: Path) -> str:

@@ -28,6 +28,7 @@ Source = str | os.PathLike[str] | Iterable[Any]
 
 # Text packs about 3 to 1, and very repetitive text 30 to 1.
 MAX_UNPACK_RATIO, _ALWAYS_UNPACKED = 200, 32 * 2**20
+_REPEATS = 16  # further room in Parquet, where a column may hold the same source or prompt in every row
 IN_MEMORY = "the data"
 
 
@@ -192,8 +193,8 @@ def _parquet(stream: IO[bytes], name: str, limit: int) -> Sheet:
             # One value, as large as its row group, may be stored once and stand in every row.
             for batch in file.iter_batches(min(256, limit // max([1, *sizes]))):
                 rows = batch.to_pylist()
-                if (unpacked := unpacked + weight(rows)) > limit:
-                    raise _too_large(name, limit)
+                if (unpacked := unpacked + weight(rows)) > _REPEATS * limit:
+                    raise _too_large(name, _REPEATS * limit)
                 yield from _with_names(rows, names)
         except (pyarrow.ArrowException, OSError) as error:
             raise InputError(f"{name} is not a readable Parquet file: {error}") from error

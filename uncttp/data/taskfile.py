@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from uncttp.data.options import DataOptions
 from uncttp.data.task import Task, Templates, tidy
 from uncttp.errors import InputError
+from uncttp.files import as_path
 from uncttp.messages import option
 
 PRESETS = ("humor", "phrasebank", "sarcasm")
@@ -54,7 +55,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def load(name: str | None) -> TaskFile:
     if name is None:
         return TaskFile()
-    path = Path(name).expanduser()
+    path = as_path(name)
     if name.lower() in PRESETS and not path.is_file():
         content = tomllib.loads((files("uncttp.data") / "presets" / f"{name.lower()}.toml").read_text())
     elif path.is_file():

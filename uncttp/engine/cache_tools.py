@@ -39,11 +39,14 @@ class _Line(msgspec.Struct):
 
 
 def _entries(store: Store, *, salvage: bool = False) -> Iterator[tuple[bytes, Reply | None, float]]:
-    for key, value, stored in store.rows(salvage=salvage):
-        try:
-            yield key, decode_reply(value or b""), stored
-        except (msgspec.DecodeError, TypeError):
-            yield key, None, stored
+    return ((key, _if_sound(value), stored) for key, value, stored in store.rows(salvage=salvage))
+
+
+def _if_sound(value: bytes | None) -> Reply | None:
+    try:
+        return decode_reply(value or b"")
+    except (msgspec.DecodeError, TypeError):
+        return None
 
 
 def stats(store: Store) -> Stats:
@@ -74,8 +77,11 @@ def export_to(store: Store, path: Path) -> int:
     if path.exists() and path.stat().st_size:
         keys = (key for key, _ in _exported(path, "It is left as it is: export to another name."))
         while some := list(islice(keys, 1000)):
-            if len(store.known(some)) < len(set(some)):
-                raise InputError(f"{path} holds replies that this cache lacks. Import it first, or give another name.")
+            if sum(_if_sound(value) is not None for value in store.get(some).values()) < len(set(some)):
+                raise InputError(
+                    f"{path} holds replies that are missing or damaged in this cache. Import it first, after "
+                    "`uncttp cache prune`, or give another name."
+                )
     count = 0
     with replacing(path) as scratch, gzip.open(scratch, "wb") as file:
         file.write(msgspec.json.encode(_Header(FORMAT)) + b"\n")

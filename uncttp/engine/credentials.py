@@ -2,28 +2,38 @@
 
 import os
 import re
+from itertools import pairwise
 
 from uncttp.errors import InputError
-from uncttp.messages import option
+from uncttp.files import digest
+from uncttp.messages import option, visible
 
-HIDDEN = "[key]"
+HIDDEN = "[key"  # how the mark in a key's place begins
 
 _URL_PATH = re.compile(r"https?://[^/\s]*(/[^\s?]*)")
-# Plain hexadecimal is left alone: in a path, that is the id of an account or a project.
-_LIKE_A_KEY = re.compile(r"\bsk[-_]|(?=[^\W_]*\d)(?=[^\W_]*[g-zA-Z])[^\W_]{16}")
+_PREFIXED = re.compile(r"\bsk[-_]")
+# A long run of letters and digits, or letter case that keeps changing. Plain hexadecimal is left alone: in a path,
+# that is the id of an account or a project.
+_RANDOM = re.compile(r"(?=[^\W_]*\d)(?=[^\W_]*[g-zA-Z])[^\W_]{16}|^(?=.{20})(?>.*?[a-z][A-Z]){3}")
 
 
-def keys_in(text: str) -> list[str]:
-    """The parts of a URL's path that look like a key, or that hold one from the environment."""
-    known = [value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7]
-    parts = (part for path in _URL_PATH.findall(text) for part in path.split("/"))
-    return [part for part in parts if _LIKE_A_KEY.search(part) or any(key in part for key in known)]
+def is_key(part: str, *, a_name: bool = False) -> bool:
+    """Whether it looks like a key, or holds one from the environment. A name that a user chose may look random."""
+    known = (value for name, value in os.environ.items() if re.search("KEY|TOKEN|SECRET", name) and len(value) > 7)
+    return bool(_PREFIXED.search(part) or (not a_name and _RANDOM.search(part)) or any(key in part for key in known))
 
 
 def redacted(text: str, key: str, url: str) -> str:
-    for secret in [*keys_in(url), *[key] * (len(key) > 7)]:
-        text = text.replace(secret, HIDDEN)
-    return text
+    for path in _URL_PATH.findall(url):
+        for before, part in pairwise(path.split("/")):
+            if is_key(part, a_name=before == "deployments"):
+                text = text.replace(part, _mark(part))
+    return text.replace(key, f"{HIDDEN}]") if len(key) > 7 else text
+
+
+def _mark(part: str) -> str:
+    """Too little of a hash to give a key away, but enough to tell two models apart if it was no key after all."""
+    return f"{HIDDEN}-{digest(visible(part))}]"
 
 
 def hidden(url: str) -> str:
@@ -32,7 +42,7 @@ def hidden(url: str) -> str:
 
 def stands_for(stored: str, text: str) -> bool:
     """Whether `stored` is `text`, perhaps with its keys hidden."""
-    return bool(re.fullmatch(re.escape(stored).replace(re.escape(HIDDEN), "[^/]+"), text))
+    return stored == re.sub(r"[^/?]+", lambda part: mark if (mark := _mark(part[0])) in stored else part[0], text)
 
 
 def check_variable(name: str) -> None:

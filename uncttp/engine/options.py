@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from uncttp.files import default_cache
+from uncttp.files import as_path, default_cache
 
 Positive = Annotated[float, Meta(gt=0)]
 
@@ -87,4 +87,4 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
     @property
     def cache_folder(self) -> Path:
-        return Path(self.cache).expanduser() if self.cache else default_cache()
+        return as_path(self.cache) if self.cache else default_cache()

@@ -16,7 +16,7 @@ from uncttp.data.splits import SPLITS, split
 from uncttp.data.task import Task
 from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
-from uncttp.files import count_lines, replacing, sha256
+from uncttp.files import as_path, count_lines, replacing, sha256
 from uncttp.messages import command, option, visible
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.ttp import Ttp
@@ -136,7 +136,7 @@ def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
 
 
 def _described(path: Path, source: Source) -> Split:
-    original = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    original = as_path(source) if isinstance(source, str | os.PathLike) else None
     if original and original.is_file():
         return Split(visible(original.absolute()), count_lines(path), sha256(path), sha256(original))
     return Split(visible(name_of(source)), count_lines(path), sha256(path))

@@ -1,6 +1,6 @@
 """What `run` is asked for: data sets by wordings by models, from flags or a TOML file."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from uncttp.data.taskfile import PRESETS, read_toml
 from uncttp.errors import InputError
-from uncttp.files import read_json, slug, write_json
+from uncttp.files import as_path, read_json, slug, write_json
 from uncttp.messages import option, visible
-from uncttp.runs.manifest import name_for
+from uncttp.runs.manifest import Manifest, name_for
 from uncttp.runs.run import Run
 from uncttp.runs.spec import RunSpec
 
@@ -41,12 +41,16 @@ class _Model(Struct):
     examples_from: str | None = None
 
 
+def is_grid_file(data: object) -> bool:
+    return isinstance(data, str | Path) and str(data).lower().endswith(".toml")
+
+
 def members(spec: RunSpec) -> Iterator[tuple[str, RunSpec, str | None]]:
     """Each run's folder within the grid's, its spec, and the folder that it takes examples from."""
     data = spec.sources["train"]
     datasets, models = [RunSpec().on(train=data)], [(RunSpec(), _Model())]
-    if isinstance(data, str | Path) and str(data).lower().endswith(".toml"):
-        datasets, listed = _read(Path(data).expanduser())
+    if is_grid_file(data):
+        datasets, listed = _read(as_path(data))
         models = models if spec.grid.model else listed or models
     spec = replace(spec, sources={name: source for name, source in spec.sources.items() if name != "train"})
     data_names = _distinct([one.name or _data_name(one) for one in datasets])
@@ -115,7 +119,7 @@ def _beside(file: Path, key: str, value: Any) -> Any:
     if key == "model" and value.startswith("llama:") and (gguf := file.parent / value.partition(":")[2]).is_file():
         return f"llama:{gguf}"
     if key in ("data", "validation", "test", "task", "cache") and value not in PRESETS and "://" not in value:
-        return str(file.parent / Path(value).expanduser())
+        return str(file.parent / as_path(value))
     return value
 
 
@@ -132,6 +136,13 @@ def read_index(folder: Path) -> dict[str, str | None]:
 
 def extend_index(folder: Path, runs: Mapping[str, str | None]) -> None:
     write_json(folder / "grid.json", Index(FORMAT, read_index(folder) | dict(runs)))
+
+
+def folder_of(manifest: Manifest, out: Path, usual: str, taken: Collection[str]) -> str:
+    """A grid that gains a wording or a data set names its folders otherwise. A run stays in the one that it has."""
+    stored = {} if usual == ALONE or usual in (index := read_index(out)) else index
+    others = ((folder, Manifest.read(out / folder)) for folder in stored if folder not in taken)
+    return next((folder for folder, old in others if old and not old.differences(manifest)), usual)
 
 
 def runs_in(folder: Path) -> dict[str, Run]:

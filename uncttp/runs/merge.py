@@ -25,7 +25,7 @@ def merge(shards: Sequence[Run], out: Path) -> None:
             raise InputError(f"{shard.path} was not probed with {option('shard')}.")
         if differences := whole.differences(_unsharded(shard.manifest)):
             raise InputError(f"{shards[0].path} and {shard.path} are of different runs: {'; '.join(differences)}.")
-        if not (shard.summary and shard.summary.complete):
+        if not (shard.summary and shard.summary.complete and all(row for _, row in stored_rows(shard))):
             raise InputError(f"{shard.path} is not finished. Go on with {command('resume', shard.path)}")
     have = sorted(tuple(map(int, (shard.manifest.probing.shard or "").split("/"))) for shard in shards)
     if have != [(index, have[0][1]) for index in range(have[0][1])]:
@@ -38,8 +38,8 @@ def merge(shards: Sequence[Run], out: Path) -> None:
         run = placed(replace(whole, data={"train": train}), Path(scratch), out)
         with run.locked():
             run.commit()
-            rows = zip(heapq.merge(*(s.rows() for s in shards), key=lambda row: row.id), stored_rows(run), strict=False)
-            run.save_rows((old if old and finished(old) else new for new, old in rows), [])
+            rows = zip(heapq.merge(*map(stored_rows, shards), key=lambda one: one[0].id), stored_rows(run), strict=True)
+            run.save_rows((old if old and finished(old) else new for (_, new), (_, old) in rows), [])
 
 
 def _unsharded(manifest: Manifest) -> Manifest:

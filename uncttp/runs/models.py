@@ -46,4 +46,9 @@ def reconfigured(manifest: Manifest, options: ModelOptions) -> Manifest:
         )
     if new.cache_folder.resolve() != old.cache_folder.resolve():
         log.warning("The cache is now %s. This run's earlier replies went to %s.", new.cache_folder, old.cache_folder)
+    elif not old.cache_folder.exists():
+        log.warning(
+            "The cache %s is gone, so work that is not finished starts afresh. If it has moved, name it with %s.",
+            *(old.cache_folder, option("cache")),
+        )
     return replace(manifest, model=new, identity=identity)

@@ -78,13 +78,15 @@ def to_probe(spec: RunSpec, out: Path | None, scratch: Path) -> Plan:
 
 def to_run(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     members = list(grid.members(spec))
-    index, dry = {folder: source for folder, _, source in members}, members[0][1].call.dry_run
-    if not dry and (grid.read_index(out) if ALONE in index else Manifest.read(out)):
+    folders, dry = {folder: folder for folder, _, _ in members}, members[0][1].call.dry_run
+    if not dry and (grid.read_index(out) if ALONE in folders else Manifest.read(out)):
         raise InputError(f"{out} holds a run with other models or data sets. Give another {option('out')}.")
     runs = {}
-    for number, (folder, member, _) in enumerate(members):
-        drafted = scratch / str(number)
-        runs[folder] = create.placed(create.draft(member, drafted, whole=True), drafted, out / folder, dry=dry)
+    for number, (usual, member, _) in enumerate(members):
+        manifest = create.draft(member, drafted := scratch / str(number), whole=True)
+        folder = folders[usual] = grid.folder_of(manifest, out, usual, folders.values())
+        runs[folder] = create.placed(manifest, drafted, out / folder, dry=dry)
+    index = {folders[usual]: source and folders.get(source, source) for usual, _, source in members}
     return _whole(out, runs, index, dry)
 
 

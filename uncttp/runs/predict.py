@@ -4,6 +4,7 @@ import hashlib
 import logging
 import tempfile
 from collections.abc import Callable, Iterator
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
 from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
-from uncttp.files import count_lines, read_lines, write_lines, writing_lines
+from uncttp.files import as_path, count_lines, read_lines, write_lines, writing_lines
 from uncttp.messages import option
 from uncttp.outputs import check_output, output, read_csv, write_csv
 from uncttp.probing.prompts import Prompter
@@ -49,7 +50,7 @@ async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocatio
     chosen, source = await in_thread(examples.load, example_file), spec.sources["texts"]
     answers = spec.over(chosen.answers)
     model = await in_thread(settled, replace(spec.model, model=spec.model.model or chosen.model), answers)
-    earlier = await in_thread(_replies_in, out, source) if out else 0
+    earlier = await in_thread(_labels_in, out, source) if out else 0
     prompter, result = Prompter(chosen.task, answers), Result(None, {})
     shown = prompter.examples(example.instance for example in chosen.examples)
 
@@ -86,24 +87,29 @@ async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocatio
 
 
 def _keep(rows: Iterator[Prediction], summary: Summary, spool: Path, out: Path | None, earlier: int) -> Result:
-    """`earlier` is how many replies `out` holds. Fewer replace them only when complete, and never without a copy."""
+    """`earlier` is how many labels `out` holds. Fewer replace them only when complete, and never without a copy."""
     write: Callable[[Prediction], Prediction]
     with writing_lines(spool) as write:
         for row in rows:
             summary.count(write(row))
-    fewer = summary.instances - summary.errors < earlier
+    fewer = summary.instances - summary.errors - summary.rejected - summary.failed < earlier
     if out and fewer and summary.errors:
         log.warning("%s has more predictions than this invocation got, and is left as it is.", out)
         out = None
     if out is None:
         kept = list(read_lines(spool, dict[str, Any]))
         return Result(None, msgspec.to_builtins(summary), lambda: kept)
-    with output(out, keep_old=fewer) as scratch:
+    with output(out, keep_old=fewer or bool(earlier and summary.errors and _loses_a_label(out, spool))) as scratch:
         if _is_csv(out):
             write_csv(scratch, Prediction.__struct_fields__, map(astuple, read_lines(spool, Prediction)))
         else:
             write_lines(scratch, read_lines(spool, Prediction))
     return Result(out, msgspec.to_builtins(summary), lambda: _read(out))
+
+
+def _loses_a_label(out: Path, spool: Path) -> bool:
+    pairs = zip_longest(_read(out), read_lines(spool, Prediction))
+    return any(old and old["label"] and not (new and new.label and new.text == old["text"]) for old, new in pairs)
 
 
 def _is_csv(path: Path) -> bool:
@@ -116,15 +122,15 @@ def _read(path: Path) -> Iterator[dict[str, Any]]:
     return ({name: cell or None for name, cell in row.items()} | {"id": int(row["id"])} for row in read_csv(path))
 
 
-def _replies_in(out: Path, source: object) -> int:
-    """Refuse any file but one of predictions, with no column added. Returns how many of them have a reply."""
+def _labels_in(out: Path, source: object) -> int:
+    """Refuse any file but one of predictions, with no column added. Returns how many of them have a label."""
     another = f"Give another {option('out')}."
     if out.suffix.lower() not in (".csv", ".jsonl"):
         raise InputError(f"{option('out')} must end in .csv or .jsonl, and {out} does not.")
-    if isinstance(source, str | Path) and out.resolve() == Path(source).expanduser().resolve():
+    if isinstance(source, str | Path) and out.resolve() == as_path(source).resolve():
         raise InputError(f"{out} is the data file itself, which would be overwritten. {another}")
     check_output(out, "a file of predictions", rb'id,text,label,reply,|\{"id":\d+,"text":.*"reply":')
     try:
-        return sum(not msgspec.convert(row, Prediction).error for row in (_read(out) if out.exists() else ()))
+        return sum(bool(msgspec.convert(row, Prediction).label) for row in (_read(out) if out.exists() else ()))
     except (ValueError, KeyError, InputError) as error:
         raise InputError(f"{out} has been changed since it was written ({error}), and is kept. {another}") from None

@@ -1,11 +1,15 @@
 """The passes over a run's texts: ask for what is missing, then write the rows, however the asking ended."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import islice, repeat
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
+from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, Requests
 from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
@@ -37,8 +41,7 @@ async def probe(run: "Run", engine: Engine) -> None:
 
 
 async def ask(run: "Run", engine: Engine) -> None:
-    stored = islice(stored_rows(run), run.manifest.data["train"].rows)
-    missing = await in_thread(bytes, (not (row and finished(row)) for row in stored))
+    missing = await in_thread(_unfinished, run)
     await _fill(engine, "probing", lambda only: run.instances("train", only=only), missing, run.protocol.requests)
     if 0 in missing:
         engine.meter.cached += missing.count(0) * len(run.protocol.requests(next(run.instances("train"))))
@@ -75,11 +78,41 @@ async def _save(run: "Run", engine: Engine, rows: Iterator[Any]) -> Summary:
     return await engine.reading(lambda: run.save_rows(rows, [engine.meter]))
 
 
-def stored_rows(run: "Run") -> Iterator[Any]:
-    """Each text's stored row, or None. It never ends."""
-    with suppress(InputError):  # a missing or damaged file is made again
-        yield from run.rows()
-    yield from repeat(None)
+def stored_rows(run: "Run") -> Iterator[tuple[Instance, Any]]:
+    """Each text with its stored row, or with None if its line is missing or damaged."""
+    rows = _sound_rows(run)
+    row = next(rows, None)
+    for instance in run.instances("train"):
+        while row and row.id < instance.id:
+            row = next(rows, None)
+        yield instance, row if row and row.id == instance.id else None
+    deque(rows, maxlen=0)  # a later row may be out of order
+
+
+def _sound_rows(run: "Run") -> Iterator[Any]:
+    path, decode, last = run.file(run.protocol.file), msgspec.json.Decoder(run.protocol.row_type).decode, -1
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            try:
+                row = decode(line)
+            except (msgspec.DecodeError, UnicodeError):
+                continue
+            if row.id < last:
+                raise InputError(f"The lines of {path} have been put in another order. Sort them by their id.")
+            last = row.id
+            yield row
+
+
+def _unfinished(run: "Run") -> bytes:
+    if not (path := run.file(run.protocol.file)).exists():
+        return b"\1" * run.manifest.data["train"].rows
+    missing, lost = bytearray(), 0
+    for _, row in stored_rows(run):
+        missing.append(not (row and finished(row)))
+        lost += row is None
+    if lost and not run.drafts:  # a dry run comes here several times
+        log.warning("%d row(s) of %s are missing or damaged, and are made again.", lost, path)
+    return bytes(missing)
 
 
 def _rows(run: "Run", engine: Engine) -> Iterator[Any]:
@@ -88,6 +121,6 @@ def _rows(run: "Run", engine: Engine) -> Iterator[Any]:
     def requests(pair: tuple[Any, Any]) -> Requests:
         return {} if pair[1] and finished(pair[1]) else run.protocol.requests(pair[0])
 
-    for (instance, old), replies in engine.read(zip(run.instances("train"), stored_rows(run), strict=False), requests):
+    for (instance, old), replies in engine.read(stored_rows(run), requests):
         new = run.protocol.row(instance, replies) if replies else old
         yield old if old and old.rejected and new.error else new

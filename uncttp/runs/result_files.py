@@ -32,6 +32,8 @@ class ResultFile:
         """Named for the model, and for its identity too if another model has that name."""
         for file in run.result_files:
             if file.is_transfer and (file.results.identity or file.results.model) in (identity, model):
+                if not file.results.identity:
+                    log.warning("%s names no server, and is taken to be of %s. If not, move it.", file.path, identity)
                 return file
         path = run.path / f"results-{slug(model)}.json"
         return cls(run, path.with_stem(f"{path.stem}-{digest(identity)}") if path.exists() else path)
@@ -87,7 +89,8 @@ class ResultFile:
             if self.answers.exists():
                 self.answers.replace(aside.answers)
             log.warning("The results on other texts are kept in %s.", aside.path)
-        write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
+        if findings.marks or self.answers.exists():
+            write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
         write_json(self.path, findings.results)
         for path in ((back := self._aside(findings.results.data)).path, back.answers):
             path.unlink(missing_ok=True)

@@ -124,7 +124,10 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
         value = _SWITCHED.get(value.lower(), value)
     kind = str if info.name == "protocol" else info.type
     try:
-        return msgspec.convert(_plain(value), kind, strict=False)
+        msgspec.json.encode(converted := msgspec.convert(_plain(value), kind, strict=False))  # as a run will store it
+        return converted
+    except UnicodeError:
+        raise InputError(f"{called} is not valid Unicode. If it is a file's name, rename the file.") from None
     except msgspec.ValidationError as error:
         problem = re.sub(r"`| - at `.*", "", str(error))
         problem = problem.replace("int, got str", "a whole number").replace("float, got str", "a number")

@@ -2,7 +2,6 @@
 
 import logging
 from collections import deque
-from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from uncttp.engine.providers.llama.process import ProcessWorker
 from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup, Worker, WorkerDied
 from uncttp.engine.request import Reply
 from uncttp.errors import Stopped, require
+from uncttp.files import as_path
 from uncttp.messages import option
 from uncttp.threads import in_thread
 
@@ -33,7 +33,7 @@ def make_workers(options: ModelOptions) -> list[Worker]:
         require("ray", "ray", option("ray"))
         from uncttp.engine.providers.llama.cluster import ray_workers
 
-        model = str(path) if Path(options.name).expanduser().is_file() else options.name
+        model = str(path) if as_path(options.name).is_file() else options.name
         return ray_workers(options, replace(setup, model=model, content_hash=content_hash(path)))
     require("llama_cpp", "local", "A local model")
     return [ProcessWorker(replace(setup, threads=at.threads), at.environment) for at in placements(options)]

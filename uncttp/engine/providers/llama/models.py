@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from uncttp.errors import InputError, require
-from uncttp.files import default_cache, replacing, sha256
+from uncttp.files import as_path, default_cache, replacing, sha256
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _SHARD = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
 
 def pull(name: str) -> Path:
     """The GGUF for a path, a hub repo, or REPO:FILE. A repo of safetensors is converted once."""
-    path = Path(name).expanduser()
+    path = as_path(name)
     if path.is_file():
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":

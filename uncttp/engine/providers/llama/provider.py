@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Hashable
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from uncttp.engine.providers.llama.devices import placements
 from uncttp.engine.providers.llama.models import content_hash, parameter_count, pull
 from uncttp.engine.request import Job
 from uncttp.errors import require
+from uncttp.files import as_path
 
 _FLOPS_A_CORE, _FLOPS_A_GPU = 1e11, 1e14
 
@@ -28,7 +28,7 @@ class Llama(Provider):
         return LocalBackend(self.options, resources.meter)
 
     def settled(self) -> ModelOptions:
-        path = Path(self.options.name).expanduser()
+        path = as_path(self.options.name)
         return replace(self.options, model=f"llama:{path.absolute()}") if path.is_file() else self.options
 
     def _identity(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 from urllib.parse import parse_qs, urlsplit
 
-from uncttp.engine.credentials import HIDDEN, hidden, not_set, redacted, stands_for
+from uncttp.engine.credentials import HIDDEN, hidden, is_key, not_set, redacted, stands_for
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
 from uncttp.messages import option
@@ -103,7 +103,12 @@ def _checked(url: str) -> str:
         parts.port  # noqa: B018 (raises if it is no port)
     except ValueError:
         raise InputError("The base URL is not a URL. It should look like http://localhost:8000/v1.") from None
-    if "@" in parts.netloc or parts.fragment or not re.fullmatch(r"(api-version=[\w.-]*)?", parts.query):
+    if (
+        "@" in parts.netloc
+        or parts.fragment
+        or not re.fullmatch(r"(api-version=[\w.-]*)?", parts.query)
+        or is_key(parts.query)
+    ):
         raise InputError(
             f"A base URL is stored with the run, so it must hold no credentials: no user name, no #, and no query "
             f"but api-version. Use {option('api_key_env')}."
