@@ -44,16 +44,6 @@ def test_a_text_past_the_context_fails_alone_by_name(cli, command):
     assert stored("run/summary.json")["rejected"] == 0
 
 
-def test_a_killed_worker_loses_no_row(command):
-    save("data.csv", pairs(600))
-    process = start(*command.split(), "--out", "run", "--workers", 2)
-    until(cached)
-    until(lambda: len(workers_of(process)) == 2)
-    max(workers_of(process), key=lambda worker: worker.cpu_times().user).kill()
-    assert "A worker died" in process.communicate()[1] and process.returncode == 0
-    assert [row["id"] for row in lines("run/probes.jsonl") if row["category"]] == list(range(600))
-
-
 def test_no_worker_outlives_a_killed_parent(command):
     save("data.csv", pairs(5000))
     process = start(*command.split(), "--out", "run", "--workers", 2)
@@ -71,22 +61,37 @@ def test_no_worker_outlives_a_killed_parent(command):
 
 
 FRAGILE = """
-import os
+import os, signal
 from uncttp.engine.providers.llama import worker
 answer = worker.Decoder.answer
 def fragile(self, jobs):
-    if any("poison" in self._model.text(job[0].prompt) for job in jobs):
+    prompts = "".join(self._model.text(job[0].prompt) for job in jobs)
+    if "poison" in prompts:
         os._exit(9)
+    if "unlucky" in prompts and not os.path.exists("killed"):
+        open("killed", "w").close()
+        os.kill(os.getpid(), signal.SIGKILL)
     return answer(self, jobs)
 worker.Decoder.answer = fragile
 worker.main()
 """
 
 
-def test_a_text_that_kills_its_worker_fails_alone_by_name(cli, command, monkeypatch):
+@pytest.fixture
+def fragile(monkeypatch):
+    """Workers that die at every text with "poison" in it, and are killed once at one with "unlucky"."""
     Path("fragile.py").write_text(FRAGILE)
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     monkeypatch.setattr(worker_process, "_MODULE", "fragile")
+
+
+def test_a_killed_worker_loses_no_row(cli, command, fragile):
+    save("data.csv", [*pairs(100), ("unlucky", "good"), *pairs(99, "later")])
+    assert "A worker died (exit status -9" in cli(f"{command} --out run --workers 2").stderr
+    assert [row["id"] for row in lines("run/probes.jsonl") if row["category"]] == list(range(200))
+
+
+def test_a_text_that_kills_its_worker_fails_alone_by_name(cli, command, fragile):
     save("data.csv", [*pairs(1), ("poison", "bad")])
     assert "id 1: it killed the worker twice" in cli(f"{command} --out run --samples 0").stderr
     assert [row["category"] is None for row in lines("run/probes.jsonl")] == [False, True]
