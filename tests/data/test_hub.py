@@ -33,6 +33,7 @@ def test_an_hf_path_is_fetched_and_read(provider, tmp_path, file, rows):
     with HTTPServer(("127.0.0.1", 0), Hub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         at = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
+        at.pop("HF_HUB_OFFLINE", None)
         process = start("probe", f"hf://datasets/owner/name/{file}", "--model", "openai:m", "--json", env=at)
         output, message = process.communicate()
         hub.shutdown()
