@@ -30,14 +30,8 @@ def parts_of(name: str) -> list[Path]:
     files = sorted((file for file in files if not file.is_dir()), key=_in_number_order)
     if not files:
         raise InputError(f"No data file is found at {name}.")
-    if len(files) > 1 and (doubt := _doubt(files)):
-        message = (
-            f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv'."
-        )
-        if path.is_dir():
-            raise InputError(message)
-        log.warning("%s As it is, they are read as one set.", message)
     if len(files) > 1:
+        _check_one_set(files, name, refuse=path.is_dir())
         log.info("%s: reading %d files, from %s to %s.", name, len(files), files[0].name, files[-1].name)
     if (numbered := _NUMBERED.search(files[0].name)) and len(files) < (parts := int(numbered[1])):
         pattern = _NUMBERED.sub("*", files[0].name)
@@ -60,6 +54,15 @@ def _in_folder(folder: Path) -> list[Path]:
             "%s: %d file(s) are not taken for data, and are not read, such as %s.", folder, len(others), listing
         )
     return [file for file in files if file not in others]
+
+
+def _check_one_set(files: list[Path], name: str, *, refuse: bool) -> None:
+    if not (doubt := _doubt(files)):
+        return
+    message = f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv'."
+    if refuse:
+        raise InputError(message)
+    log.warning("%s As it is, they are read as one set.", message)
 
 
 def _doubt(files: list[Path]) -> str | None:

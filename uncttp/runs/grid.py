@@ -140,9 +140,12 @@ def extend_index(folder: Path, runs: Mapping[str, str | None]) -> None:
 
 def folder_of(manifest: Manifest, out: Path, usual: str, taken: Collection[str]) -> str:
     """A grid that gains a wording or a data set names its folders otherwise. A run stays in the one that it has."""
-    stored = {} if usual == ALONE or usual in (index := read_index(out)) else index
-    others = ((folder, Manifest.read(out / folder)) for folder in stored if folder not in taken)
-    return next((folder for folder, old in others if old and not old.differences(manifest)), usual)
+    if usual == ALONE or usual in (stored := read_index(out)):
+        return usual
+    for folder in stored:
+        if folder not in taken and (old := Manifest.read(out / folder)) and not old.differences(manifest):
+            return folder
+    return usual
 
 
 def runs_in(folder: Path) -> dict[str, Run]:
