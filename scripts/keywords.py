@@ -11,9 +11,9 @@ from uncttp.runs.spec import COMMA_SEPARATED, COMMANDS
 TARGET = Path(__file__).parent.parent / "uncttp" / "keywords.py"
 HEAD = '''"""The options as typed keywords. `make keywords` writes this file from their declarations: do not edit it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 StrPath = str | PathLike[str]
 '''

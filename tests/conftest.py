@@ -1,6 +1,6 @@
 import os
 import shlex
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import uncttp
 from tests.helpers import ROOT
+from tests.virtual_time import Night
 from uncttp.bench.provider.behaviour import Behaviour, arbitrary_answer
 from uncttp.bench.provider.server import SimulatedProvider
 from uncttp.cli import app
@@ -41,6 +42,13 @@ def serve(monkeypatch):
             return provider
 
         yield start
+
+
+@pytest.fixture
+def night(monkeypatch):
+    """The same with injected time."""
+    with closing(Night(monkeypatch)) as night:
+        yield night
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """The options as typed keywords. `make keywords` writes this file from their declarations: do not edit it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from os import PathLike
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 StrPath = str | PathLike[str]
 
@@ -20,6 +20,8 @@ class _Part2(TypedDict, total=False):  # probe, run, resume, evaluate, predict
     concurrency: int | None
     timeout: float | None
     patience: float | None
+    extra_body: str | Mapping[str, Any] | None
+    header: str | Sequence[str] | None
     batch: bool | None
     workers: int | None
     devices: str | None
@@ -28,7 +30,7 @@ class _Part2(TypedDict, total=False):  # probe, run, resume, evaluate, predict
     context: int | None
     ray: str | None
     cache: StrPath | None
-    price: str | tuple[float, float] | None
+    price: str | tuple[float, float] | tuple[float, float, float] | None
     max_cost: float | None
     dry_run: bool | None
 
@@ -61,19 +63,23 @@ class _Part5(TypedDict, total=False):  # probe, run, evaluate, predict
     skip_invalid: bool | None
 
 
-class _Part6(TypedDict, total=False):  # probe, run, predict
+class _Part6(TypedDict, total=False):  # probe, run, resume
+    repeats: int | None
+
+
+class _Part7(TypedDict, total=False):  # probe, run, predict
     answers: Literal["choice", "free"] | None
     max_tokens: int | None
     reasoning_effort: str | None
 
 
-class _Part7(TypedDict, total=False):  # run
+class _Part8(TypedDict, total=False):  # run
     model: str | Sequence[str] | None
     task: StrPath | Sequence[StrPath] | None
     sizes: str | int | Sequence[int] | None
 
 
-class _Part8(TypedDict, total=False):  # run, evaluate
+class _Part9(TypedDict, total=False):  # run, evaluate
     methods: str | Sequence[str] | None
     shots: str | int | Sequence[int] | None
     seeds: int | None
@@ -81,16 +87,20 @@ class _Part8(TypedDict, total=False):  # run, evaluate
     embedding_model: str | None
 
 
-class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6): ...
+class _Part10(TypedDict, total=False):  # resume
+    reread: bool | None
 
 
-class RunKeywords(_Part2, _Part4, _Part5, _Part6, _Part7, _Part8): ...
+class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7): ...
 
 
-class ResumeKeywords(_Part1, _Part2): ...
+class RunKeywords(_Part2, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9): ...
 
 
-class EvaluateKeywords(_Part1, _Part2, _Part5, _Part8): ...
+class ResumeKeywords(_Part1, _Part2, _Part6, _Part10): ...
 
 
-class PredictKeywords(_Part1, _Part2, _Part5, _Part6): ...
+class EvaluateKeywords(_Part1, _Part2, _Part5, _Part9): ...
+
+
+class PredictKeywords(_Part1, _Part2, _Part5, _Part7): ...

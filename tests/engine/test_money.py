@@ -1,4 +1,7 @@
 import json
+import random
+import re
+import statistics
 from pathlib import Path
 
 import pytest
@@ -60,3 +63,83 @@ def test_a_dry_run_of_the_whole_brackets_the_real_one(provider, cli, search):
     cli(f"{command} --search {search}")
     assert ends["low"]["requests"] <= provider.counts.calls <= ends["high"]["requests"]
     assert json.loads(cli(f"{command} --search {search} --dry-run").stdout)["requests"] == 0
+
+
+def test_reasoning_that_only_the_total_shows_is_billed_and_capped(night):
+    provider = night.serve(hidden_reasoning=(400, 400), latency=0.5)
+    with pytest.raises(uncttp.Stopped) as stop:
+        night.probe(pairs(100), price="1,3", max_cost=0.05)
+    assert 0.04 < billed(provider) / 10 <= 0.05
+    assert stop.value.result.summary["cost_usd"] == pytest.approx(billed(provider) / 10)
+
+
+def test_a_server_that_ignores_the_token_cap_is_found_out_before_calls_fan_out(night):
+    provider = night.serve(lambda *_: "good. " + "And so on. " * 100, ignores_cap=True, latency=0.5)
+    with pytest.raises(uncttp.Stopped):
+        night.probe(pairs(100), price="1,3", max_cost=0.05, concurrency=64)
+    assert 0.04 < billed(provider) / 10 <= 0.05
+
+
+def test_a_dry_run_covers_reasoning_up_to_the_cap(serve, probe, cli):
+    provider = serve(reasoning_tokens=1500)
+    options = {"reasoning_effort": "medium", "max_tokens": 2000, "price": "10,30"}
+    plan = probe(pairs(5), dry_run=True, **options).summary
+    probe(pairs(5), **options)
+    assert plan["low"]["cost_usd"] < billed(provider) / 10 and billed(provider) < plan["cost_usd"] < 1.5 * billed(
+        provider
+    )
+    save("data.csv", pairs(60))
+    for command in ("probe", "run --out run --methods random"):
+        shown = cli(f"{command} data.csv --model openai:m --price 1,1 --max-tokens 2000 --dry-run").stdout
+        assert re.search(r"cost +\$[\d.]+ to \$", shown) and "reasons up to its token cap" in shown
+
+
+@pytest.mark.parametrize(("options", "share"), [({}, 1), ({"batch": True}, 0.5), ({"price": "0.4,1.6,0.1"}, 1)])
+def test_cached_input_is_billed_at_its_discount(serve, probe, options, share):
+    counts = serve(cached_share=0.9).counts
+    cost = probe(pairs(5), model="openai:gpt-4.1-mini", **options).summary["cost_usd"]
+    bill = 0.4 * (counts.input_tokens - counts.cached_tokens) + 0.1 * counts.cached_tokens + 1.6 * counts.output_tokens
+    assert counts.cached_tokens and cost == pytest.approx(share * bill / 1e6)
+
+
+def mixed_faults(chance):
+    most = chance.choice([50, 400, 2000])
+    behaviour = {
+        "latency": chance.choice([0.1, 2]),
+        "hidden_reasoning": (chance.choice([0, most // 2]), most),
+        "fault_rate": chance.choice([0, 0.05, 0.3]),
+        "faults": tuple(chance.sample(["drop", "hang", "500", "cut", "inside", "empty", "notice", "lost"], 3)),
+    }
+    possible = {
+        "hidden_tokens": 1500,
+        "cached_share": 0.9,
+        "n": "ignore",
+        "rpm": 600,
+        "slots": 2,
+        "outage": (chance.randrange(1, 30), 200),
+        "filtered": "number 3",
+    }
+    behaviour |= {name: value for name, value in possible.items() if chance.random() < 0.3}
+    if chance.random() < 0.3:
+        behaviour |= {"ignores_cap": True, "reasoning_tokens": chance.randrange(20, 300)}
+    return behaviour
+
+
+def test_the_bill_never_passes_the_cap_in_200_runs_of_mixed_faults(night):
+    used = []
+    for seed in range(200):
+        chance = random.Random(seed)
+        provider = night.serve(seed=seed, **(behaviour := mixed_faults(chance)))
+        most = behaviour["hidden_reasoning"][1] + behaviour.get("reasoning_tokens", 0)
+        cap = chance.choice([5, 20, 60]) * (3 * most + 2000) / 1e6  # so many of its dearest replies
+        options = {
+            "concurrency": chance.choice([None, 64]),
+            "batch": chance.random() < 0.2,
+            "answers": chance.choice(["free", "choice"]),
+        }
+        with pytest.raises(uncttp.Stopped, match="max_cost"):
+            night.probe(pairs(600), price="1,3", max_cost=cap, out=f"run-{seed}", model_id=str(seed), **options)
+        used.append(billed(provider) / (20 if options["batch"] else 10) / cap)
+        assert used[-1] <= 1, (seed, behaviour, options)
+        night.stop_serving()
+    assert statistics.median(used) > 0.4  # it is not kept by spending nothing

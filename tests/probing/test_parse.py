@@ -2,11 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.helpers import lines
 from uncttp.probing.parse import LabelReader
 
 SARCASM = ("sarcastic", "non-sarcastic")
 HUMOR = ("humorous", "not humorous")
 MOOD = ("positive", "neutral", "negative")
+BANK = ("exchange_rate", "card_payment_wrong_exchange_rate", "reverted_card_payment?")
 
 
 @pytest.mark.parametrize(
@@ -18,7 +20,7 @@ MOOD = ("positive", "neutral", "negative")
         (SARCASM, "nonsarcastic", "non-sarcastic"),
         (SARCASM, "Non‑sarcastic", "non-sarcastic"),
         (SARCASM, "The text is not sarcastic.", "non-sarcastic"),
-        (SARCASM, "It isn't really sarcastic", "non-sarcastic"),
+        (SARCASM, "It isn't really sarcastic", None),
         (SARCASM, "Sarcastic. Yes, sarcastic.", "sarcastic"),
         (SARCASM, "sarcastic or non-sarcastic", None),
         (SARCASM, "said sarcastically", None),
@@ -27,44 +29,77 @@ MOOD = ("positive", "neutral", "negative")
         (SARCASM, "<think>this is sarcastic", None),
         (SARCASM, "", None),
         (SARCASM, "I cannot help with that.", None),
-        (SARCASM, "I don't think this headline is sarcastic.", "non-sarcastic"),
-        (SARCASM, "The text is not intended to be sarcastic.", "non-sarcastic"),
-        (SARCASM, "The headline does not sound sarcastic.", "non-sarcastic"),
-        (SARCASM, "**Sarcastic:** No", "non-sarcastic"),
-        (SARCASM, "Is it sarcastic? No, it is plain.", "non-sarcastic"),
+        (SARCASM, "I don't think this headline is sarcastic.", None),
+        (SARCASM, "The text is not intended to be sarcastic.", None),
+        (SARCASM, "The headline does not sound sarcastic.", None),
+        (SARCASM, "**Sarcastic:** No", None),
+        (SARCASM, "Is it sarcastic? No, it is plain.", None),
         (SARCASM, "Sarcastic: no one would say that.", "sarcastic"),
         (SARCASM, "I cannot determine whether the text is sarcastic.", None),
         (SARCASM, "There is nothing here that I would call sarcastic.", None),
         (SARCASM, "The choices are sarcastic or", None),
         (SARCASM, "Non-sarcastic. I can't see anything sarcastic in it.", "non-sarcastic"),
         (SARCASM, "You ask whether it is sarcastic or non-sarcastic. It is sarcastic.", "sarcastic"),
-        (SARCASM, "It is not meant literally, so it is sarcastic", "sarcastic"),
+        (SARCASM, "It is not meant literally, so it is sarcastic", None),
         (SARCASM, "No, it is sarcastic because it does not", "sarcastic"),
-        (HUMOR, "The text does not contain any humorous elements.", "not humorous"),
+        (HUMOR, "The text does not contain any humorous elements.", None),
         (HUMOR, "not humorous or humorous", None),
         (("spam", "ham"), "This doesn't look like spam.", None),
         (("spam", "ham"), "No spam", None),
         (("yes", "no"), "I have no idea.", None),
-        (("yes", "no"), "No it is not.", "no"),
+        (("yes", "no"), "No it is not.", None),
         (("yes", "no"), "Yes, there is no contradiction.", "yes"),
         (HUMOR, "Not humorous", "not humorous"),
         (HUMOR, "non-humorous", "not humorous"),
         (HUMOR, "This is humorous!", "humorous"),
         (MOOD, "not positive", None),
+        (MOOD, "Negative\n\nIt opens as if it were positive, and then complains.", "negative"),
+        (MOOD, 'The given label "positive" does not fit.', None),
+        (MOOD, "The given label is positive.", None),
+        (MOOD, "I weighed neutral and positive.\nAnswer: negative", "negative"),
+        (MOOD, '```json\n{"reason": "not neutral", "label": "positive"}\n```', "positive"),
+        (MOOD, "Der Text ist keineswegs positive.", None),
+        (MOOD, "[THINK]positive?[/THINK]neutral", "neutral"),
+        (MOOD, "analysisPerhaps positive.assistantfinalneutral", "neutral"),
+        (BANK, "wrong_exchange_rate", None),
+        (BANK, "reverted_card_payment", "reverted_card_payment?"),
         (MOOD, "positive, or perhaps neutral", None),
         (("positive", "very positive"), "It is very positive.", "very positive"),
         (("card_lost", "card_lost_abroad"), "Card lost abroad", "card_lost_abroad"),
         (("0", "1", "10"), "Label: 10.", "10"),
         (("0", "1"), "about 0.1", None),
         (("None", "NA"), "none", "None"),
-        (("A", "B"), "This is a case of B", "B"),
+        (("A", "B"), "This is a case of B", None),
         (("C", "C++"), "It is C++.", "C++"),
-        (("正面", "负面"), "这条评论是负面的。", "负面"),
-        (("讽刺", "非讽刺"), "这不是讽刺", "非讽刺"),
+        (("正面", "负面"), "这条评论是负面的。", None),
+        (("讽刺", "非讽刺"), "这不是讽刺", None),
     ],
 )
 def test_reads_the_label_whatever_the_order_of_labels(labels, reply, expected):
     assert LabelReader(labels)(reply) == LabelReader(labels[::-1])(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("labels", "reply", "expected"),
+    [
+        (MOOD, 'The given label "positive" is incorrect. The text clearly expresses a', None),
+        (MOOD, "Negative. The writer complains of the", "negative"),
+        (MOOD, "The text is positive", None),
+        (MOOD, "Okay, so this could be positive, or", None),
+        (MOOD, "<|channel|>analysis<|message|>Positive. Or is", None),
+        (("late", "late delivery of a parcel"), "late delivery of", None),
+        (("late", "late delivery of a parcel"), "late", None),
+    ],
+)
+def test_a_reply_that_was_cut_off_counts_only_if_it_began_with_a_whole_label(labels, reply, expected):
+    assert LabelReader(labels)(reply, cut_off=True) == expected
+
+
+def test_no_hard_reply_is_read_wrongly_and_few_are_missed(real_data):
+    cases = lines(real_data.parent / "replies.jsonl")
+    read = [(LabelReader(case["labels"])(case["reply"], case["finish"] == "length"), case) for case in cases]
+    amiss = [label for label, case in read if label not in case["right"]]
+    assert len(cases) > 150 and not any(amiss) and len(amiss) <= 3
 
 
 label_sets = st.lists(st.text("bcdxyz", min_size=2, max_size=5), min_size=2, max_size=6, unique=True)

@@ -71,6 +71,10 @@ def prune(
     rejected: Annotated[
         bool, typer.Option("--rejected", help="Also rejections, as after raising a server's limit.")
     ] = False,
+    failed: Annotated[
+        bool,
+        typer.Option("--failed", help="Also replies that were empty or gave no label, such as a gateway's notice."),
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
 ) -> None:
     """Remove damaged replies, and any others that you name. They would have to be paid for again.
@@ -78,9 +82,9 @@ def prune(
     Example: uncttp cache prune --older-than 90 --dry-run
     """
     with _opened(folder) as store:
-        keys = cache_tools.prunable(store, older_than, rejected)
+        keys = cache_tools.prunable(store, older_than, rejected, failed)
         if keys and not dry_run:
-            store.delete(keys)
+            cache_tools.prune(store, keys)
         say(f"{'Would remove' if dry_run else 'Removed'} {len(keys):,} replies.")
 
 

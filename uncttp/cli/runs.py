@@ -45,7 +45,7 @@ def run(
         )
 
 
-@with_flags("resume", model=f"Default: {DEMO_MODEL}.")
+@with_flags("resume", without=("reread",), model=f"Default: {DEMO_MODEL}.")
 def demo(out: Out = Path("uncttp-demo"), **given: Any) -> None:
     """Go all the way on a small bundled data set, with a local model and no key.
 
@@ -53,7 +53,8 @@ def demo(out: Out = Path("uncttp-demo"), **given: Any) -> None:
     """
     data, model = files("uncttp.data") / "demo", given["model"] or DEMO_MODEL
     with reporting():
-        answers = "choice" if "choice" in provider_for(ModelOptions(model=model)).can else "free"
+        provider = provider_for(ModelOptions(model=model))  # not every API takes a schema
+        answers = "choice" if "choice" in provider.can and not provider.remote else "free"
     given |= {"model": model, "task": str(data / "reviews.toml"), "answers": answers, "methods": DEMO_METHODS}
     run(str(data / "train.csv"), out, str(data / "validation.csv"), str(data / "test.csv"), search="race", **given)
 

@@ -70,6 +70,7 @@ def ingest(
         write_lines(target, instances)
     if new:
         _question_labels(task, name)
+        _question_wording(task.templates)
     if labelled and (found := conflicts(read_lines(target, Instance))).count:
         log.warning("%s repeats %d text(s) with different labels, such as %s.", name, found.count, found.examples)
     return task
@@ -89,11 +90,23 @@ def _question_labels(task: Task, name: str) -> None:
             *(name, joined[0]),
         )
     unnamed = all(re.fullmatch(r"(label[ _]?)?[+-]?\d+|true|false", fold(label)) for label in task.labels)
-    if unnamed and task.templates.plain == Templates().plain:
+    if unnamed and not (task.descriptions or task.system) and task.templates.plain == Templates().plain:
         log.warning(
             "The model will be asked whether a text is '%s' or '%s', which tells it nothing. Name the labels with "
             "[mapping] in a task file, and give that as %s.",
             *(*task.labels[:2], option("task")),
+        )
+
+
+def _question_wording(own: Templates) -> None:
+    usual = Templates()
+    plain = (own.plain, own.plain_prompt) != (usual.plain, usual.plain_prompt)
+    guided = (own.guided, own.guided_prompt) != (usual.guided, usual.guided_prompt)
+    if plain != guided:
+        log.warning(
+            "The task rewords the `%s` prompt but not the `%s` one. The model may then waver because of the wording, "
+            "and not because of the given label. Reword both, or put what they share in `system`.",
+            *(("plain", "guided") if plain else ("guided", "plain")),
         )
 
 

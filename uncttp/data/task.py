@@ -5,6 +5,7 @@ import string
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
@@ -49,6 +50,15 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
     fields: tuple[str, ...] = ()  # the text columns, where there are several
     templates: Templates = field(default_factory=Templates)
     text_column: str | UnsetType = UNSET  # as the user named it; later files are read from it too, if they have it
+    # Stored only when they are given, since a run's default folder is named by a hash of its task.
+    system: str | UnsetType = UNSET
+    descriptions: dict[str, str] | UnsetType = UNSET  # by label
+    examples: Literal["inline", "turns"] | UnsetType = UNSET
+
+    @property
+    def wording(self) -> tuple[object, ...]:
+        """All of it that reaches the model."""
+        return self.labels, self.templates, self.system, self.descriptions, self.examples
 
 
 def tidy(value: str) -> str:
@@ -74,8 +84,22 @@ def fill(template: str, values: dict[str, str]) -> str:
     return "".join([literal if name is None else literal + values[name] for literal, name in _parts(template)])
 
 
+def around_examples(template: str) -> tuple[str, str]:
+    """The templates of what stands before the examples, and after them."""
+    halves = [""]
+    for literal, name in _parts(template):
+        halves[-1] += literal.replace("{", "{{").replace("}", "}}")
+        if name == "examples":
+            halves.append("")
+        elif name is not None:
+            halves[-1] += f"{{{name}}}"
+    return halves[0], "".join(halves[1:])
+
+
 def check(task: Task) -> None:
     check_labels(task.labels)
+    if strays := [name for name in task.descriptions or () if fold(name) not in set(map(fold, task.labels))]:
+        raise InputError(f"The task describes '{strays[0]}', which is not among its labels.")
     if strays := sorted(set(map(fold, task.mapping.values())) - set(map(fold, task.labels))):
         raise InputError(f"The task maps a value to '{strays[0]}', which is not among its labels.")
     slots: dict[str, tuple[Iterable[str], Iterable[str]]] = {  # required, optional
@@ -97,6 +121,9 @@ def check(task: Task) -> None:
         if unknown := sorted(found - {*required, *optional}):
             known = ", ".join(f"{{{slot}}}" for slot in [*required, *optional])
             raise InputError(f"The template '{name}' has no {{{unknown[0]}}}. It takes {known}.")
+    before = around_examples(task.templates.plain_prompt)[0]
+    if task.examples == "turns" and any(slot == "input" for _, slot in _parts(before)):
+        raise InputError("For examples as turns, {input} must come after {examples} in the template 'plain_prompt'.")
 
 
 def check_labels(labels: tuple[str, ...]) -> None:

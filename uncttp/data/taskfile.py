@@ -3,10 +3,10 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, field
 
 from uncttp.data.options import DataOptions
 from uncttp.data.task import Task, Templates, tidy
@@ -32,13 +32,23 @@ class TaskFile(Struct, frozen=True, forbid_unknown_fields=True):
     text_column: str | tuple[str, ...] = ()
     label_column: str | None = None
     templates: Templates = field(default_factory=Templates)
+    system: str = ""
+    descriptions: dict[str, str] = field(default_factory=dict)
+    examples: Literal["inline", "turns"] = "inline"
     sizes: tuple[int, int, int] | None = None  # of train, validation and test, for `uncttp run`
     download: Download | None = None
 
     def task(self, labels: tuple[str, ...]) -> Task:
         """`labels`, if any, are those of the command line."""
         names = labels or self.labels or dict.fromkeys(self.mapping.values())
-        return Task(tuple(tidy(str(name)) for name in names), self.mapping, templates=self.templates)
+        return Task(
+            tuple(tidy(str(name)) for name in names),
+            self.mapping,
+            templates=self.templates,
+            system=self.system.strip() or UNSET,
+            descriptions=self.descriptions or UNSET,
+            examples="turns" if self.examples == "turns" else UNSET,
+        )
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -66,7 +76,7 @@ def load(name: str | None) -> TaskFile:
     try:
         return msgspec.convert(content, TaskFile)
     except msgspec.ValidationError as error:
-        keys = "labels, mapping, text_column, label_column, sizes and templates"
+        keys = "labels, mapping, text_column, label_column, system, descriptions, examples, sizes and templates"
         raise InputError(
             f"In the task file {name}: {error}. Its keys are {keys}. Plain keys go above any [table]."
         ) from error

@@ -22,23 +22,23 @@ class Budget:
     def fits(self, bound: float) -> bool:
         return self.cap is None or self.spent + self._reserved + bound <= self.cap
 
-    def try_reserve(self, bound: float, *, already_sent: bool = False) -> bool:
-        if not (already_sent or self.fits(bound)):
+    def try_reserve(self, bound: float, margin: float = 0.0, *, already_sent: bool = False) -> bool:
+        """Reserve both. The `margin` is for an error in the bound, and need not fit if nothing else is in flight."""
+        if not (already_sent or self.fits(bound + margin if self._open else bound)):
             return False
-        self._reserved += bound
+        self._reserved += bound + margin
         self._open += 1
         return True
 
-    async def reserve(self, bound: float) -> None:
-        """Wait for room, which appears when other attempts settle below their bounds."""
-        while not self.try_reserve(bound):
-            if not self._open:
-                raise Stopped(
-                    f"{option('max_cost', self.cap)} is reached: up to ${self.spent:.4g} is spent, and the next call "
-                    f"could cost ${bound:.2g}. The cap is not stored, so give it again when you resume."
-                )
-            self._settled = self._settled or anyio.Event()
-            await self._settled.wait()
+    async def more_room(self, bound: float) -> None:
+        """Wait until another attempt settles, which it mostly does below its bound."""
+        if not self._open:
+            raise Stopped(
+                f"{option('max_cost', self.cap)} is reached: up to ${self.spent:.4g} is spent, and the next call "
+                f"could cost ${bound:.2g}. The cap is not stored, so give it again when you resume."
+            )
+        self._settled = self._settled or anyio.Event()
+        await self._settled.wait()
 
     def settle(self, bound: float, cost: float) -> None:
         self._reserved -= bound

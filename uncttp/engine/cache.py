@@ -113,5 +113,10 @@ def open_replies(cache: Path) -> Store:
     return Store(cache / f"replies-v{FORMAT}")
 
 
+def open_unreadable(replies: Store) -> Store:
+    """The keys of replies in which no label was found. The replies alone cannot tell, as they hold no labels."""
+    return Store(replies.folder.with_name(f"unreadable-v{FORMAT}"))
+
+
 def encoded(keys: Iterable[bytes], replies: Iterable[Reply]) -> Iterator[tuple[bytes, bytes]]:
     return zip(keys, map(_encode, replies), strict=True)

@@ -4,6 +4,7 @@ import gzip
 import time
 import zlib
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Annotated
 
 import msgspec
 
-from uncttp.engine.cache import FORMAT, Store, decode_reply
+from uncttp.engine.cache import FORMAT, Store, decode_reply, open_unreadable
 from uncttp.engine.request import Reply
+from uncttp.engine.thinking import still_thinking
 from uncttp.errors import InputError
 from uncttp.files import replacing
 
@@ -62,14 +64,25 @@ def stats(store: Store) -> Stats:
     return found
 
 
-def prunable(store: Store, older_than_days: float | None, rejected: bool) -> list[bytes]:
+def prunable(store: Store, older_than_days: float | None, rejected: bool, failed: bool = False) -> list[bytes]:
     """The keys of damaged rows, and of those that the arguments name."""
     cutoff = 0 if older_than_days is None else time.time() - older_than_days * 86400
+    with closing(open_unreadable(store)) as marks:
+        unreadable = {key for key, _, _ in marks.rows()} if failed else set()
     return [
         key
         for key, reply, stored in _entries(store)
-        if reply is None or stored < cutoff or (rejected and reply.rejected is not None)
+        if reply is None
+        or stored < cutoff
+        or (rejected and reply.rejected is not None)
+        or (failed and reply.answered and (key in unreadable or still_thinking(reply.text)))
     ]
+
+
+def prune(store: Store, keys: list[bytes]) -> None:
+    with closing(open_unreadable(store)) as marks:
+        marks.delete(keys)  # or the replies that take their place would go next time
+    store.delete(keys)
 
 
 def export_to(store: Store, path: Path) -> int:

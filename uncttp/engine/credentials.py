@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 
 from uncttp.errors import InputError
@@ -29,6 +30,15 @@ def redacted(text: str, key: str, url: str) -> str:
             if is_key(part, a_name=before == "deployments"):
                 text = text.replace(part, _mark(part))
     return text.replace(key, f"{HIDDEN}]") if len(key) > 7 else text
+
+
+def without(text: str, secrets: Iterable[str]) -> str:
+    """Also without the words in which a server quotes only the start or the end of one, as in sk-ab***yz."""
+    for secret in (secret for secret in secrets if len(secret) > 7):
+        start, end = re.escape(secret[:4]), re.escape(secret[-4:])
+        quoted = rf"{re.escape(secret)}|{start}[\w-]*(?:\*+|\.{{3}}|…)[\w-]*|[\w-]*(?:\*+|\.{{3}}|…)\w*{end}"
+        text = re.sub(quoted, f"{HIDDEN}]", text)
+    return text
 
 
 def _mark(part: str) -> str:

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 from uncttp.engine.engine import NOT_ASKED
 from uncttp.engine.feed import Feed
+from uncttp.engine.prices import Usage
+from uncttp.engine.request import Job
 from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
@@ -25,13 +27,21 @@ class DryBackend:
         while job := await feed.next():
             input_tokens, seconds = self._estimate(job)
             meter.requests += 1
-            meter.count(input_tokens, len(job.keys) * min(REPLY_TOKENS, job.request.decoding.max_tokens), self._price)
+            self._count(job, input_tokens)
             meter.seconds = None if meter.seconds is None or self._provider.options.batch else meter.seconds + seconds
             keys += job.keys
             if len(keys) > 1000:
                 feed.fail(keys, NOT_ASKED)
                 keys = []
         feed.fail(keys, NOT_ASKED)
+
+    def _count(self, job: Job, input_tokens: int) -> None:
+        decoding, meter = job.request.decoding, self._meter
+        least = len(job.keys) * min(REPLY_TOKENS, decoding.max_tokens)
+        most = len(job.keys) * self._provider.longest_reply(decoding) or least
+        meter.count(Usage(input_tokens, most), self._price)
+        meter.unsure_tokens += most - least
+        meter.unsure_usd += self._price.of(Usage(output=most - least)) if self._price else 0.0
 
     async def aclose(self) -> None:
         pass

@@ -1,18 +1,19 @@
 """The engine. All work is fill, then read: get every reply into the cache, then read it back in order."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
 from typing import Protocol, TypeVar
 
 import anyio
 import msgspec
 
-from uncttp.engine.cache import Store, decode_reply
+from uncttp.engine.cache import Store, decode_reply, open_unreadable
+from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
-from uncttp.engine.request import Reply, Request, keys_of
-from uncttp.errors import Stopped
+from uncttp.engine.request import Reader, Reply, Request, keys_of
+from uncttp.errors import Stopped, UncttpError
 from uncttp.threads import to_the_end
 
 T = TypeVar("T")
@@ -23,6 +24,7 @@ Replies = Mapping[str, list[Reply]]  # under the same names, with one for each d
 NOT_ASKED = Reply(error="not asked yet")
 _FLUSH_SECONDS = 0.5
 _READ_AHEAD = 128
+_MARKS_A_WRITE = 10_000
 
 
 class Backend(Protocol):
@@ -46,6 +48,8 @@ class Engine:
         meter: Meter,
         watch: Callable[[str, int, Meter], AbstractContextManager[object]],
         dry: bool,
+        *,
+        remote: bool = False,
     ) -> None:
         self.identity = identity
         self.backend = backend
@@ -54,10 +58,18 @@ class Engine:
         self._cache = cache
         self._failures = failures
         self._watch = watch
+        self._remote = remote
+        self._unreadable: list[bytes] = []
 
-    async def fill(self, title: str, requests: Callable[[], Iterable[Request]], draws: int) -> None:
-        """Ask for whatever the cache lacks. `title` and `draws`, their number, are for showing progress."""
-        feed = Feed(requests, self.identity, self._cache, self._failures, self.meter)
+    async def fill(
+        self, title: str, requests: Callable[[], Iterable[Request]], draws: int, reader: Reader | None = None
+    ) -> None:
+        """Ask for whatever the cache lacks. `title` and `draws`, their number, are for showing progress.
+
+        With a `reader`, it stops if the replies are cut off before they give a label.
+        """
+        cut_offs = CutOffs(reader, remote=self._remote)
+        feed = Feed(requests, self.identity, self._cache, self._failures, self.meter, cut_offs)
 
         async def keep_flushing() -> None:
             while True:
@@ -76,8 +88,13 @@ class Engine:
             finally:
                 feed.flush()
 
-    def read(self, items: Iterable[T], requests_of: Callable[[T], Requests]) -> Iterator[tuple[T, Replies]]:
-        """Each item in order, with the replies to its requests. It works after any stop."""
+    def read(
+        self, items: Iterable[T], requests_of: Callable[[T], Requests], reader: Reader | None = None
+    ) -> Iterator[tuple[T, Replies]]:
+        """Each item in order, with the replies to its requests. It works after any stop.
+
+        Replies in which the `reader` finds no label are marked for `cache prune --failed`.
+        """
         remaining = iter(items)
         while some := list(islice(remaining, _READ_AHEAD)):
             wanted = [{name: keys_of(self.identity, one) for name, one in requests_of(item).items()} for item in some]
@@ -89,15 +106,27 @@ class Engine:
                 replies = {key: decode_reply(value) for key, value in found.items()}
             except (msgspec.DecodeError, TypeError) as error:
                 raise Stopped("The cache holds a damaged reply. `uncttp cache prune` removes it.") from error
+            if reader:
+                self._unreadable += [key for key, reply in replies.items() if reply.answered and not reader(reply)]
+                if len(self._unreadable) >= _MARKS_A_WRITE:
+                    self._mark()
             for item, named in zip(some, wanted, strict=True):
                 yield item, {name: [replies.get(key, NOT_ASKED) for key in draws] for name, draws in named.items()}
+
+    def _mark(self) -> None:
+        if self._unreadable:
+            with suppress(UncttpError), closing(open_unreadable(self._cache)) as marks:  # rows matter more than these
+                marks.put((key, b"") for key in self._unreadable)
+            self._unreadable = []
 
     async def reading(self, work: Callable[[], T]) -> T:
         """Run `work`, which calls `read`, away from the event loop and to its end."""
 
         def run() -> T:
             with closing(self._cache), closing(self._failures):  # each thread has connections of its own
-                return work()
+                done = work()
+                self._mark()
+                return done
 
         return await to_the_end(run)
 

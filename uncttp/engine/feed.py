@@ -7,6 +7,7 @@ from itertools import islice
 import anyio.lowlevel
 
 from uncttp.engine.cache import Store, encoded
+from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.meter import Meter
 from uncttp.engine.request import Job, Reply, Request, keys_of
 
@@ -21,8 +22,15 @@ class Feed:
     """
 
     def __init__(
-        self, requests: Callable[[], Iterable[Request]], identity: str, cache: Store, failures: Store, meter: Meter
+        self,
+        requests: Callable[[], Iterable[Request]],
+        identity: str,
+        cache: Store,
+        failures: Store,
+        meter: Meter,
+        cut_offs: CutOffs | None = None,
     ) -> None:
+        self._cut_offs = cut_offs or CutOffs(None)
         self._source = requests
         self._requests = iter(requests())
         self._identity = identity
@@ -37,6 +45,7 @@ class Feed:
         self.unwritten_calls = 0
 
     async def peek(self) -> Job | None:
+        self._cut_offs.check()
         while not self._ready:
             # One lookup for each turn of the event loop, however many tasks pull, so that others are not starved.
             lookups = self._lookups
@@ -46,12 +55,14 @@ class Feed:
         return self._ready[0]
 
     async def next(self) -> Job | None:
+        self._cut_offs.check()
         return self._ready.popleft() if self._ready or await self.peek() else None
 
     def deliver(self, keys: Sequence[bytes], replies: Sequence[Reply]) -> None:
         """Take one call's replies. They are safe from a crash after the next `flush`."""
         self._unwritten += encoded(keys, replies)
         self.unwritten_calls += 1
+        self._cut_offs.note(replies)
         self._meter.draws += len(keys)
 
     def fail(self, keys: Sequence[bytes], reply: Reply) -> None:

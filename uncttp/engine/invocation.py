@@ -40,13 +40,14 @@ class Invocation:
         """`state` is the folder for the receipts of open batches."""
         backend, meter = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
         self.meters.append(meter)
+        remote = provider_for(options).remote
         with (
             tempfile.TemporaryDirectory(prefix="uncttp-") as scratch,
             closing(Store(Path(scratch))) as failures,
             closing(open_replies(options.cache_folder)) as cache,
         ):
             try:
-                yield Engine(identity, backend, cache, failures, meter, self._watch, self.dry)
+                yield Engine(identity, backend, cache, failures, meter, self._watch, self.dry, remote=remote)
             finally:
                 with anyio.CancelScope(shield=True):
                     await backend.aclose()
@@ -67,8 +68,13 @@ class Invocation:
         return provider.backend(resources), meter
 
     def estimate(self) -> dict[str, Any]:
-        seconds = total(self.meters, ["seconds"])["seconds"]
-        return total(self.meters) | {"seconds": seconds and round(seconds, 1)}
+        """The most that the calls may cost. If the model may reason, `low` has the figures for when it does not."""
+        more = total(self.meters, ["seconds", "unsure_tokens", "unsure_usd"])
+        high = total(self.meters) | {"seconds": more["seconds"] and round(more["seconds"], 1)}
+        if not more["unsure_tokens"]:
+            return high
+        cost = high["cost_usd"] and high["cost_usd"] - more["unsure_usd"]
+        return high | {"low": high | {"output_tokens": high["output_tokens"] - more["unsure_tokens"], "cost_usd": cost}}
 
     @contextmanager
     def resumable(self, so_far: Callable[[], object]) -> Iterator[None]:

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from uncttp.engine.prices import Price
+from uncttp.engine.prices import Price, Usage
 
 
 class Spending(Struct, kw_only=True):
@@ -31,13 +31,18 @@ class Meter:
     draws: int = 0  # dealt with, by a call or not
     cached_draws: int = 0
     seconds: float | None = 0.0  # what a dry run's calls would take; None for batches
+    unsure_tokens: int = 0  # of a dry run's output, those that only a model that reasons would spend
+    unsure_usd: float = 0.0
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=10_000))
 
-    def count(self, input_tokens: int, output_tokens: int, price: Price | None = None) -> None:
-        self.input_tokens += input_tokens
-        self.output_tokens += output_tokens
-        if price:
-            self.cost_usd = price.of(self.input_tokens, self.output_tokens)
+    def count(self, usage: Usage, price: Price | None = None) -> float:
+        """Returns what the call cost."""
+        self.input_tokens += usage.input
+        self.output_tokens += usage.output
+        if not price:
+            return 0.0
+        self.cost_usd = (self.cost_usd or 0.0) + (cost := price.of(usage))
+        return cost
 
 
 def total(meters: Sequence[Meter], names: Sequence[str] = Spending.__struct_fields__) -> dict[str, Any]:

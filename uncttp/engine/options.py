@@ -1,11 +1,14 @@
 """Which model answers, and within what limits. Each field is a flag, a keyword and a TOML key."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
 
+from uncttp.errors import InputError
 from uncttp.files import as_path, default_cache
+from uncttp.messages import option
 
 Positive = Annotated[float, Meta(gt=0)]
 
@@ -38,8 +41,24 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = None
     timeout: Annotated[Positive, Meta(title="API", description="Seconds to wait for one reply.")] = 120.0
     patience: Annotated[
-        Positive, Meta(title="API", description="Seconds of nothing but failures before the run stops.")
-    ] = 60.0
+        Positive | None,
+        Meta(
+            title="API",
+            description="Seconds of nothing but failures before the run stops. Default: 900; 60 before any reply.",
+        ),
+    ] = None
+    extra_body: Annotated[
+        str | None,
+        Meta(
+            title="API",
+            description="A JSON object of fields for each call; null removes a field. Part of the cache key.",
+            extra={"keyword": "str | Mapping[str, Any]"},
+        ),
+    ] = None
+    header: Annotated[
+        tuple[str, ...],
+        Meta(title="API", description="'Name: value' for each call; repeat it for several. Never stored."),
+    ] = ()
     batch: Annotated[bool, Meta(title="API", description="Use the Batch API: half the price, within 24 hours.")] = False
     workers: Annotated[
         Annotated[int, Meta(ge=1, le=1024)] | None,
@@ -72,8 +91,8 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         str | None,
         Meta(
             title="Cost",
-            description="IN,OUT: dollars for a million tokens. Default: looked up.",
-            extra={"keyword": "str | tuple[float, float]"},
+            description="IN,OUT or IN,OUT,CACHED: dollars for a million tokens. Default: looked up.",
+            extra={"keyword": "str | tuple[float, float] | tuple[float, float, float]"},
         ),
     ] = None
     max_cost: Annotated[
@@ -84,6 +103,14 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     @property
     def name(self) -> str:
         return self.model.partition(":")[2]
+
+    @property
+    def extra_fields(self) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(self.extra_body or "{}", type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            example = option("extra_body", '{"seed": null}')
+            raise InputError(f"{option('extra_body')} takes a JSON object, as in {example}: {error}.") from None
 
     @property
     def cache_folder(self) -> Path:

@@ -1,6 +1,7 @@
 """What is asked, what comes back, and the key that ties them together."""
 
 import hashlib
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
@@ -33,6 +34,14 @@ class Request(Struct, frozen=True, gc=False):
     decoding: Decoding
     draws: int = 1
     prefix: str = ""  # a hint, not in the key: requests that name the same prefix begin alike
+    first: int = 0  # the index of its first draw: 1 asks a greedy prompt a second time
+
+
+class Step(Struct, frozen=True, array_like=True, gc=False):
+    """A token of an answer. Tokens are their UTF-8 bytes read as Latin-1, since one may end within a character."""
+
+    token: str
+    likeliest: dict[str, float]  # log-probabilities of the tokens that might have stood there
 
 
 class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -44,7 +53,9 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     output_tokens: int = 0
     margin: float | None = None  # how far, in logits, a greedy answer was from being another
     probabilities: dict[str, float] | None = None  # of each allowed answer, at this temperature
-    top_logprobs: dict[str, float] | None = None  # of the likeliest first tokens
+    top_logprobs: dict[str, float] | None = None  # of the likeliest first tokens; release 0.1 stored no `steps`
+    steps: list[Step] | None = None  # from the start of the answer, past any thinking and JSON
+    truncated: bool = False  # the server counted far fewer tokens than the prompt has
     rejected: str | None = None  # why this prompt cannot be answered
     error: str | None = None  # why no reply came; never in the cache
 
@@ -53,8 +64,15 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.rejected is None and self.error is None
 
     @property
+    def cut_off(self) -> bool:
+        return self.finish == "length"
+
+    @property
     def said(self) -> str | None:
         return self.text if self.answered else None
+
+
+Reader = Callable[[Reply], str | None]  # the label that a reply gives, if any
 
 
 class Job(Struct, frozen=True, gc=False):
@@ -73,7 +91,7 @@ _encode = msgspec.json.Encoder().encode
 def keys_of(identity: str, request: Request) -> list[bytes]:
     """A key for each draw: the request's digest, then the draw's index, so that draws are stored together."""
     digest = hashlib.sha256(_encode((KEY_FORMAT, identity, request.messages, request.decoding))).digest()
-    return [digest + draw.to_bytes(2) for draw in range(request.draws)]
+    return [digest + draw.to_bytes(2) for draw in range(request.first, request.first + request.draws)]
 
 
 def seed_of(key: bytes) -> int:

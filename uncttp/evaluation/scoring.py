@@ -39,11 +39,11 @@ class Scorer:
 
         if not contenders:
             return {}
-        await self._engine.fill(title, requests, len(texts) * sum(map(len, contenders.values())))
+        await self._engine.fill(title, requests, len(texts) * sum(map(len, contenders.values())), self._prompter.answer)
         return await self._engine.reading(marks)
 
     def _read(self, selection: Selection, texts: Sequence[Instance]) -> Iterator[int]:
-        for text, replies in self._engine.read(texts, selection.asking(self._prompter)):
+        for text, replies in self._engine.read(texts, selection.asking(self._prompter), self._prompter.answer):
             rejected, error = trouble(replies)
             label = None if rejected or error else selection.label(self._prompter, text, replies)
             yield REJECTED if rejected else ERROR if error else self._index.get(label or "", FAILED)

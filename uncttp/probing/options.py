@@ -10,9 +10,11 @@ from uncttp.engine.request import Decoding
 class AnswerOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     answers: Annotated[
         Literal["free", "choice"],
-        Meta(title="Answers", description="free: as in the paper. choice: held to the labels (local models)."),
+        Meta(title="Answers", description="free: as in the paper. choice: held to the labels, with probabilities."),
     ] = "free"
-    max_tokens: Annotated[int, Meta(ge=1, le=100_000, title="Answers", description="Longest reply.")] = 16
+    max_tokens: Annotated[
+        int, Meta(ge=1, le=100_000, title="Answers", description="Longest reply; more for long labels.")
+    ] = 16
     reasoning_effort: Annotated[
         str | None, Meta(title="Answers", description="Passed to an API's reasoning model, such as none.")
     ] = None
@@ -42,7 +44,14 @@ class ProbeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     unlabelled: Annotated[
         bool, Meta(title="Probing", description="The texts have no labels: rank which to label next.")
     ] = False
-    # Stored only when it is given, since a run's default folder is named by a hash of these options.
+    # Stored only when they are given, since a run's default folder is named by a hash of these options.
     protocol: Annotated[
         str | UnsetType, Meta(title="Probing", description="How each text is asked about. Default: ttp, the paper's.")
+    ] = UNSET
+    repeats: Annotated[
+        Annotated[int, Meta(ge=0, le=100_000)] | UnsetType,
+        Meta(
+            title="Probing",
+            description="Greedy prompts to ask twice, to see how often answers flip. Default: 50 in run on an API.",
+        ),
     ] = UNSET

@@ -2,42 +2,68 @@
 
 from collections.abc import Iterable
 
-from uncttp.data.task import Instance, Task, fill
-from uncttp.engine.request import Message, Reply, Request
+from uncttp.data.task import Instance, Task, around_examples, fill, fold
+from uncttp.engine.request import Message, Request
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.parse import LabelReader
 
+Shown = str | tuple[Message, ...]  # examples: as text within the prompt, or as chat turns before it
+
 
 class Prompter:
+    """The system prompt and the labels' descriptions are the same in every setting, and come first."""
+
     def __init__(self, task: Task, answers: AnswerOptions) -> None:
         self.labels = task.labels
         self.greedy = answers.greedy(task.labels)
-        self._read = LabelReader(task.labels)
+        self.answer = LabelReader(task.labels).of_reply
         self._templates = task.templates
         self._listed = f"{', '.join(task.labels[:-1])} or {task.labels[-1]}"
         self._plain = fill(task.templates.plain, {"labels": self._listed})
         self._guided = fill(task.templates.guided, {"labels": self._listed})
+        self._system = (Message("system", task.system),) if task.system else ()
+        self._described = _described(task)
+        self._as_turns = task.examples == "turns"
+        self._question = around_examples(task.templates.plain_prompt)[1]
 
-    def examples(self, examples: Iterable[Instance]) -> str:
-        template = self._templates.example
-        return "".join(fill(template, {"input": self._input(one), "label": one.label or ""}) for one in examples)
+    def examples(self, examples: Iterable[Instance]) -> Shown:
+        if not self._as_turns:
+            template = self._templates.example
+            return "".join(fill(template, {"input": self._input(one), "label": one.label or ""}) for one in examples)
+        turns: tuple[Message, ...] = ()
+        for one in examples:
+            turns += (self._asking(one, turns), Message("assistant", one.label or ""))
+        return turns
 
-    def plain(self, instance: Instance, examples: str = "", prefix: str = "") -> Request:
-        messages = self._prompt(self._templates.plain_prompt, instance, instruction=self._plain, examples=examples)
-        return Request(messages, self.greedy, prefix=prefix)
+    def plain(self, instance: Instance, examples: Shown = "", prefix: str = "") -> Request:
+        turns = () if isinstance(examples, str) else examples
+        return Request((*self._system, *turns, self._asking(instance, examples)), self.greedy, prefix=prefix)
 
     def guided(self, instance: Instance, label: str) -> Request:
-        messages = self._prompt(self._templates.guided_prompt, instance, instruction=self._guided, label=label)
-        return Request(messages, self.greedy)
+        prompt = self._filled(self._templates.guided_prompt, instance, instruction=self._guided, label=label)
+        return Request((*self._system, Message("user", self._described + prompt)), self.greedy)
 
     def selfcheck(self, instance: Instance, sample: str, answer: str) -> tuple[Message, ...]:
-        return self._prompt(self._templates.selfcheck, instance, sample=sample, answer=answer)
+        """Another question than the task's, so the task's system prompt is left out."""
+        return (Message("user", self._filled(self._templates.selfcheck, instance, sample=sample, answer=answer)),)
 
-    def answer(self, reply: Reply) -> str | None:
-        return self._read(reply.text) if reply.answered else None
+    def _asking(self, instance: Instance, examples: Shown) -> Message:
+        """Only the first turn holds the instruction."""
+        if examples and not isinstance(examples, str):
+            return Message("user", self._filled(self._question, instance, instruction=self._plain))
+        template, inline = self._templates.plain_prompt, examples if isinstance(examples, str) else ""
+        return Message(
+            "user", self._described + self._filled(template, instance, instruction=self._plain, examples=inline)
+        )
 
     def _input(self, instance: Instance) -> str:
         return fill(self._templates.input, instance.fields or {"text": instance.text})
 
-    def _prompt(self, template: str, instance: Instance, **slots: str) -> tuple[Message, ...]:
-        return (Message("user", fill(template, {"labels": self._listed, "input": self._input(instance), **slots})),)
+    def _filled(self, template: str, instance: Instance, **slots: str) -> str:
+        return fill(template, {"labels": self._listed, "input": self._input(instance), **slots})
+
+
+def _described(task: Task) -> str:
+    meanings = {fold(name): text.strip() for name, text in (task.descriptions or {}).items()}
+    lines = [f"- {label}: {meanings[fold(label)]}\n" for label in task.labels if meanings.get(fold(label))]
+    return f"The labels mean:\n{''.join(lines)}\n" if lines else ""

@@ -20,7 +20,7 @@ class SelfCheck:
     def __init__(self, prompter: Prompter) -> None:
         self._prompter = prompter
         self._decoding = replace(prompter.greedy, choices=_VERDICTS if prompter.greedy.choices else ())
-        self._read = LabelReader(_VERDICTS)
+        self.verdict = LabelReader(_VERDICTS).of_reply
 
     def requests(self, row: Probe) -> Requests:
         answer, samples = row.replies["no_label"] or "", row.replies["samples"] if unscored(row) else ()
@@ -31,5 +31,5 @@ class SelfCheck:
         """Invariant: the row gains its score, or nothing. Nothing else in it ever changes."""
         if not replies or trouble(replies)[1]:
             return row
-        score = sum(_INCONSISTENCY[self._read(reply.text)] for (reply,) in replies.values()) / len(replies)
+        score = sum(_INCONSISTENCY[self.verdict(reply)] for (reply,) in replies.values()) / len(replies)
         return replace(row, selfcheck=round(score, 6))

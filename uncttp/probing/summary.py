@@ -1,9 +1,11 @@
 """What a pass over texts came to: the content of summary.json. A protocol adds its own counts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+from uncttp.engine.engine import Replies
 from uncttp.engine.meter import Spending
+from uncttp.messages import option
 from uncttp.tables import Table
 
 FORMAT = 1
@@ -23,6 +25,15 @@ class Row(Protocol):
     def error(self) -> str | None: ...
 
 
+def cut_off_in(replies: Replies) -> tuple[str, ...]:
+    """The name of each reply that the token cap ended."""
+    return tuple([name for name, draws in replies.items() for reply in draws if reply.finish == "length"])
+
+
+def probably_cut(replies: Replies) -> bool:
+    return any([draws[0].truncated for draws in replies.values()])  # noqa: C419 (faster for so few)
+
+
 def finished(row: Row) -> bool:
     return row.rejected is None and row.error is None
 
@@ -37,6 +48,12 @@ class Summary(Spending, kw_only=True):
     errors: int = 0
     problems: list[str] = []  # noqa: RUF012 (a struct copies it)
     complete: bool = True
+    cut_off: int | None = None  # replies that the token cap ended; None where release 0.1 read them
+    probably_cut: int = 0  # texts of which the server seems to have read only a part
+    probably_cut_ids: list[int] = []  # noqa: RUF012 (the first few)
+    repeats_asked: int = 0
+    repeats: int = 0  # greedy prompts that were answered twice
+    repeat_flip_rate: float | None = None  # the share of them whose two answers differ
 
     def count(self, row: Row) -> bool:
         """Returns whether the row is finished."""
@@ -49,6 +66,23 @@ class Summary(Spending, kw_only=True):
             self.problems.append(f"id {row.id}: {row.rejected or row.error}")
         return finished(row)
 
+    def count_cuts(self, row_id: int, cut_off: Sequence[str], probably_cut: bool) -> None:
+        self.cut_off = (self.cut_off or 0) + len(cut_off)
+        self.probably_cut += probably_cut
+        if probably_cut and self.probably_cut <= _NAMED:
+            self.probably_cut_ids.append(row_id)
+
+    @property
+    def flips(self) -> str:
+        if self.repeat_flip_rate is None:
+            return ""
+        return f"Of {self.repeats:,} greedy prompts asked twice, {self.repeat_flip_rate:.0%} got another answer."
+
+    @property
+    def holds_nothing(self) -> bool:
+        """As after a start with a mistyped model or URL, which another run may take the place of."""
+        return self.errors + self.rejected == self.instances
+
     def tables(self) -> Iterator[Table]:
         """For the terminal."""
         yield from ()
@@ -57,3 +91,9 @@ class Summary(Spending, kw_only=True):
         """`can_choose` says whether the model's answers could be held to the labels."""
         if self.rejected:
             yield f"{self.rejected} text(s) were rejected, and have no result: {'; '.join(self.problems)}"
+        if self.probably_cut:
+            yield (
+                f"{self.probably_cut} text(s) were probably cut by the server, which counted far fewer tokens than "
+                f"they have (ids {', '.join(map(str, self.probably_cut_ids))}). Raise its context length, and probe "
+                f"again under a new {option('model_id')}."
+            )

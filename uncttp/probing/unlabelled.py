@@ -7,11 +7,11 @@ from msgspec import Struct
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Replies, Requests, trouble
 from uncttp.probing.protocol import Protocol, Ranking
-from uncttp.probing.summary import Summary
+from uncttp.probing.summary import Summary, cut_off_in, probably_cut
 from uncttp.tables import Table
 
 
-class Stance(Struct, frozen=True, gc=False):
+class Stance(Struct, frozen=True, omit_defaults=True, gc=False):
     """A line of stances.jsonl."""
 
     id: int
@@ -24,13 +24,21 @@ class Stance(Struct, frozen=True, gc=False):
     failed: bool
     rejected: str | None
     error: str | None
+    cut_off: tuple[str, ...] = ()
+    probably_cut: bool = False
 
 
 class StanceSummary(Summary, kw_only=True):
     stances: dict[str, int]
 
     def tables(self) -> Iterator[Table]:
-        yield Table("When given each label in turn, the model", list(self.stances), [list(self.stances.values())])
+        yield Table(
+            "When given each label in turn, the model", list(self.stances), [list(self.stances.values())], self.flips
+        )
+
+    @property
+    def holds_nothing(self) -> bool:
+        return self.errors + self.rejected + (self.failed if self.cut_off else 0) == self.instances
 
 
 class Unlabelled(Protocol[Stance]):
@@ -61,12 +69,15 @@ class Unlabelled(Protocol[Stance]):
             failed=whole and None in (own, *given.values()),
             rejected=rejected,
             error=error,
+            cut_off=cut_off_in(replies),
+            probably_cut=probably_cut(replies),
         )
 
     def tally(self, rows: Iterable[Stance]) -> StanceSummary:
         summary = StanceSummary(stances=dict.fromkeys(("holds", "wavers", "follows"), 0))
         for row in filter(summary.count, rows):
             summary.stances[row.stance or ""] += 1
+            summary.count_cuts(row.id, row.cut_off, row.probably_cut)
         return summary
 
     def ranking(self, rows: Iterable[Stance]) -> Ranking:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from uncttp.evaluation.results import PRIMARY, YARDSTICK, Results
-from uncttp.probing.ttp import TtpSummary
+from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.reports.verdict import in_words, percent
 from uncttp.tables import NO_VALUE, Table
 

@@ -33,6 +33,7 @@ def show_summary(summary: Summary) -> None:
     say(
         f"\n{summary.instances:,} texts: {summary.failed:,} with a reply that named no label, "
         f"{summary.rejected:,} rejected, {summary.errors:,} without a reply."
+        + (f" {summary.cut_off:,} replies were cut off by the token cap." if summary.cut_off else "")
     )
 
 
@@ -83,10 +84,11 @@ def show_estimate(estimate: Mapping[str, Any]) -> None:
     }
     searches = estimate.get("search", {})
     columns = {option("search", name): list(ends.values()) for name, ends in searches.items()} or {
-        "estimate": [estimate]
+        "estimate": [estimate.get("low", estimate), estimate]
     }
     rows = [
         [name, *(" to ".join(dict.fromkeys(map(figure, ends))) for ends in columns.values())]
         for name, figure in figures.items()
     ]
-    show(Table("Dry run: nothing was sent", ["", *columns], rows))
+    reasoning = "The high end is for a model that reasons up to its token cap." if "low" in estimate else ""
+    show(Table("Dry run: nothing was sent", ["", *columns], rows, reasoning))

@@ -20,6 +20,7 @@ from uncttp.files import as_path, count_lines, replacing, sha256
 from uncttp.messages import command, option, visible
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.ttp import Ttp
+from uncttp.runs.defaults import with_repeats
 from uncttp.runs.manifest import Manifest, Split, name_for
 from uncttp.runs.models import settled
 from uncttp.runs.run import Run, split_file
@@ -71,27 +72,29 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
 
 def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) -> Run:
     """The drafted run as a new one in `path`, or as the same run that is there. Any other is named and refused."""
+    new = with_repeats(manifest)
     if (old := Manifest.read(path)) is None:
-        return Run(drafted, manifest) if dry else Run(path, manifest, [drafted])
+        return Run(drafted, new) if dry else Run(path, new, [drafted])
     if not (differences := "; ".join(old.differences(manifest))):
+        probing = manifest.probing
+        repeats = old.probing.repeats if probing.repeats is UNSET else probing.repeats
         merged = replace(
             manifest,
-            probing=replace(manifest.probing, selfcheck=manifest.probing.selfcheck or old.probing.selfcheck),
+            probing=replace(probing, selfcheck=probing.selfcheck or old.probing.selfcheck, repeats=repeats),
             data=old.data | manifest.data,
             evaluation=manifest.evaluation or old.evaluation,
             pipeline=manifest.pipeline or old.pipeline,
         )
         return Run(path, merged, [drafted])
     if dry:
-        return Run(drafted, manifest)
+        return Run(drafted, new)
     if (other := Run(path, old)).has_open_batches:
         raise InputError(
             f"{path} holds a different run ({differences}), with open batches. Collect them first, or they are "
             f"paid twice: {command('resume', path, batch=True)}"
         )
-    # A start that got no reply at all, as with a mistyped model or URL, has nothing to protect.
-    if other.summary and other.summary.errors == other.summary.instances and not other.result_files:
-        return Run(path, manifest, [drafted])
+    if other.summary and other.summary.holds_nothing and not other.result_files:
+        return Run(path, new, [drafted])
     raise InputError(
         f"{path} holds a different run: {differences}. Give another {option('out')}: the cache still serves every "
         f"reply that the two share. Or go on with the old one: {command('resume', path)}"

@@ -47,7 +47,8 @@ async def estimate(plan: Plan, scratch: Path) -> dict[str, Any]:
 
     async def ends(shortest: "Search", longest: "Search") -> dict[str, Any]:
         found = [await count(shortest, most=False), await count(longest, most=True)]
-        return dict(zip(("low", "high"), sorted(found, key=lambda end: end["requests"]), strict=True))
+        low, high = sorted(found, key=lambda end: end["requests"])
+        return {"low": low.get("low", low), "high": high}
 
     heading: dict[str, Any] = {"dry_run": True, "instances": sum(run.manifest.data["train"].rows for run in plan.runs)}
     if not (chosen := {step.evaluation.options.search for step in plan.steps if step.evaluation}):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from uncttp.data.task import Instance, Task, check
 from uncttp.engine.request import Message
@@ -43,6 +43,7 @@ class ExampleFile(Struct, frozen=True, kw_only=True):
     messages: tuple[Message, ...]  # put the new text in place of {text}, or of each field's name in braces
     task: Task
     answers: AnswerOptions
+    extra_body: str | UnsetType = UNSET  # that the model was evaluated with
 
 
 def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) -> ExampleFile:
@@ -69,6 +70,7 @@ def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) ->
         messages=run.prompter.plain(slot, run.prompter.examples(one.instance for one in best.examples)).messages,
         task=manifest.task,
         answers=manifest.answers,
+        extra_body=manifest.model.extra_body or UNSET,
     )
     with output(out) as scratch:
         write_json(scratch, chosen)

@@ -67,7 +67,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def write(self, folder: Path) -> None:
         """Without keys, and without the cap, which every resume would otherwise be granted anew."""
-        model = replace(self.model, max_cost=None, base_url=tuple(map(hidden, self.model.base_url)))
+        model = replace(self.model, max_cost=None, header=(), base_url=tuple(map(hidden, self.model.base_url)))
         write_json(folder / "run.json", replace(self, model=model, identity=hidden(self.identity)))
 
     @property
@@ -81,7 +81,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     @property
     def default_folder(self) -> Path:
         """The same for the same run, and another for another."""
-        run = (self.identity, self.task, self.probing, self.answers, self.data["train"].fingerprint)
+        probing = replace(self.probing, repeats=UNSET)
+        run = (self.identity, self.task, probing, self.answers, self.data["train"].fingerprint)
         return Path("uncttp-runs") / f"{slug(self.name)}-{slug(self.model.name)}-{digest(run)}"
 
     def differences(self, new: "Manifest") -> list[str]:
@@ -94,8 +95,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
         if not stands_for(self.identity, new.identity):
             found.append(f"its model is {self.identity}, not {hidden(new.identity)}")
         was, now = (asdict(one.probing) | asdict(one.answers) for one in (self, new))
-        changed = [name for name in was if was[name] != now[name] and name != "selfcheck"]
+        changed = [name for name in was if was[name] != now[name] and name not in ("selfcheck", "repeats")]
         found += [f"its {option(name)} is {was[name]}, not {now[name]}" for name in changed]
-        if (self.task.labels, self.task.templates) != (new.task.labels, new.task.templates):
-            found.append("its labels or templates are different")
+        if self.task.wording != new.task.wording:
+            found.append("its labels or prompts are different")
         return found

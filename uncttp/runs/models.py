@@ -22,12 +22,14 @@ def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = F
     provider = provider_for(replace(options, cache=options.cache and str(options.cache_folder.resolve())))
     choice = option("answers", "choice")
     for ability, wanted, refusal in (
-        ("choice", answers.answers == "choice", f"{choice} needs a llama: model, as APIs differ in how they do it."),
+        ("choice", answers.answers == "choice", f"{choice} is not possible with {options.model}."),
         ("logprobs", logprobs, f"{option('logprobs')} is for APIs. A local model gives probabilities with {choice}."),
         ("batch", options.batch, f"{option('batch')} is for APIs: {options.model} has no Batch API."),
     ):
         if wanted and ability not in provider.can:
             raise InputError(refusal)
+    if not provider.remote and (options.extra_body or options.header):
+        raise InputError(f"{option('extra_body' if options.extra_body else 'header')} is for APIs.")
     if (options.price or options.max_cost is not None) and provider.price() is None:
         raise InputError(
             f"{option('max_cost')} needs a price, and none is known for {options.name}. "

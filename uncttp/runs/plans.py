@@ -16,11 +16,12 @@ from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
 from uncttp.files import sha256
 from uncttp.messages import command, option
-from uncttp.runs import create, grid
+from uncttp.runs import create, defaults, grid
 from uncttp.runs.evaluating import Evaluation
 from uncttp.runs.grid import ALONE
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.models import reconfigured, settled
+from uncttp.runs.rereading import reread
 from uncttp.runs.run import Run, split_file
 from uncttp.runs.spec import RunSpec
 from uncttp.selectors.method import CustomSelector
@@ -57,6 +58,11 @@ class Step:
                     run.save_summary(run.summary, [engine.meter])
 
 
+class Rereading(Step):
+    async def take(self, invocation: Invocation) -> None:
+        await reread(self.run, invocation, self.evaluation)
+
+
 @dataclass(frozen=True)
 class Plan:
     out: Path
@@ -72,6 +78,7 @@ class Plan:
 
 def to_probe(spec: RunSpec, out: Path | None, scratch: Path) -> Plan:
     manifest, dry = create.draft(spec, scratch), spec.call.dry_run
+    manifest = defaults.with_room_for_labels(manifest, spec, scratch, out or manifest.default_folder)
     out = out or manifest.default_folder
     return Plan(out, [Step(create.placed(manifest, scratch, out, dry=dry), probe=True)], dry)
 
@@ -84,6 +91,8 @@ def to_run(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     runs = {}
     for number, (usual, member, _) in enumerate(members):
         manifest = create.draft(member, drafted := scratch / str(number), whole=True)
+        earlier = out / grid.folder_of(manifest, out, usual, folders.values())
+        manifest = defaults.with_room_for_labels(manifest, member, drafted, earlier)
         folder = folders[usual] = grid.folder_of(manifest, out, usual, folders.values())
         runs[folder] = create.placed(manifest, drafted, out / folder, dry=dry)
     index = {folders[usual]: source and folders.get(source, source) for usual, _, source in members}
@@ -94,11 +103,18 @@ def to_resume(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     runs = grid.runs_in(out)
     for run in runs.values():
         run.manifest = reconfigured(run.manifest, spec.over(run.manifest.model))
+        run.manifest = replace(run.manifest, probing=spec.over(run.manifest.probing))
     splits = {split.source: split for run in runs.values() for split in run.manifest.data.values()}
     for source, split in splits.items():
         if split.source_sha256 and Path(source).is_file() and sha256(Path(source)) != split.source_sha256:
             log.warning("%s has changed since this run began. The run goes on with its copy of the old data.", source)
-    return _whole(out, runs, grid.read_index(out), spec.call.dry_run)
+    plan = _whole(out, runs, grid.read_index(out), spec.call.dry_run)
+    if not spec.resuming.reread:
+        return plan
+    if plan.dry:
+        raise InputError(f"{option('reread', True)} makes no call, so it has no dry run.")
+    own = [Rereading(step.run, False, step.evaluation) for step in plan.steps if not step.transfer]
+    return dataclasses.replace(plan, steps=[*own])
 
 
 def _whole(out: Path, runs: Mapping[str, Run], index: Mapping[str, str | None], dry: bool) -> Plan:
@@ -127,7 +143,7 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
     create.check_every_label(run.file(split_file("train")), manifest.task, manifest.probing.limit)
     transfer = None
     if "model" in spec.given:
-        other = provider_for(spec.over(replace(manifest.model, model_id=None, price=None))).settled()
+        other = provider_for(spec.over(replace(manifest.model, model_id=None, price=None, extra_body=None))).settled()
         if other.model != manifest.model.model:
             transfer = settled(other, manifest.answers), provider_for(other).identity()
     # The encoding is never carried over from the training file: cp1252 would read any file, and garble UTF-8.

@@ -18,12 +18,13 @@ from uncttp.engine.engine import Engine, Requests, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
 from uncttp.engine.providers import provider_for
+from uncttp.engine.request import Request
 from uncttp.errors import InputError
 from uncttp.files import as_path, count_lines, read_lines, write_lines, writing_lines
 from uncttp.messages import option
 from uncttp.outputs import check_output, output, read_csv, write_csv
 from uncttp.probing.prompts import Prompter
-from uncttp.probing.summary import Summary
+from uncttp.probing.summary import Summary, cut_off_in
 from uncttp.result import Result
 from uncttp.runs import examples
 from uncttp.runs.models import settled
@@ -49,7 +50,11 @@ class Prediction(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
 async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocation: Invocation) -> Result:
     chosen, source = await in_thread(examples.load, example_file), spec.sources["texts"]
     answers = spec.over(chosen.answers)
-    model = await in_thread(settled, replace(spec.model, model=spec.model.model or chosen.model), answers)
+    model = replace(spec.model, model=spec.model.model or chosen.model)
+    if chosen.extra_body and model.model == chosen.model and "extra_body" not in spec.given:
+        log.info("Sending the example file's extra fields with each call: %s", chosen.extra_body)
+        model = replace(model, extra_body=chosen.extra_body)
+    model = await in_thread(settled, model, answers)
     earlier = await in_thread(_labels_in, out, source) if out else 0
     prompter, result = Prompter(chosen.task, answers), Result(None, {})
     shown = prompter.examples(example.instance for example in chosen.examples)
@@ -57,9 +62,13 @@ async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocatio
     def requests(text: Instance) -> Requests:
         return {"answer": prompter.plain(text, shown)}
 
+    def every_request() -> Iterator[Request]:
+        return (requests(text)["answer"] for text in read_instances(texts))
+
     def predictions(engine: Engine) -> Iterator[Prediction]:
-        for text, replies in engine.read(read_instances(texts), requests):
+        for text, replies in engine.read(read_instances(texts), requests, prompter.answer):
             (reply,) = replies["answer"]
+            summary.count_cuts(text.id, cut_off_in(replies), reply.truncated)
             yield Prediction(text.id, text.text, prompter.answer(reply), reply.said, *trouble(replies))
 
     with tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True) as scratch:
@@ -72,9 +81,7 @@ async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocatio
         with invocation.resumable(lambda: result):
             async with invocation.engine(model, identity, state) as engine:
                 try:
-                    await engine.fill(
-                        "predicting", lambda: (requests(t)["answer"] for t in read_instances(texts)), count
-                    )
+                    await engine.fill("predicting", every_request, count, prompter.answer)
                 finally:
                     if not engine.dry:
                         summary = Summary(**total([engine.meter]))
@@ -83,6 +90,10 @@ async def predict(spec: RunSpec, example_file: Path, out: Path | None, invocatio
                 return Result(None, {"dry_run": True, "instances": count} | invocation.estimate())
             if summary.errors:
                 engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")
+            if summary.rejected == summary.instances:
+                engine.stop_unless_dry(f"Every text was rejected, such as {summary.problems[-1]}")
+    for warning in summary.warnings(can_choose=False) if summary.probably_cut else ():
+        log.warning("%s", warning)
     return result
 
 

@@ -2,17 +2,23 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, Requests
 from uncttp.engine.providers import provider_for
+from uncttp.engine.request import Reader, Request
 from uncttp.errors import InputError
+from uncttp.messages import command
+from uncttp.probing import repeats
 from uncttp.probing.selfcheck import SelfCheck, unscored
 from uncttp.probing.summary import Summary, finished
 from uncttp.probing.ttp import Ttp
@@ -27,24 +33,66 @@ T = TypeVar("T")
 
 
 async def probe(run: "Run", engine: Engine) -> None:
+    earlier = run.summary
     try:
         await ask(run, engine)
     finally:
         summary = await _save(run, engine, _rows(run, engine))
+    if repeats_due(run) and not engine.dry:
+        summary = await engine.reading(lambda: count_flips(run, engine))
     if not engine.dry:
-        for warning in summary.warnings("choice" in provider_for(run.manifest.model).can):
-            log.warning("%s", warning)
+        _tell(run, summary, earlier)
     if summary.errors:
         engine.stop_unless_dry(f"{summary.errors} text(s) got no reply, such as {summary.problems[-1]}")
+    if summary.rejected == summary.instances:
+        engine.stop_unless_dry(f"Every text was rejected, such as {summary.problems[-1]}")
     if run.manifest.probing.selfcheck and isinstance(run.protocol, Ttp):
         await add_selfcheck(run, engine)
 
 
+def _tell(run: "Run", summary: Summary, earlier: Summary | None) -> None:
+    provider, free = provider_for(run.manifest.model), run.manifest.answers.answers == "free"
+    for warning in summary.warnings(free and "choice" in provider.can):
+        log.warning("%s", warning)
+    if free and earlier and earlier.cut_off is None and earlier.errors < earlier.instances:
+        said = "An earlier release read this run's replies, and less strictly. To read them again, at no cost: %s"
+        log.info(said, command("resume", run.path, reread=True))
+    if provider.remote and run.manifest.probing.repeats is UNSET and summary.complete:
+        said = "Some APIs are not greedy at temperature 0, which looks like uncertainty. To measure that: %s"
+        log.info(said, command("resume", run.path, repeats=repeats.USUAL))
+
+
 async def ask(run: "Run", engine: Engine) -> None:
     missing = await in_thread(_unfinished, run)
-    await _fill(engine, "probing", lambda only: run.instances("train", only=only), missing, run.protocol.requests)
+    again = await in_thread(
+        lambda: [repeats.twice(one)["second"] for one in _repeated(run)] if repeats_due(run) else []
+    )
+    texts = partial(run.instances, "train", None)
+    await _fill(engine, "probing", texts, missing, run.protocol.requests, run.prompter.answer, again)
     if 0 in missing:
         engine.meter.cached += missing.count(0) * len(run.protocol.requests(next(run.instances("train"))))
+
+
+def repeats_due(run: "Run") -> bool:
+    return (run.manifest.probing.repeats or 0) > (run.summary.repeats_asked if run.summary else 0)
+
+
+def _repeated(run: "Run") -> Iterator[Request]:
+    count, rows = run.manifest.probing.repeats or 0, run.manifest.data["train"].rows
+    texts = run.instances("train", only=repeats.texts_for(count, rows))
+    return repeats.prompts(map(run.protocol.requests, texts), count, rows)
+
+
+def count_flips(run: "Run", engine: Engine) -> Summary:
+    """Add them to the summary, which keeps them from then on."""
+    assert run.summary
+    pairs = [replies for _, replies in engine.read(_repeated(run), repeats.twice)]
+    found, whole = repeats.flips(pairs, run.prompter.answer), not any(pair["second"][0].error for pair in pairs)
+    if found.compared >= run.summary.repeats:
+        rate = found.flipped / found.compared if found.compared else None
+        asked = (run.manifest.probing.repeats or 0) if whole else 0
+        run.save_summary(replace(run.summary, repeats_asked=asked, repeats=found.compared, repeat_flip_rate=rate), [])
+    return run.summary
 
 
 async def add_selfcheck(run: "Run", engine: Engine) -> None:
@@ -53,9 +101,10 @@ async def add_selfcheck(run: "Run", engine: Engine) -> None:
     if 1 not in (missing := await in_thread(bytes, map(unscored, run.rows()))):
         return
     try:
-        await _fill(engine, "SelfCheck", run.rows, missing, selfcheck.requests)
+        await _fill(engine, "SelfCheck", run.rows, missing, selfcheck.requests, selfcheck.verdict)
     finally:
-        await _save(run, engine, (selfcheck.scored(*pair) for pair in engine.read(run.rows(), selfcheck.requests)))
+        replied = engine.read(run.rows(), selfcheck.requests, selfcheck.verdict)
+        await _save(run, engine, (selfcheck.scored(*pair) for pair in replied))
     if await in_thread(any, map(unscored, run.rows())):
         engine.stop_unless_dry("Some SelfCheck calls got no reply.")
 
@@ -66,12 +115,16 @@ async def _fill(
     items: Callable[[bytes], Iterator[T]],
     missing: bytes,
     requests_of: Callable[[T], Requests],
+    reader: Reader,
+    more: Sequence[Request] = (),
 ) -> None:
     """`missing` has a byte for each text: 1 if it is to be asked about."""
     each = sum(request.draws for first in islice(items(missing), 1) for request in requests_of(first).values())
-    await engine.fill(
-        title, lambda: (one for item in items(missing) for one in requests_of(item).values()), each * missing.count(1)
-    )
+
+    def requests() -> Iterator[Request]:
+        return chain((one for item in items(missing) for one in requests_of(item).values()), more)
+
+    await engine.fill(title, requests, each * missing.count(1) + len(more), reader)
 
 
 async def _save(run: "Run", engine: Engine, rows: Iterator[Any]) -> Summary:
@@ -121,6 +174,6 @@ def _rows(run: "Run", engine: Engine) -> Iterator[Any]:
     def requests(pair: tuple[Any, Any]) -> Requests:
         return {} if pair[1] and finished(pair[1]) else run.protocol.requests(pair[0])
 
-    for (instance, old), replies in engine.read(stored_rows(run), requests):
+    for (instance, old), replies in engine.read(stored_rows(run), requests, run.prompter.answer):
         new = run.protocol.row(instance, replies) if replies else old
         yield old if old and old.rejected and new.error else new

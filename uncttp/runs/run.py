@@ -28,7 +28,8 @@ from uncttp.probing.prompts import Prompter
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.selfcheck import unscored
 from uncttp.probing.summary import Summary
-from uncttp.probing.ttp import Ttp, TtpSummary
+from uncttp.probing.ttp import Ttp
+from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.runs import evaluating, examples, probing, ranking
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.result_files import ResultFile
@@ -131,6 +132,9 @@ class Run:
             summary = self.protocol.tally(map(write, self.assume(rows)))
         if self.manifest.probing.selfcheck and isinstance(summary, TtpSummary) and any(map(unscored, self.rows())):
             summary.complete = False
+        if kept := self.summary:  # the rows do not hold them
+            summary.repeats_asked, summary.repeats = kept.repeats_asked, kept.repeats
+            summary.repeat_flip_rate = kept.repeat_flip_rate
         self.save_summary(summary, meters)
         if not self.drafts and (ranked := self.protocol.ranking(self.rows())):
             ranking.write(ranked, self.path / ranked.file)

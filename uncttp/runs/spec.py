@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import msgspec
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, field
 from msgspec.structs import FieldInfo, fields, replace
 
 from uncttp.data.options import DataOptions
@@ -44,6 +44,12 @@ class CallOptions(Struct, frozen=True, kw_only=True):
     dry_run: Annotated[bool, Meta(title="Cost", description="Send nothing: give calls, tokens, cost and time.")] = False
 
 
+class ResumeOptions(Struct, frozen=True, kw_only=True):
+    reread: Annotated[
+        bool, Meta(title="Answers", description="Read the cached replies again with this release's parser. No call.")
+    ] = False
+
+
 def _options(*kinds: type[Struct], without: Collection[str] = ()) -> dict[str, tuple[type[Struct], FieldInfo]]:
     kinds += (CallOptions,)
     return {f.name: (kind, f) for kind in kinds for f in fields(kind) if f.name not in without}
@@ -53,7 +59,9 @@ _PROBING = (ModelOptions, DataOptions, ProbeOptions, AnswerOptions)
 COMMANDS = {
     "probe": _options(*_PROBING),
     "run": _options(*_PROBING, EvaluationOptions, GridOptions, without=("shard", "unlabelled")),
-    "resume": _options(ModelOptions),
+    "resume": _options(
+        ModelOptions, ResumeOptions, ProbeOptions, without={*ProbeOptions.__struct_fields__} - {"repeats"}
+    ),
     "evaluate": _options(EvaluationOptions, ModelOptions, DataOptions, without=("task", "labels")),
     "predict": _options(ModelOptions, DataOptions, AnswerOptions, without=("task", "labels")),
     "bench": _options(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id")),
@@ -70,6 +78,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     evaluation: EvaluationOptions = field(default_factory=EvaluationOptions)
     grid: GridOptions = field(default_factory=GridOptions)
     call: CallOptions = field(default_factory=CallOptions)
+    resuming: ResumeOptions = field(default_factory=ResumeOptions)
     given: frozenset[str] = frozenset()
     sources: Mapping[str, Any] = field(default_factory=dict)  # of train, validation and test: paths, lists or frames
     name: str | None = None  # of the data set
@@ -88,9 +97,10 @@ class RunSpec(Struct, frozen=True, kw_only=True):
                 values[kind][name] = _converted(info, value, option(name))
             elif environment and (text := os.environ.get(variable(name))) and (command, name) not in _OF_THE_RUN:
                 spaced = is_list(info) and name not in (*COMMA_SEPARATED, "task")
-                values[kind][name] = _converted(info, text.split() if spaced else text, variable(name))
-        parts: dict[str, Any] = {_PARTS[kind]: kind(**some) for kind, some in values.items()}
-        return cls(given=frozenset(name for some in values.values() for name in some), **parts)
+                parts = text.splitlines() if name == "header" else text.split() if spaced else text
+                values[kind][name] = _converted(info, parts, variable(name))
+        built: dict[str, Any] = {_PARTS[kind]: kind(**some) for kind, some in values.items()}
+        return cls(given=frozenset(name for some in values.values() for name in some), **built)
 
     def over(self, stored: S) -> S:
         """`stored`, changed by whatever was given."""
@@ -116,13 +126,20 @@ def is_list(info: FieldInfo) -> bool:
 
 
 def _converted(info: FieldInfo, value: Any, called: str) -> Any:
-    if is_list(info):
+    if info.name == "header" and isinstance(value, Mapping):
+        value = [f"{name}: {text}" for name, text in value.items()]
+    elif info.name == "extra_body" and isinstance(value, Mapping):
+        try:
+            value = msgspec.json.encode(dict(value)).decode()
+        except (TypeError, ValueError, RecursionError) as error:
+            raise InputError(f"{called} must be plain JSON: {error}.") from None
+    elif is_list(info):
         value = _listed(info.name, value)
     elif info.name == "price" and isinstance(value, list | tuple):
         value = ",".join(map(str, value))
     elif get_args(info.type)[0] is bool and isinstance(value, str):
         value = _SWITCHED.get(value.lower(), value)
-    kind = str if info.name == "protocol" else info.type
+    kind = get_args(get_args(info.type)[0])[0] if info.default is UNSET else info.type
     try:
         msgspec.json.encode(converted := msgspec.convert(_plain(value), kind, strict=False))  # as a run will store it
         return converted

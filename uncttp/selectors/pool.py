@@ -96,11 +96,12 @@ class Selection:
 
     def asking(self, prompter: Prompter) -> Callable[[Instance], Requests]:
         fixed = prompter.examples(example.instance for example in self.fixed)
+        prefix = str(fixed)
 
         def requests(instance: Instance) -> Requests:
             examples = self.examples_for(instance)
             shown = fixed if examples is self.fixed else prompter.examples(e.instance for e in examples)
-            return {"answer": prompter.plain(instance, shown, prefix=fixed)}
+            return {"answer": prompter.plain(instance, shown, prefix=prefix)}
 
         return requests
 

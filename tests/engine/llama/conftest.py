@@ -6,7 +6,8 @@ import pytest
 
 WIDTH, LAYERS, STATE = 64, 2, 16
 CONTROL = ["<unk>", "<s>", "</s>", "<|user|>", "<|assistant|>"]
-TOKENS = [*CONTROL, *(f"<0x{byte:02X}>" for byte in range(256)), "▁"]
+MARKERS = ["<think>", "</think>", "<|channel>"]  # user-defined tokens, which llama.cpp finds in any text
+TOKENS = [*CONTROL, *(f"<0x{byte:02X}>" for byte in range(256)), "▁", *MARKERS]
 TEMPLATE = "{% for m in messages %}<|user|>{{ m.content }}</s>{% endfor %}<|assistant|>"
 
 SQUARE, VECTOR = (WIDTH, WIDTH), (WIDTH,)
@@ -50,7 +51,9 @@ def write_tiny(path, architecture):
     writer.add_tokenizer_model("llama")
     writer.add_token_list(TOKENS)
     writer.add_token_scores([0.0] * len(TOKENS))
-    writer.add_token_types([kinds.UNKNOWN, *[kinds.CONTROL] * 4, *[kinds.BYTE] * 256, kinds.NORMAL])
+    writer.add_token_types(
+        [kinds.UNKNOWN, *[kinds.CONTROL] * 4, *[kinds.BYTE] * 256, kinds.NORMAL, *[kinds.USER_DEFINED] * 3]
+    )
     writer.add_add_bos_token(True)
     writer.add_chat_template(TEMPLATE)
     shapes = {"token_embd": (len(TOKENS), WIDTH), "output_norm": VECTOR}

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT, pairs, save, start, stored, until
+import uncttp
+from tests.helpers import LABELS, ROOT, pairs, save, start, stored, until
 from uncttp.engine.providers.openai import batch
 
 
@@ -40,13 +41,79 @@ def test_a_killed_run_picks_its_batch_up_again(serve, cli):
 
 @pytest.mark.parametrize("fault", ["html", "cut", "drop", "404"])
 @pytest.mark.parametrize("path", ["/content", "/batch-0"])
-def test_a_fault_while_collecting_never_sends_the_batch_again(serve, cli, path, fault):
-    provider = serve(batch_faults=[(path, fault)] * (1 if fault == "drop" else 4))
-    save("data.csv", pairs(20))
-    cli("probe data.csv --model openai:m --out run --batch", 0 if fault == "drop" else 3)
+def test_a_fault_while_collecting_never_sends_the_batch_again(night, path, fault):
+    provider = night.serve(batch_faults=[(path, fault)] * 100)
+    with pytest.raises(uncttp.Stopped, match="Open batches are noted"):
+        night.probe(pairs(20), batch=True, out="run")
     provider.behaviour.batch_faults.clear()
-    cli("resume run")
-    assert stored("run/summary.json")["complete"] and provider.counts.answered == 80
+    assert night.run(uncttp.aresume("run")).summary["complete"] and provider.counts.answered == 80
+
+
+def test_polling_waits_out_the_patience(night, caplog):
+    provider = night.serve(batch_seconds=7200, batch_faults=[("/batch-0", "overload")] * 100)
+    assert night.probe(pairs(20), batch=True, patience=3600).summary["complete"]
+    assert len(provider.batches.made) == 1 and "Waiting for up to 3600" in caplog.text
+
+
+@pytest.mark.parametrize("fault", ["lost", "500"])
+def test_a_creation_that_fails_makes_one_batch_whether_or_not_it_was_made(night, fault):
+    provider = night.serve(batch_faults=[("/batches", fault)])
+    assert night.probe(pairs(20), batch=True).summary["complete"]
+    assert len(provider.batches.made) == 1
+
+
+def test_batches_keep_near_the_room_in_the_queue_and_grow_with_it(night):
+    provider = night.serve(batch_queue=330, batch_seconds=3600)
+    night.loop.call_later(5.5 * 3600, setattr, provider.behaviour, "batch_queue", 1500)
+    assert night.probe(pairs(1000), batch=True).summary["complete"]
+    assert provider.counts.answered == 4000
+    assert night.loop.time() < 10 * 3600  # 1 hour for the first batch, 5 for 1,650 lines, and 2 for the rest, at best
+
+
+def test_a_queue_that_others_fill_is_waited_for(night):
+    provider = night.serve(batch_queue=-1)
+    night.loop.call_later(300, setattr, provider.behaviour, "batch_queue", None)
+    assert night.probe(pairs(100), batch=True).summary["complete"]
+    assert len(provider.batches.lines) < 15
+
+
+def test_batches_work_on_azure_and_leave_no_file(night):
+    provider = night.serve(deployment="mine", batch_queue=150, batch_seconds=60)
+    url = provider.url.replace("/v1", "/openai/deployments/mine?api-version=2025-04-01")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_API_KEY", "key")
+        assert night.probe(pairs(100), batch=True, base_url=url).summary["complete"]
+    assert provider.counts.answered == 400 and not provider.batches.files
+
+
+def test_creation_keeps_to_its_fixed_limit(night, monkeypatch):
+    monkeypatch.setattr(batch, "MAX_LINES", 1)
+    provider = night.serve()
+    night.probe(pairs(50), batch=True)
+    assert len(provider.batches.made) == 200 and night.loop.time() > 100 * 3600 / 2000
+
+
+@pytest.mark.parametrize(("wording", "said"), [("line", "An odd thing"), ("deepseek", "Risk"), ("crash", "went wrong")])
+def test_the_error_of_one_line_reaches_its_row(night, wording, said):
+    night.serve(filtered="zzz", wording=wording)
+    result = night.probe([*pairs(5), ("zzz", "good")], batch=True)
+    assert said in list(result)[5]["rejected"] and result.summary["complete"]
+
+
+def test_an_account_whose_every_line_is_refused_stops_with_nothing_cached(night):
+    provider = night.serve(filtered="", wording="flagged")
+    with pytest.raises(uncttp.UncttpError, match="refuses every request"):
+        night.probe(pairs(50), batch=True, out="run")
+    provider.behaviour.filtered = None
+    assert night.run(uncttp.aresume("run")).summary["rejected"] == 0
+
+
+def test_answers_are_held_to_the_labels_in_a_batch_that_is_picked_up(night):
+    night.serve(batch_faults=[("/content", "404")])
+    with pytest.raises(uncttp.Stopped):
+        night.probe(pairs(5), batch=True, answers="choice", out="run")
+    rows = list(night.run(uncttp.aresume("run")))
+    assert all(row["replies"]["no_label"] in LABELS and row["probabilities"] for row in rows)
 
 
 def test_a_server_that_makes_no_batch_leaves_none_open(serve, cli):
@@ -56,13 +123,11 @@ def test_a_server_that_makes_no_batch_leaves_none_open(serve, cli):
     cli("probe data.csv --model openai:m --out run")
 
 
-def test_a_model_that_reasons_past_the_cap_stops_after_its_first_batch(serve, cli, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_LINES", 8)
-    monkeypatch.setattr(batch, "_MAX_OPEN", 1)
+def test_a_model_that_reasons_past_the_cap_stops_after_a_small_first_batch(serve, cli):
     provider = serve(reasoning_tokens=100)
-    save("data.csv", pairs(20))
+    save("data.csv", pairs(500))
     assert "--max-tokens" in cli("probe data.csv --model openai:m --out run --batch", 3).stderr
-    assert provider.counts.answered == 8
+    assert provider.counts.answered == 100
 
 
 def test_an_open_batch_of_predictions_is_not_paid_for_again_live(serve, cli):
@@ -91,7 +156,7 @@ def test_a_failed_batch_frees_a_model_that_waits_for_its_share_of_the_cap(serve,
         model = "openai:live"
         base_url = "{live.url}"
     """)
-    process = start("run", "grid.toml", "--out", "grid", "--price", "10,10", "--max-cost", "0.05")
+    process = start("run", "grid.toml", "--out", "grid", "--price", "10,0", "--max-cost", "0.05", "--patience", "1")
     try:
         assert process.wait(60) == 3  # only a hang takes that long
     finally:

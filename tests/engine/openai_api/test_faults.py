@@ -7,7 +7,6 @@ import pytest
 import uncttp
 from tests.helpers import lines, pairs, save, stored
 from uncttp.engine.providers.openai.faults import Kind, classify
-from uncttp.engine.providers.openai.wire import ran_out_thinking, replies_in
 
 PROBE = "probe data.csv --model openai:m --out run"
 
@@ -17,12 +16,12 @@ def _data(_isolated):
     save("data.csv", pairs(20))
 
 
-@pytest.mark.parametrize("fault", ["drop", "hang", "500", "overload", "cut", "html", "inside"])
-def test_no_row_is_lost_or_wrong_when_one_call_in_five_fails(serve, probe, fault):
-    serve()
-    clean = list(probe(pairs(25), model_id="m", cache="clean", out="clean-run"))
-    provider = serve(fault_rate=0.2, faults=(fault,))
-    assert list(probe(pairs(25), model_id="m", patience=20, timeout=0.5 if fault == "hang" else 60)) == clean
+@pytest.mark.parametrize("fault", ["drop", "hang", "500", "overload", "cut", "html", "inside", "empty"])
+def test_no_row_is_lost_or_wrong_when_one_call_in_five_fails(night, fault):
+    night.serve()
+    clean = list(night.probe(pairs(25), model_id="m", cache="clean", out="clean-run"))
+    provider = night.serve(fault_rate=0.2, faults=(fault,), latency=0.2)
+    assert list(night.probe(pairs(25), model_id="m")) == clean
     assert provider.counts.faults > 10
 
 
@@ -33,7 +32,9 @@ def test_a_passing_429_is_waited_out(serve, probe, kind):
     assert provider.counts.calls == 44
 
 
-@pytest.mark.parametrize(("kind", "reason"), [("daily", "daily cap"), ("billing", "out of quota")])
+@pytest.mark.parametrize(
+    ("kind", "reason"), [("daily", "daily cap"), ("gemini_daily", "daily cap"), ("billing", "out of quota")]
+)
 def test_a_spent_quota_stops_at_once_and_resumes(serve, cli, kind, reason):
     provider = serve(refusal=kind, refusal_span=(30, 10**6))
     assert reason in cli(f"{PROBE} --concurrency 4", 3).stderr
@@ -71,13 +72,6 @@ def test_a_refused_temperature_stops_the_experiment(serve, cli):
     provider = serve(refuses=("temperature",))
     assert "change the experiment" in cli(PROBE, 2).stderr
     assert provider.counts.calls == 1
-
-
-def test_a_model_that_reasons_past_the_cap_costs_one_call(serve, cli):
-    provider = serve(reasoning_tokens=100)
-    assert "--max-tokens" in cli(PROBE, 3).stderr
-    assert provider.counts.calls == 1
-    cli(f"{PROBE} --max-tokens 200")
 
 
 def test_a_key_reaches_no_file_and_no_message(serve, cli, monkeypatch):
@@ -131,15 +125,16 @@ def test_a_member_that_recovers_is_used_again(serve, probe):
         (429, {"retry-after": "86400"}, {"error": {"code": "429"}}, Kind.SPENT, None),
         (429, {}, [{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED"}}], Kind.PACE, None),
         (429, {}, {"error": {"code": "project_spend_limit_exceeded"}}, Kind.SPENT, None),
+        (429, {}, [{"error": {"code": 429, "details": [{"retryDelay": "37s"}]}}], Kind.PACE, 37),
         (402, {}, {"error": {"code": 402}}, Kind.SPENT, None),
-        (403, {}, {"error": {"message": "Your input was flagged"}}, Kind.REJECTED, None),
+        (403, {}, {"error": {"message": "Your input was flagged"}}, Kind.REFUSED, None),
         (400, {}, {"error": {"type": "exceed_context_size_error"}}, Kind.REJECTED, None),
         (400, {}, [{"error": {"message": 'Unknown name "seed"'}}], Kind.FIELD, None),
         (503, {}, {"error": {"code": 503, "message": "Loading model"}}, Kind.TRANSIENT, None),
         (500, {}, {"error": {"message": "Context size has been exceeded."}}, Kind.TRANSIENT, None),
         (400, {}, {"message": "'max_tokens' is too large: 8000. The maximum context length"}, Kind.SETUP, None),
         (400, {}, {"message": "'max_tokens' is too large: 16. The maximum context length"}, Kind.REJECTED, None),
-        (500, {"x-should-retry": "false"}, {}, Kind.BAD_REQUEST, None),
+        (500, {"x-should-retry": "false"}, {}, Kind.REFUSED, None),
     ],
 )
 def test_other_providers_errors_are_understood(status, headers, body, kind, wait):
@@ -150,18 +145,3 @@ def test_other_providers_errors_are_understood(status, headers, body, kind, wait
 def test_a_long_error_is_never_cut_within_a_key():
     body = json.dumps({"message": "word " * 78 + "sk-0123456789abcdef"}).encode()
     assert "sk-" not in str(classify(500, {}, body, []))
-
-
-@pytest.mark.parametrize(
-    ("content", "text", "thinking"),
-    [
-        ([{"type": "thinking", "thinking": []}, {"type": "text", "text": "good"}], "good", False),
-        ("<think>\nOkay, the user", "<think>\nOkay, the user", True),
-        ("<think></think>good, as", "<think></think>good, as", False),
-    ],
-)
-def test_the_replies_of_reasoning_models_are_understood(content, text, thinking):
-    (reply,) = replies_in(
-        json.dumps({"choices": [{"message": {"content": content}, "finish_reason": "length"}]}).encode()
-    )
-    assert (reply.text, ran_out_thinking(reply)) == (text, thinking)

@@ -3,6 +3,7 @@
 import anyio
 import pytest
 
+from tests.helpers import pairs
 from uncttp.bench.provider import limits
 from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.engine.providers.openai.concurrency import Concurrency
@@ -59,10 +60,9 @@ def test_a_passing_backlog_slows_little_and_not_for_long():
     assert 1.1 < max(scales) < 1.15 and scales[-1] == 1
 
 
-def test_429s_alone_reveal_the_limit_even_after_a_slow_start(monkeypatch):
+def test_429s_alone_reveal_the_limit_even_after_a_slow_start():
     clock = Clock()
-    monkeypatch.setattr(limits, "monotonic", clock)
-    provider, pacer, outcomes = limits.Limiter(Behaviour(rpm=6000, headers=False)), Pacer(None, None, clock), []
+    provider, pacer, outcomes = limits.Limiter(Behaviour(rpm=6000, headers=False), clock), Pacer(None, None, clock), []
     while clock.now < 160:
         clock.now += max(pacer.delay(), 0.1 if clock.now < 103 else 0.004)
         sent_at = pacer.book(1)
@@ -120,3 +120,50 @@ def test_concurrency_grows_until_the_server_only_queues():
         if width.round_over(0.1 * max(1, width.lanes / 32)):
             width.adjust(0)
     assert width.lanes == 64
+
+
+def settled_width(width, latency_at, replies=3000):
+    for _ in range(replies):
+        if width.round_over(latency_at(width.lanes)):
+            width.adjust(0)
+    return width.lanes
+
+
+def test_concurrency_shrinks_when_the_server_loses_slots_and_grows_when_it_has_them_again():
+    width = Concurrency(None)
+    assert settled_width(width, lambda lanes: max(1, lanes / 64)) == 128
+    assert settled_width(width, lambda lanes: max(1, lanes / 4)) == 8
+    assert settled_width(width, lambda lanes: 0.9 * max(1, lanes / 64)) >= 64
+
+
+def test_calls_that_have_become_slow_in_themselves_do_not_shrink_it():
+    width = Concurrency(None)
+    settled_width(width, lambda lanes: max(1, lanes / 64))
+    assert settled_width(width, lambda lanes: 10 * max(1, lanes / 64)) >= 64
+
+
+@pytest.mark.parametrize("headers", [True, False])
+def test_a_limit_that_falls_and_rises_again_is_followed(night, headers):
+    provider = night.serve(rpm=1200, latency=0.2, headers=headers)
+    answered = {}
+
+    def at(second, rpm):
+        def change():
+            provider.behaviour.rpm, answered[second] = rpm, provider.counts.answered
+
+        night.loop.call_later(second, change)
+
+    for second, rpm in ((10, 120), (70, 1200), (170, 1200), (180, 1200)):
+        at(second, rpm)
+    night.probe(pairs(800))
+    assert answered[70] - answered[10] <= 125 and answered[180] - answered[170] > (190 if headers else 150)
+
+
+def test_a_limit_that_only_a_429_named_rises_again():
+    clock = Clock()
+    pacer = Pacer(None, None, clock)
+    pacer.refused(pacer.book(1), 0.01, "Rate limit reached (RPM): Limit 120")
+    for _ in range(300):
+        clock.now += 1
+        pacer.observe({}, 1)
+    assert pacer.limits["requests"] > 1200

@@ -31,6 +31,8 @@ def test_the_fast_path_sends_what_the_sdk_would(provider, probe, monkeypatch, az
             temperature=0.7,
             max_tokens=16,
             n=3,
+            top_p=1,
+            extra_body={} if azure else {"top_k": -1, "min_p": 0},
             seed=ours.body["seed"],
         )
     theirs = provider.seen[-1]

@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-FaultName = Literal["drop", "hang", "500", "overload", "cut", "html", "inside"]
-RefusalName = Literal["pace", "ramp", "too_large", "daily", "billing"]
+FaultName = Literal["drop", "hang", "500", "overload", "cut", "html", "inside", "empty", "notice", "lost", "404"]
+RefusalName = Literal["pace", "ramp", "too_large", "daily", "billing", "gemini_daily"]
+Wording = Literal["azure", "sglang", "deepseek", "xai", "gemini", "flagged", "unknown", "crash", "line"]
 
 
 class Behaviour(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -17,19 +18,45 @@ class Behaviour(Struct, kw_only=True, forbid_unknown_fields=True):
     tpm: float | None = None
     headers: bool = True  # whether it states its limits, in headers and in 429s
     key: str | None = None
+
+    # Parameters
     n: Literal["honour", "reject", "ignore"] = "honour"
-    refuses: tuple[str, ...] = ()  # parameters
+    schema: Literal["honour", "ignore"] = "honour"
+    refuses: tuple[str, ...] = ()  # with a 400 that names the parameter
+    forbids: tuple[str, ...] = ()  # with a 403; "model" too
+    dislikes: tuple[str, ...] = ()  # with a 400 that names nothing
+    dies_on: str | None = None  # after such a call, it drops every call
+    top_logprobs: int = 20  # at most
+    ignores_temperature: bool = False  # every reply is a sample
+    trims: bool = False  # unless it is told not to, which makes every sample the greedy reply
+
+    # Tokens
     hidden_tokens: int = 0  # of a system prompt of its own, which it bills
-    reasoning_tokens: int = 0  # spent before it answers
+    reasoning_tokens: int = 0  # spent before it answers, within the cap
+    thinking: tuple[str, str] | None = None  # the marks around that reasoning, if it is shown
+    at_the_cap: Literal["empty", "no_choices", "400"] = "empty"  # its reply when reasoning has used the cap up
+    hidden_reasoning: tuple[int, int] = (0, 0)  # fewest and most tokens outside the cap, shown only in the total
+    ignores_cap: bool = False
+    cached_share: float = 0.0  # of the prompt
+    truncates_at: int | None = None  # tokens of a prompt, past which it is cut without a word
+
+    # Texts
     longest: int | None = None  # prompt, in characters
-    filtered: str | None = None  # a word that it will not be asked about
+    filtered: str | None = None  # a word that it will not be asked about; "" for every prompt
+    wording: Wording = "azure"  # of that refusal
+
+    # Faults
     fault_rate: float = 0.0
     faults: tuple[FaultName, ...] = ("drop", "500", "overload", "cut", "html", "inside")
+    outage: tuple[int, float] | None = None  # from the call with this number, one of `faults` for so many seconds
     refusal: RefusalName | None = None  # a 429 for the calls numbered within `refusal_span`
     refusal_span: tuple[int, int] = (0, 2**62)
-    batch_faults: list[tuple[str, FaultName | Literal["404"]]] = []  # each meets the next call whose path ends so
+
+    # Batches
+    batch_faults: list[tuple[str, FaultName]] = []  # each meets the next call whose path ends so
     batch_seconds: float = 0.0
-    batch_queue: int | None = None  # lines; a larger batch fails
+    batch_queue: int | None = None  # lines of all unfinished batches; a batch that does not fit fails
+    deployment: str | None = None  # it is then Azure, and has this one
 
 
 _LABELS = re.compile(r"whether the text is (.+?)(?: by reference|\. Reply)")

@@ -1,12 +1,13 @@
 """The server. It runs in a thread for tests, or in a process of its own where its CPU time must not count."""
 
 import asyncio
+import math
 import random
 import ssl
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -19,8 +20,9 @@ from aiohttp import web
 from uncttp.bench.provider import chat
 from uncttp.bench.provider.batches import Batches
 from uncttp.bench.provider.behaviour import Behaviour, FaultName, arbitrary_answer
-from uncttp.bench.provider.chat import Answer, Json
+from uncttp.bench.provider.chat import Answer
 from uncttp.bench.provider.limits import REFUSALS, Limiter
+from uncttp.bench.provider.refusals import Json, error
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Counts:
     faults: int = 0
     charged_tokens: int = 0  # by the limiter, for the calls that it let through
     input_tokens: int = 0  # billed
+    cached_tokens: int = 0  # of those
     output_tokens: int = 0
     first_at: float = 0.0  # when the first call came, and the last
     last_at: float = 0.0
@@ -46,30 +49,45 @@ class Seen:
 class SimulatedProvider:
     """Its `behaviour` may be changed while it runs."""
 
-    def __init__(self, behaviour: Behaviour, answer: Answer = arbitrary_answer, *, record: bool = True) -> None:
+    def __init__(
+        self,
+        behaviour: Behaviour,
+        answer: Answer = arbitrary_answer,
+        *,
+        record: bool = True,
+        clock: Callable[[], float] = monotonic,
+        seed: int = 0,
+    ) -> None:
         self.behaviour = behaviour
         self.counts = Counts()
         self.seen: list[Seen] = []
-        self.batches = Batches(behaviour, self._complete)
+        self.batches = Batches(behaviour, self._complete, clock)
         self.url = ""
         self._answer = answer
         self._record = record
-        self._chance = random.Random(0)
-        self._limiter = Limiter(behaviour)
+        self._now = clock
+        self._chance = random.Random(seed)
+        self._limiter = Limiter(behaviour, clock)
         self._slots = asyncio.Semaphore(behaviour.slots) if behaviour.slots else nullcontext()
+        self._down_until = -math.inf
 
-    @contextmanager
-    def running(self, tls: ssl.SSLContext | None = None) -> Iterator["SimulatedProvider"]:
+    async def start(self, tls: ssl.SSLContext | None = None) -> web.AppRunner:
+        """Serve in the running loop, until the runner's `cleanup`."""
         app = web.Application(client_max_size=2**28)
         app.add_routes(web.route(r.method, r.path, partial(self._batch, r.handler)) for r in self.batches.routes())
         app.router.add_post("/v1/chat/completions", self._chat)
         app.router.add_post("/openai/deployments/{name}/chat/completions", self._chat)
         app.router.add_get("/counts", self._counts)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
-        loop = asyncio.new_event_loop()
-        loop.run_until_complete(runner.setup())
-        loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls, backlog=2048).start())
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls, backlog=2048).start()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{runner.addresses[0][1]}/v1"
+        return runner
+
+    @contextmanager
+    def running(self, tls: ssl.SSLContext | None = None) -> Iterator["SimulatedProvider"]:
+        loop = asyncio.new_event_loop()
+        runner = loop.run_until_complete(self.start(tls))
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()
         try:
@@ -93,19 +111,27 @@ class SimulatedProvider:
             await response.write(b"\n")
             await _fault(name, request)
             return response
-        return _json(404, chat.error("Not found.", "not_found")) if name == "404" else await _fault(name, request)
+        if name == "lost":
+            await handler(request)
+        return await _fault(name, request)
 
     async def _chat(self, request: web.Request) -> web.Response:
         behaviour, counts = self.behaviour, self.counts
         body = msgspec.json.decode(await request.read())
         number, counts.calls = counts.calls, counts.calls + 1
-        counts.last_at = monotonic()
+        counts.last_at = self._now()
         counts.first_at = counts.first_at or counts.last_at
         if self._record:
             self.seen.append(Seen(request.raw_path, {k.lower(): v for k, v in request.headers.items()}, body))
         key = request.headers.get("api-key") or request.headers.get("Authorization", "").removeprefix("Bearer ")
         if behaviour.key and key != behaviour.key:
-            return _json(401, chat.error(f"Incorrect API key provided: {key}.", "invalid_api_key"))
+            return _json(401, error(f"Incorrect API key provided: {key}.", "invalid_api_key"))
+        if behaviour.outage and number == behaviour.outage[0]:
+            self._down_until = counts.last_at + behaviour.outage[1]
+        if behaviour.dies_on in body:
+            self._down_until, behaviour.faults = math.inf, ("drop",)
+        if counts.last_at < self._down_until:
+            return await self._fail(body, request)
         charge = max(-(-len(chat.prompt_of(body)) // 4), chat.cap_of(body) * body.get("n", 1))
         refusal, headers = self._limiter.admit(charge)
         if behaviour.refusal and number in range(*behaviour.refusal_span):
@@ -118,16 +144,25 @@ class SimulatedProvider:
             async with self._slots:
                 await asyncio.sleep(behaviour.latency)
         if behaviour.fault_rate and self._chance.random() < behaviour.fault_rate:
-            counts.faults += 1
-            return await _fault(self._chance.choice(behaviour.faults), request)
+            return await self._fail(body, request)
         return _json(*self._complete(body), headers)
 
-    def _complete(self, body: Json) -> tuple[int, Json]:
-        status, reply = chat.complete(body, self.behaviour, self._answer, self._chance)
-        if status == 200:
+    async def _fail(self, body: Json, request: web.Request) -> web.Response:
+        self.counts.faults += 1
+        name = self._chance.choice(self.behaviour.faults)
+        if name in ("empty", "notice"):
+            return _json(*self._complete(body, lambda *_: "" if name == "empty" else "The service is busy."))
+        if name == "lost":  # done and billed, but the reply never arrives
+            self._complete(body)
+        return await _fault(name, request)
+
+    def _complete(self, body: Json, answer: Answer | None = None) -> tuple[int, Json]:
+        status, reply = chat.complete(body, self.behaviour, answer or self._answer, self._chance)
+        if usage := reply.get("usage"):
             self.counts.answered += 1
-            self.counts.input_tokens += reply["usage"]["prompt_tokens"]
-            self.counts.output_tokens += reply["usage"]["completion_tokens"]
+            self.counts.input_tokens += usage["prompt_tokens"]
+            self.counts.cached_tokens += usage.get("prompt_tokens_details", {}).get("cached_tokens", 0)
+            self.counts.output_tokens += usage["total_tokens"] - usage["prompt_tokens"]
         return status, reply
 
 
@@ -145,12 +180,14 @@ async def _fault(name: FaultName, request: web.Request) -> web.Response:
         case "inside":
             return _json(200, {"error": {"code": 502, "message": "The model behind us failed."}})
         case "overload":
-            return _json(503, chat.error("Overloaded.", "server_is_overloaded", "service_unavailable_error"))
+            return _json(503, error("Overloaded.", "server_is_overloaded", "service_unavailable_error"))
         case "hang":
-            await asyncio.sleep(60)
-        case "drop" if request.transport:
+            await asyncio.sleep(1000)
+        case "404":
+            return _json(404, error("Not found.", "not_found"))
+        case "drop" | "lost" if request.transport:
             request.transport.abort()
-    return _json(500, chat.error("Something went wrong.", "server_error", "server_error"))
+    return _json(500, error("Something went wrong.", "server_error", "server_error"))
 
 
 @contextmanager

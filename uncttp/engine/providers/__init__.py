@@ -12,7 +12,7 @@ from uncttp.engine.engine import Backend
 from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price, estimate_tokens, parse_price
-from uncttp.engine.request import Job
+from uncttp.engine.request import Decoding, Job
 from uncttp.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Provider(ABC):
     """A kind of model, with one model's options. Only `backend` has no default."""
 
     can: ClassVar[frozenset[str]] = frozenset()  # of choice, logprobs and batch
+    remote: ClassVar[bool] = False  # its calls may cost money, and we do not control how it decodes
     tuned_by: ClassVar[tuple[str, str]] = ("concurrency", "1,4,16,64,256")  # what `uncttp bench` varies, and how
 
     def __init__(self, options: ModelOptions) -> None:
@@ -72,6 +73,10 @@ class Provider(ABC):
     def shares(self) -> Hashable:
         """Equal for models that share a rate limit or a device, and so must take turns."""
         return self.options.model
+
+    def longest_reply(self, decoding: Decoding) -> int:
+        """Tokens, if the options suggest a model that reasons up to its cap. Else 0."""
+        return 0
 
     def estimator(self) -> Estimator:
         return lambda job: (estimate_tokens(job.request), 0.0)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.prices import Usage
 from uncttp.engine.providers.llama.devices import placements, visible_gpus
 from uncttp.engine.providers.llama.dispatch import Dispatch, Wave
 from uncttp.engine.providers.llama.models import content_hash, pull
@@ -117,7 +118,7 @@ class LocalBackend:
                 continue
             feed.deliver(job.keys, replies)
             self._meter.requests += 1
-            self._meter.count(replies[0].input_tokens, sum(reply.output_tokens for reply in replies))
+            self._meter.count(Usage(replies[0].input_tokens, sum(reply.output_tokens for reply in replies)))
         feed.flush()
 
     def _after_death(self, wave: Wave, death: WorkerDied, feed: Feed) -> list[Wave]:

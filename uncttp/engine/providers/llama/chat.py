@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
+from itertools import pairwise
 from typing import NoReturn
 
 from jinja2 import TemplateError
@@ -12,8 +13,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.request import Message
+from uncttp.engine.thinking import closing_of
 from uncttp.errors import InputError
 
+_SAMPLE = "A sample message."
 _FIXED_DAY = date(2024, 7, 26)  # some templates print today's date, which would change the prompt daily
 
 
@@ -41,22 +44,34 @@ class Chat:
         try:
             # The generation tags only mark the assistant's turns for training.
             self._template = environment.from_string(re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", source))
-            self._template.render(messages=[{"role": "user", "content": "Hello"}])
+            sample = self._template.render(messages=[{"role": "user", "content": _SAMPLE}])
         except TemplateError as error:
             raise InputError(f"This GGUF's chat template does not work: {error}") from error
-        controls = sorted(filter(None, model.control_strings()), key=len, reverse=True)
+        self._to_the_answer = _to_the_answer(sample.rpartition(_SAMPLE)[2], source)
+        self._takes_system = self._shows_system()
+        self._markers = set(model.marker_strings())
+        controls = sorted(filter(None, {*model.control_strings(), *self._markers}), key=len, reverse=True)
         self._control = re.compile("(" + ("|".join(map(re.escape, controls)) or "(?!)") + ")")
         self._mark = secrets.token_hex(16)
         self.tokens = lru_cache(maxsize=4)(self._tokens)  # a greedy request and its samples are neighbours
 
+    def _shows_system(self) -> bool:
+        turns = [{"role": "system", "content": _SAMPLE}, {"role": "user", "content": "?"}]
+        try:
+            return _SAMPLE in self._template.render(messages=turns)
+        except TemplateError:
+            return False
+
     def _tokens(self, messages: Sequence[Message]) -> tuple[int, ...]:
+        if messages[0].role == "system" and not self._takes_system:
+            messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
         # A mark inside each control string of the user's keeps it apart from those of the template.
         turns = [{"role": message.role, "content": self._marked(message.content)} for message in messages]
-        prompt = self._template.render(messages=turns)
+        prompt = self._template.render(messages=turns) + self._to_the_answer
         if self._mark in prompt:
             tokens = []
             for index, part in enumerate(self._control.split(prompt)):
-                tokens += self._model.tokenize(part.replace(self._mark, ""), control=index % 2 == 1)
+                tokens += self._model.tokenize(part, control=True) if index % 2 else self._as_text(part)
         else:
             tokens = self._model.tokenize(prompt, control=True)
         if self._model.adds_bos and tokens[:1] != [self._model.bos]:
@@ -65,3 +80,16 @@ class Chat:
 
     def _marked(self, text: str) -> str:
         return self._control.sub(lambda found: self._mark.join(found[0]), text)
+
+    def _as_text(self, marked: str) -> list[int]:
+        """llama.cpp has no switch that keeps a marker as text, so it gets each marker in two parts."""
+        text = marked.replace(self._mark, "")
+        cuts = [found.start() + 1 for found in self._control.finditer(text) if found[0] in self._markers]
+        return [token for a, b in pairwise([0, *cuts, len(text)]) for token in self._model.tokenize(text[a:b])]
+
+
+def _to_the_answer(ending: str, template: str) -> str:
+    """What takes a prompt that ends so to where the answer starts, for models whose thinking cannot be turned off."""
+    if ending.endswith("<|start|>assistant") and "<|channel|>" in template:
+        return "<|channel|>final<|message|>"
+    return closing_of(ending)

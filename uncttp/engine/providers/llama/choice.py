@@ -73,6 +73,12 @@ class Choices:
         return totals
 
 
+def mass_of(logits: Logits, tokens: list[int]) -> float:
+    """The probability that the model, left free, would choose one of the tokens."""
+    weights = np.exp(logits - logits.max())
+    return float(weights[tokens].sum() / weights.sum())
+
+
 def _spellings(answer: str, answers: Iterable[str]) -> list[str]:
     natural = {answer.lower(), answer.capitalize(), answer.title()}
     return [answer, *sorted(natural - set(answers))]

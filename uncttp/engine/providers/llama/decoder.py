@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.engine.providers.llama.chat import Chat
-from uncttp.engine.providers.llama.choice import Choices
+from uncttp.engine.providers.llama.choice import Choices, mass_of
 from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.free import Draw, generate
 from uncttp.engine.providers.llama.model import Model
@@ -29,6 +29,7 @@ class _Tuning(Struct, frozen=True):
 _CPU = _Tuning(wave=96, new_tokens=2048, batch=512)
 _GPU = _Tuning(wave=240, new_tokens=6144, batch=2048)
 _CELLS = 16384
+_LEAST_MASS = 1e-4
 
 
 class Decoder:
@@ -43,6 +44,7 @@ class Decoder:
         self.context = Context(self._model, cells, setup.threads, self._tuning.batch)
         self._longest = min(self.context.cells, self._model.trained_context)
         self._choices = cache(lambda answers: Choices(self._model, answers))
+        self._label_mass = 0.0  # the most so far, until that is enough
         self.ready = Ready(wave=self._tuning.wave, on_gpu=self._model.on_gpu)
 
     def _default_cells(self) -> int:
@@ -118,9 +120,16 @@ class Decoder:
             draw.prompt + path: children for draw in draws for path, children in choices.forks.items()
         }
         prompts, size = list(wanted), self.context.capacity
-        logits = {
-            prompt: row[wanted[prompt]]
-            for start in range(0, len(prompts), size)
-            for _, prompt, row in self.context.prefill(prompts[start : start + size])
-        }
+        firsts, logits = {draw.prompt + next(iter(choices.forks)) for draw in draws}, {}
+        for start in range(0, len(prompts), size):
+            for _, prompt, row in self.context.prefill(prompts[start : start + size]):
+                logits[prompt] = row[wanted[prompt]]
+                if self._label_mass < _LEAST_MASS and prompt in firsts:
+                    self._label_mass = max(self._label_mass, mass_of(row, wanted[prompt]))
+        if self._label_mass < _LEAST_MASS:
+            raise InputError(
+                f"Where its answer should begin, the model gives all the labels together a probability of "
+                f"{self._label_mass:.0e} at most, so choosing among them would mean nothing. It may want to think "
+                "first. Use free answers, with room for its thinking."
+            )
         return [choices.reply(draw, {path: logits[draw.prompt + path] for path in choices.forks}) for draw in draws]

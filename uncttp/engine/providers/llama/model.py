@@ -1,6 +1,7 @@
 """A loaded GGUF: its weights, its vocabulary and what kind of cache it has."""
 
 import ctypes
+import re
 import weakref
 from collections import deque
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ import llama_cpp as llama
 
 from uncttp.errors import InputError
 
+_TAG = re.compile(r"[<\[◁].+[>\]▷]")
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
 _recent_errors: deque[str] = deque(maxlen=3)
 
@@ -80,9 +82,15 @@ class Model:
 
     def control_strings(self) -> list[str]:
         """Every string that would become a control token if it were not tokenized as text."""
-        control = llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN
+        return self._spellings(llama.LLAMA_TOKEN_ATTR_CONTROL | llama.LLAMA_TOKEN_ATTR_UNKNOWN)
+
+    def marker_strings(self) -> list[str]:
+        """Tags such as <think> that llama.cpp makes one token of in any text. Added words and spaces are not tags."""
+        return [one for one in self._spellings(llama.LLAMA_TOKEN_ATTR_USER_DEFINED) if _TAG.fullmatch(one)]
+
+    def _spellings(self, kinds: int) -> list[str]:
         tokens = range(self.vocabulary_size)
-        return [self.spelling(t) for t in tokens if llama.llama_vocab_get_attr(self._vocab, t) & control]
+        return [self.spelling(t) for t in tokens if llama.llama_vocab_get_attr(self._vocab, t) & kinds]
 
     def spelling(self, token: int) -> str:
         return str(llama.llama_vocab_get_text(self._vocab, token).decode(errors="replace")) if token >= 0 else ""
@@ -95,9 +103,10 @@ class Model:
         return list(tokens[:count])
 
     def text(self, tokens: Iterable[int]) -> str:
+        """With control tokens spelt out, since some models mark their thinking with them."""
         buffer = ctypes.create_string_buffer(1024)
         pieces = []
         for token in tokens:
-            length = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, False)
+            length = llama.llama_token_to_piece(self._vocab, token, buffer, len(buffer), 0, True)
             pieces.append(buffer[:length])
         return b"".join(pieces).decode(errors="replace")  # type: ignore[arg-type]

@@ -2,20 +2,25 @@
 
 import logging
 import tempfile
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import IO, TYPE_CHECKING
 
 import anyio.lowlevel
 import msgspec
 import openai
 
-from uncttp.engine.credentials import redacted
 from uncttp.engine.feed import Feed
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import Resources
-from uncttp.engine.providers.openai.batch_api import BatchApi, Line, Receipt, Response, Unusable, client_for, lines_in
-from uncttp.engine.providers.openai.faults import Fault, Kind, classify
-from uncttp.engine.providers.openai.wire import Dialect, out_of_tokens, ran_out_thinking, replies_in
-from uncttp.engine.request import Job, Reply
+from uncttp.engine.providers.openai import batch_api
+from uncttp.engine.providers.openai.batch_api import FINAL, QUEUE_FULL, BatchApi, Receipt, client_for, lines_in
+from uncttp.engine.providers.openai.batch_lines import Lines, Results, id_of, job_of
+from uncttp.engine.providers.openai.billing import Size
+from uncttp.engine.providers.openai.dialect import Dialect
+from uncttp.engine.providers.openai.endpoint import endpoints
+from uncttp.engine.providers.openai.queue_room import QueueRoom
+from uncttp.engine.providers.openai.servers import PATIENCE
+from uncttp.engine.request import Decoding, Job
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import option
 
@@ -25,36 +30,41 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_LINES, MAX_BYTES = 50_000, 190 * 10**6
+_FIRST_LINES = 100  # until a reply has shown that the options suit the model
 _MAX_OPEN = 10
 _LINES_A_WRITE = 1000
-_ROUNDS = 4  # in which a line may fail before its row is an error
-_PATH = "/v1/chat/completions"
+_QUEUE_WAIT = 60.0  # seconds, when other work leaves no room for even one line
 
 
-def _id_of(keys: list[bytes]) -> str:
-    """The draws that a line asks for, so that its result needs nothing else to find its place."""
-    return f"{keys[0].hex()}-{len(keys)}"
+@dataclass
+class _Contents:
+    """What this invocation put in a batch."""
 
-
-def _keys_of(custom_id: str) -> list[bytes]:
-    first, _, count = custom_id.partition("-")
-    key = bytes.fromhex(first)
-    return [key[:-2] + (int.from_bytes(key[-2:]) + draw).to_bytes(2) for draw in range(int(count))]
+    sizes: dict[str, Size] = field(default_factory=dict)  # by the lines' ids
+    decodings: dict[Decoding, int] = field(default_factory=dict)
+    keys: list[bytes] = field(default_factory=list)
+    jobs: int = 0
+    bytes: int = 0
+    bound: float = 0.0
 
 
 class BatchBackend:
     def __init__(self, options: ModelOptions, resources: Resources) -> None:
-        self._price, self._budget, self._meter = resources.price, resources.budget, resources.meter
-        self._folder = resources.receipts
+        self._endpoint, *others = endpoints(options, resources.client)
+        if others:
+            raise InputError(f"{option('batch', True)} works with one {option('base_url')}, not a pool.")
+        self._budget, self._meter, self._folder = resources.budget, resources.meter, resources.receipts
         self._own_client = resources.client is None
-        self._client = resources.client or client_for(options)
-        self._api = BatchApi(self._client, self._folder)
-        self._dialect = Dialect.usual(options.name, str(self._client.base_url))
-        self._lines = MAX_LINES
-        self._max_open = _MAX_OPEN
+        self._client = resources.client or client_for(self._endpoint)
+        self._api = BatchApi(self._client, self._endpoint, self._folder, options.patience)
+        dialect = Dialect.usual(options, self._endpoint.chat_url)
+        dialect.model = self._endpoint.deployment or dialect.model
+        self._lines = Lines(dialect, self._endpoint, resources)
+        self._room = QueueRoom()
+        self._patience = options.patience or PATIENCE
+        self._waited = 0.0
         self._told_of_cap = False
-        self._answers: bool | None = None  # whether any reply got past its reasoning; None before the first
-        self._open: list[tuple[Receipt, list[bytes]]] = []  # with the keys that this invocation put in it
+        self._open: list[tuple[Receipt, _Contents]] = []
 
     async def serve(self, feed: Feed) -> None:
         self._feed = feed
@@ -62,17 +72,19 @@ class BatchBackend:
             for receipt in self._api.receipts():
                 log.info("Picking up batch %s.", receipt.batch_id or receipt.file_id)
                 self._budget.try_reserve(receipt.bound, already_sent=True)
-                self._open.append((receipt, []))
+                self._open.append((receipt, _Contents()))
             while self._open:
                 await self._collect()
                 feed.rewind()
-            await self._rounds()
-        except (openai.APIError, Unusable) as error:
+            while await feed.peek():  # whatever a round leaves unanswered, the next asks again
+                await self._round()
+                feed.rewind()
+        except (openai.APIError, batch_api.Unusable, batch_api.Lost) as error:
             if isinstance(error, openai.AuthenticationError):
                 raise (Stopped if self._meter.requests else InputError)("The Batch API refused the key.") from None
             if isinstance(error, openai.NotFoundError) and not (self._api.receipts() or self._meter.requests):
                 raise InputError(f"This server has no Batch API. Leave out {option('batch', True)}.") from None
-            reason = redacted(str(error), self._client.api_key, str(self._client.base_url))
+            reason = self._endpoint.redact(str(error))
             raise Stopped(f"The Batch API failed: {reason}. Open batches are noted in {self._folder}.") from None
         finally:
             while self._open:  # they go on without us, and will be billed
@@ -83,66 +95,82 @@ class BatchBackend:
         if self._own_client:
             await self._client.close()
 
-    async def _rounds(self) -> None:
-        """Whatever a round leaves unanswered, in either result file or in none, the next asks again."""
-        failed_rounds = 0
-        while await self._feed.peek():
-            lines = self._lines
-            if failed_rounds == _ROUNDS:
-                while job := await self._feed.next():
-                    self._feed.fail(job.keys, Reply(error=f"no reply in {_ROUNDS} batches"))
-                return
-            while job := await self._feed.peek():
-                if len(self._open) >= self._max_open or not await self._submit():
-                    if self._open:
-                        await self._collect()
-                    else:  # waits for other models' calls to settle, or stops the run
-                        await self._budget.reserve(self._bound(job))
-                        self._budget.settle(self._bound(job), 0.0)
-            while self._open:
+    @property
+    def _queued(self) -> int:
+        return sum(contents.bytes for _, contents in self._open)
+
+    async def _round(self) -> None:
+        while job := await self._feed.peek():
+            most_open = _MAX_OPEN if self._lines.any_answered else 1
+            if len(self._open) < most_open and self._room.worth_filling(self._queued) and await self._submit():
+                continue
+            if self._open:
                 await self._collect()
-            self._feed.rewind()
-            failed_rounds += self._lines == lines
+            else:  # waits for other models' calls to settle, or stops the run
+                await self._budget.more_room(self._cost(job)[0])
+        while self._open:
+            await self._collect()
 
-    def _bound(self, job: Job) -> float:
-        return sum(map(self._price.at_most, self._split(job))) if self._price else 0.0
-
-    def _split(self, job: Job) -> list[Job]:
-        if self._dialect.merges is not False and _keys_of(_id_of(job.keys)) == job.keys:
-            return [job]
-        return [job.part(index, index + 1) for index in range(len(job.keys))]
+    def _cost(self, job: Job) -> tuple[float, float]:
+        """Its bound, and the margin for that."""
+        bounds, sizes = self._lines.bounds, list(map(self._lines.size, self._lines.split(job)))
+        return sum(map(bounds.bound, sizes)), sum(map(bounds.margin, sizes))
 
     async def _submit(self) -> bool:
         """Send as many jobs as the limits and the budget allow; False if that is none."""
-        keys: list[bytes] = []
-        bound, lines = 0.0, 0
         with tempfile.TemporaryFile() as file:
-            while (job := await self._feed.peek()) and file.tell() < MAX_BYTES:
-                parts = self._split(job)
-                if lines and lines + len(parts) > self._lines:
-                    break
-                if not self._budget.fits(bound + self._bound(job)):
-                    self._tell_of_cap(lines)
-                    break
-                await self._feed.next()
-                for part in parts:
-                    line = {"custom_id": _id_of(part.keys), "method": "POST", "url": _PATH}
-                    file.write(msgspec.json.encode(line | {"body": self._dialect.body(part)}) + b"\n")
-                keys += job.keys
-                lines += len(parts)
-                bound += self._bound(job)
-            if not lines or not self._budget.try_reserve(bound):
-                self._feed.release(keys)
+            contents = await self._write(file)
+            if not contents.jobs or not self._budget.try_reserve(0.0, contents.bound):
+                self._give_back(contents)
                 return False
             try:
-                receipt = await self._api.send(file, bound)
+                receipt = await self._api.send(file, contents.bound, tuple(contents.decodings))
             except BaseException:  # a receipt is left if the batch may have been made
-                self._budget.settle(bound, bound if len(self._api.receipts()) > len(self._open) else 0.0)
+                made = len(self._api.receipts()) > len(self._open)
+                self._budget.settle(contents.bound, contents.bound if made else 0.0)
                 raise
-        self._open.append((receipt, keys))
-        self._meter.requests += lines
-        log.info("Sent batch %s, of %d requests. It is safe to stop now and resume later.", receipt.batch_id, lines)
+        if receipt is None:
+            self._budget.settle(contents.bound, 0.0)
+            await self._no_room(contents)
+            return True
+        self._open.append((receipt, contents))
+        self._meter.requests += len(contents.sizes)
+        batch = await self._api.reached(receipt, ("in_progress", "finalizing", "cancelling", *FINAL))
+        if batch and batch.status == "failed":
+            await self._collect(-1)
+        else:
+            self._room.accepted(self._queued)
+            self._waited = 0.0
+            said = "Sent batch %s, of %d requests. It is safe to stop now and resume later."
+            log.info(said, receipt.batch_id, len(contents.sizes))
         return True
+
+    async def _write(self, file: IO[bytes]) -> _Contents:
+        contents = _Contents()
+        most_lines = MAX_LINES if self._lines.any_answered else min(MAX_LINES, _FIRST_LINES)
+        most_bytes = min(MAX_BYTES, self._room.limit - self._queued)
+        while job := await self._feed.peek():
+            decoding = contents.decodings.setdefault(job.request.decoding, len(contents.decodings))
+            parts = {id_of(part.keys, decoding): part for part in self._lines.split(job)}
+            text, (bound, margin) = b"".join(map(self._line, parts, parts.values())), self._cost(job)
+            if contents.jobs and (
+                len(contents.sizes) + len(parts) > most_lines or file.tell() + len(text) > most_bytes
+            ):
+                break
+            if not self._budget.fits(contents.bound + bound + margin * bool(contents.jobs or self._open)):
+                self._tell_of_cap(len(contents.sizes))
+                break
+            await self._feed.next()
+            contents.bytes += file.write(text)
+            contents.sizes |= {custom_id: self._lines.size(part) for custom_id, part in parts.items()}
+            contents.keys += job.keys
+            contents.jobs += 1
+            contents.bound += bound + margin * (self._budget.cap is not None)
+        return contents
+
+    def _line(self, custom_id: str, job: Job) -> bytes:
+        line = {"custom_id": custom_id, "method": "POST", "url": self._api.path, "body": self._lines.dialect.body(job)}
+        return msgspec.json.encode(line) + b"\n"
 
     def _tell_of_cap(self, lines: int) -> None:
         if lines and not self._told_of_cap:
@@ -154,63 +182,62 @@ class BatchBackend:
                 lines,
             )
 
-    async def _collect(self) -> None:
-        """Wait for the oldest open batch, and put its replies into the cache."""
-        receipt, keys = self._open[0]
-        batch = await self._api.finished(receipt)
-        spent_before = self._meter.cost_usd or 0.0
-        faults: dict[tuple[Kind, str], Fault] = {}
-        for file_id in filter(None, (batch.output_file_id, batch.error_file_id) if batch else ()):
-            with tempfile.TemporaryFile() as file:
-                await self._api.download(file_id, file)
-                for line in lines_in(file):
-                    if fault := self._take(line):
-                        faults[fault.kind, fault.field] = fault
-                    if self._feed.unwritten_calls >= _LINES_A_WRITE:
-                        self._feed.flush()
-                        await anyio.lowlevel.checkpoint()
+    def _give_back(self, contents: _Contents) -> None:
+        if contents.keys:
+            self._feed.release(contents.keys)
+            self._feed.rewind()
+
+    async def _no_room(self, contents: _Contents) -> None:
+        if self._room.limit == float("inf"):
+            log.warning("The provider's batch queue is full. Batches are now sized to the room in it.")
+        self._room.refused(self._queued + contents.bytes, self._queued)
+        self._give_back(contents)
+        if contents.jobs == 1 and self._open:
+            await self._collect()
+        elif contents.jobs == 1:
+            if self._waited >= self._patience:
+                raise Stopped("The provider's batch queue has no room for one request. Other batches may fill it.")
+            self._waited += (pause := min(_QUEUE_WAIT, self._patience))
+            await anyio.sleep(pause)
+
+    async def _collect(self, index: int = 0) -> None:
+        """Wait for an open batch, by default the oldest, and put its replies into the cache."""
+        receipt, contents = self._open[index]
+        batch, results = await self._api.reached(receipt, FINAL), Results()
+        files = (batch.output_file_id, batch.error_file_id) if batch else ()
+        lines = len(contents.sizes)
+        for file_id in filter(None, files):
+            await self._read(file_id, receipt, contents, results)
         self._feed.flush()
-        self._feed.release(keys)
-        self._api.forget(receipt)
-        self._open.pop(0)
-        self._budget.settle(receipt.bound, (self._meter.cost_usd or 0.0) - spent_before)
+        self._feed.release(contents.keys)
+        self._open.pop(index)
+        self._budget.settle(receipt.bound, results.cost)
+        await self._api.forget(receipt, *files)
         if batch and batch.status == "failed":
-            self._failed(batch, len(keys))
+            self._meter.requests -= lines
+            return await self._failed(batch, contents)
         if batch and batch.status == "cancelled":
             raise Stopped(f"Batch {batch.id} was cancelled. What it had finished is kept.")
-        if self._answers is False:
-            raise out_of_tokens()
-        for fault in faults.values():
-            if fault.kind is Kind.FIELD:
-                self._dialect.adapt(fault.field, str(fault))
-            elif fault.kind in (Kind.SPENT, Kind.SETUP):
-                raise Stopped(str(fault))
+        self._room.drained()
+        for job in filter(None, (job_of(custom_id, receipt) for custom_id in contents.sizes)):
+            self._lines.miss(job, results)
+        return self._lines.judge(results, self._feed)
 
-    def _take(self, line: Line) -> Fault | None:
-        try:
-            keys = _keys_of(line.custom_id)
-        except ValueError:
-            return None
-        response = line.response or Response()
-        content = bytes(response.body)
-        if replies := replies_in(content)[: len(keys)] if response.status_code == 200 else []:
-            self._feed.deliver(keys[: len(replies)], replies)
-            self._answers = self._answers or not ran_out_thinking(replies[0])
-            if len(replies) < len(keys):
-                self._dialect.stop_merging("ignores")
-            self._meter.count(replies[0].input_tokens, replies[0].output_tokens, self._price)
-            return None
-        sent = [self._dialect.cap, "temperature", "seed", "logprobs", "reasoning_effort", "n"]
-        fault = classify(response.status_code, {}, content, sent)
-        if fault.kind is Kind.REJECTED:
-            self._feed.deliver(keys, [Reply(rejected=str(fault))] * len(keys))
-        return fault
+    async def _read(self, file_id: str, receipt: Receipt, contents: _Contents, results: Results) -> None:
+        """The lines that are left in `contents` afterwards have no result."""
+        with tempfile.TemporaryFile() as file:
+            await self._api.download(file_id, file)
+            for line in lines_in(file):
+                if job := job_of(line.custom_id, receipt):
+                    self._lines.take(line, job, contents.sizes.pop(line.custom_id, None), self._feed, results)
+                if self._feed.unwritten_calls >= _LINES_A_WRITE:
+                    self._feed.flush()
+                    await anyio.lowlevel.checkpoint()
 
-    def _failed(self, batch: "Batch", size: int) -> None:
+    async def _failed(self, batch: "Batch", contents: _Contents) -> None:
         errors = (batch.errors.data if batch.errors else None) or []
-        if any(error.code == "token_limit_exceeded" for error in errors) and self._lines > 1:
-            self._lines = max(1, min(self._lines, size or self._lines) // 2)
-            self._max_open = 1
-            log.warning("The provider's batch queue is full. Sending %d requests at a time.", self._lines)
-        else:
-            raise Stopped(f"Batch {batch.id} failed: {'; '.join(str(error.message) for error in errors[:3])}")
+        if not any(error.code == QUEUE_FULL for error in errors):
+            said = self._endpoint.redact("; ".join(str(error.message) for error in errors[:3]))
+            raise Stopped(f"Batch {batch.id} failed: {said}")
+        if contents.jobs:
+            await self._no_room(contents)

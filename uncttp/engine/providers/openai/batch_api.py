@@ -1,27 +1,37 @@
 """The calls of the Batch API, and the receipts that keep a batch from being paid for twice."""
 
+import asyncio
+import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeVar
 
 import anyio
 import msgspec
 import openai
+from aiolimiter import AsyncLimiter
 from msgspec import Struct
 from openai.types import Batch, FileObject
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential
 
-from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.openai.endpoint import endpoints
+from uncttp.engine.providers.openai.endpoint import Endpoint, is_azure
+from uncttp.engine.providers.openai.servers import PATIENCE
 from uncttp.engine.receipts import open_receipts
-from uncttp.errors import InputError
+from uncttp.engine.request import Decoding
 from uncttp.files import read_json, write_json
 from uncttp.messages import option
 from uncttp.threads import in_thread
 
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
 FORMAT = 1
-_FINAL = ("completed", "failed", "expired", "cancelled")
+QUEUE_FULL = "token_limit_exceeded"
+FINAL = ("completed", "failed", "expired", "cancelled")
+_FIRST_PATIENCE = 10.0  # seconds, until the server has shown that it has a Batch API
 
 
 class Receipt(Struct):
@@ -31,6 +41,7 @@ class Receipt(Struct):
     file_id: str
     bound: float  # the most that it can cost
     batch_id: str | None = None
+    decodings: tuple[Decoding, ...] = ()  # of its lines, which name theirs by its index
 
 
 class Response(Struct):
@@ -41,58 +52,114 @@ class Response(Struct):
 class Line(Struct):
     custom_id: str
     response: Response | None = None
+    error: Any = None
 
 
 class Unusable(Exception):
-    """An answer that the SDK lets through, or does not ask for again."""
+    """An answer that the SDK lets through."""
 
 
-_again = retry(
-    retry=retry_if_exception_type(Unusable),
-    stop=stop_after_attempt(4),
-    wait=wait_exponential(0.25),
-    sleep=anyio.sleep,
-    reraise=True,
-)
+class Lost(Exception):
+    """The provider does not know a batch that is on record."""
+
+
+def _may_pass(error: BaseException) -> bool:
+    if isinstance(error, openai.APIStatusError):
+        return error.status_code >= 500 or error.status_code in (408, 409, 429)
+    return isinstance(error, Unusable | openai.APIConnectionError)
 
 
 class BatchApi:
-    def __init__(self, client: openai.AsyncOpenAI, folder: Path) -> None:
-        self._client = client
+    def __init__(self, client: openai.AsyncOpenAI, endpoint: Endpoint, folder: Path, patience: float | None) -> None:
+        self._azure = is_azure(endpoint.base_url)
+        self.path = "/chat/completions" if self._azure else "/v1/chat/completions"
+        self._client = client.with_options(max_retries=0, default_headers=endpoint.extra_headers)
         self._folder = folder
+        self._patience = patience
+        self._answered = False
+        # A burst and an hour's worth together stay within OpenAI's 2,000 batches an hour.
+        self._creating, self._polling = AsyncLimiter(100, 190), AsyncLimiter(300, 60)
 
     def receipts(self) -> list[Receipt]:
         return [read_json(path, Receipt, newest=FORMAT) for path in open_receipts(self._folder)]
 
-    def forget(self, receipt: Receipt) -> None:
+    async def forget(self, receipt: Receipt, *results: str | None) -> None:
+        """The receipt goes first: files that outlive it take up room, while one that outlives them stops a resume."""
         self._path(receipt).unlink(missing_ok=True)
+        for file_id in filter(None, (receipt.file_id, *results)):
+            with suppress(openai.APIError, ValueError):
+                await self._client.files.delete(file_id, timeout=30)
 
-    async def send(self, requests: IO[bytes], bound: float) -> Receipt:
-        receipt = Receipt(FORMAT, await self._upload(requests), bound)
+    async def send(self, requests: IO[bytes], bound: float, decodings: tuple[Decoding, ...]) -> Receipt | None:
+        """None if the provider says at once that its queue has no room for the batch."""
+        receipt = Receipt(FORMAT, await self._patiently(lambda: self._upload(requests)), bound, None, decodings)
+        pause = 0.1
+        while self._azure and await self._patiently(lambda: self._pending(receipt.file_id)):
+            await anyio.sleep(pause := min(pause * 1.5, 15))
         write_json(self._path(receipt), receipt)
+        unsure = False  # whether an attempt may have made the batch
+
+        async def create() -> Batch:
+            nonlocal unsure
+            if unsure and (made := await self._find(receipt)):  # a second batch would be a second bill
+                return made
+            await self._creating.acquire()
+            unsure = True
+            try:
+                endpoint: Any = self.path
+                return _checked(
+                    await self._client.batches.create(
+                        input_file_id=receipt.file_id, endpoint=endpoint, completion_window="24h"
+                    )
+                )
+            except openai.APIStatusError as error:
+                unsure = error.status_code >= 500 or error.status_code in (408, 409)
+                raise
+
         try:
-            # Never retried: a second batch would be a second bill. A resume looks for the first.
-            batch = await self._client.with_options(max_retries=0).batches.create(
-                input_file_id=receipt.file_id, endpoint="/v1/chat/completions", completion_window="24h"
-            )
+            receipt.batch_id = (await self._patiently(create)).id
         except openai.APIStatusError as error:
-            if error.status_code < 500 and error.status_code not in (408, 409):  # surely none was made
-                self.forget(receipt)
+            if not unsure:
+                await self.forget(receipt)
+                if QUEUE_FULL in error.response.text:
+                    return None
             raise
-        receipt.batch_id = _checked(batch).id
+        self._answered = True
         write_json(self._path(receipt), receipt)
         return receipt
 
-    async def finished(self, receipt: Receipt) -> Batch | None:
-        """Wait for the batch. None if the run died before it was made."""
+    async def reached(self, receipt: Receipt, statuses: Collection[str]) -> Batch | None:
+        """Wait until the batch has one of these. None if the run died before it was made."""
         pause = 0.1
-        while (batch := await self._find(receipt)) and batch.status not in _FINAL:
-            await anyio.sleep(pause)
-            pause = min(pause * 1.5, 60)
+        while (batch := await self._patiently(lambda: self._find(receipt))) and batch.status not in statuses:
+            self._answered = True
+            await anyio.sleep(pause := min(pause * 1.5, 60))
+        self._answered |= batch is not None
         return batch
 
-    @_again
     async def download(self, file_id: str, target: IO[bytes]) -> None:
+        await self._patiently(lambda: self._download(file_id, target))
+
+    async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
+        patience = self._patience or (PATIENCE if self._answered else _FIRST_PATIENCE)
+        now = asyncio.get_running_loop().time
+        failed_at: list[float] = []
+
+        def hopeless(_: RetryCallState) -> bool:
+            failed_at.append(now())
+            if len(failed_at) == 5:
+                log.warning("The Batch API fails. Waiting for up to %.0f seconds (%s).", patience, option("patience"))
+            return now() - failed_at[0] > patience
+
+        async def attempt() -> T:
+            await self._polling.acquire()
+            return await call()
+
+        pauses = wait_exponential(0.25, max=min(patience / 4, 30))
+        retrying = AsyncRetrying(anyio.sleep, hopeless, pauses, retry_if_exception(_may_pass), reraise=True)
+        return await retrying(attempt)
+
+    async def _download(self, file_id: str, target: IO[bytes]) -> None:
         """A result file counts only when all of it has come, and every line is a result."""
         target.seek(0)
         target.truncate()
@@ -104,15 +171,23 @@ class BatchApi:
             except Exception as error:  # midway through a body, the SDK passes on its HTTP library's own errors
                 raise Unusable(f"the result file {file_id} came broken ({error})") from error
 
-    @_again
     async def _upload(self, requests: IO[bytes]) -> str:
         requests.seek(0)
-        uploaded: object = await self._client.files.create(file=("requests.jsonl", requests), purpose="batch")
+        try:
+            uploaded: object = await self._client.files.create(file=("requests.jsonl", requests), purpose="batch")
+        except ValueError:
+            uploaded = None
         if not (isinstance(uploaded, FileObject) and uploaded.id):
             raise Unusable("its answer to an upload names no file")
         return uploaded.id
 
-    @_again
+    async def _pending(self, file_id: str) -> bool:
+        """Azure makes no batch of a file that it has not yet imported."""
+        try:
+            return str((await self._client.files.retrieve(file_id)).status) in ("pending", "running")
+        except (AttributeError, ValueError) as error:
+            raise Unusable("its answer describes no file") from error
+
     async def _find(self, receipt: Receipt) -> Batch | None:
         try:
             if receipt.batch_id:
@@ -120,7 +195,7 @@ class BatchApi:
             listed = self._client.batches.list(limit=100)
             return await anext((batch async for batch in listed if batch.input_file_id == receipt.file_id), None)
         except openai.NotFoundError:
-            raise Unusable(
+            raise Lost(
                 f"it does not know batch {receipt.batch_id or receipt.file_id}. Check that the key is of the same "
                 f"project. To give the batch up and pay for its requests again, delete {self._path(receipt)}"
             ) from None
@@ -142,15 +217,8 @@ def lines_in(file: IO[bytes]) -> Iterator[Line]:
     return map(msgspec.json.Decoder(Line).decode, filter(bytes.strip, file))
 
 
-def client_for(options: ModelOptions) -> openai.AsyncOpenAI:
-    endpoint, *others = endpoints(options)
-    if others:
-        raise InputError(f"{option('batch', True)} works with one {option('base_url')}, not a pool.")
+def client_for(endpoint: Endpoint) -> openai.AsyncOpenAI:
     if endpoint.api_version:
-        return openai.AsyncAzureOpenAI(
-            base_url=endpoint.root.partition("/deployments/")[0],
-            api_key=endpoint.key,
-            api_version=endpoint.api_version,
-            max_retries=5,
-        )
-    return openai.AsyncOpenAI(base_url=endpoint.root, api_key=endpoint.key or "none", max_retries=5)
+        root = endpoint.root.partition("/deployments/")[0]
+        return openai.AsyncAzureOpenAI(base_url=root, api_key=endpoint.key, api_version=endpoint.api_version)
+    return openai.AsyncOpenAI(base_url=endpoint.root, api_key=endpoint.key or "none")

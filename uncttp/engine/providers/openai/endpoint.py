@@ -2,19 +2,23 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
-from uncttp.engine.credentials import HIDDEN, hidden, is_key, not_set, redacted, stands_for
+from uncttp.engine.credentials import HIDDEN, hidden, is_key, not_set, redacted, stands_for, without
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
 from uncttp.messages import option
 
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
 T = TypeVar("T")
 
 _OPENAI = "https://api.openai.com/v1"
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+) *: *([ -~]+)", re.ASCII)
 _AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
 
 
@@ -25,6 +29,7 @@ class Endpoint:
     key: str = field(repr=False)
     rpm: float | None = None
     tpm: float | None = None
+    extra_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def root(self) -> str:
@@ -38,11 +43,11 @@ class Endpoint:
     def api_version(self) -> str | None:
         """Set for Azure's versioned API only."""
         given = parse_qs(urlsplit(self.base_url).query).get("api-version")
-        return given[0] if given else os.environ.get("OPENAI_API_VERSION") if self._deployment else None
+        return given[0] if given else os.environ.get("OPENAI_API_VERSION") if self.deployment else None
 
     @property
-    def _deployment(self) -> bool:
-        return "/openai/deployments/" in self.base_url
+    def deployment(self) -> str:
+        return self.root.partition("/openai/deployments/")[2]
 
     @property
     def chat_url(self) -> str:
@@ -59,10 +64,28 @@ class Endpoint:
         }
         if self.key:
             headers |= {"api-key": self.key} if self.api_version else {"Authorization": f"Bearer {self.key}"}
-        return {name: value.strip() for name, value in headers.items() if value}
+        replaced = set(map(str.lower, self.extra_headers))
+        ours = {name: value.strip() for name, value in headers.items() if value and name.lower() not in replaced}
+        return ours | dict(self.extra_headers)
 
     def redact(self, text: str) -> str:
-        return redacted(text, self.key, self.base_url)
+        secrets = [self.key, *(word for value in self.extra_headers.values() for word in value.split())]
+        return without(redacted(text, self.key, self.base_url), secrets)
+
+
+def users_headers(options: ModelOptions) -> dict[str, str]:
+    """What is wrong is not echoed, as it may hold a key."""
+    found = [_HEADER.fullmatch(line.strip()) for line in options.header]
+    if not all(found):
+        raise InputError(f"{option('header')} takes 'Name: value', on one line and in ASCII.")
+    headers = {match[1]: match[2] for match in found if match}
+    if framing := {"content-length", "transfer-encoding", "accept-encoding"} & set(map(str.lower, headers)):
+        raise InputError(f"{option('header')} cannot set {min(framing)}: uncttp sets it for each call.")
+    return headers
+
+
+def is_azure(url: str) -> bool:
+    return "/openai/deployments/" in url or (urlsplit(url).hostname or "").endswith(_AZURE_HOSTS)
 
 
 def base_urls(options: ModelOptions) -> list[str]:
@@ -71,8 +94,11 @@ def base_urls(options: ModelOptions) -> list[str]:
     return [_checked(usual if stands_for(url, usual.rstrip("/")) else url) for url in options.base_url or [usual]]
 
 
-def endpoints(options: ModelOptions) -> list[Endpoint]:
-    urls = base_urls(options)
+def endpoints(options: ModelOptions, client: "AsyncOpenAI | None" = None) -> list[Endpoint]:
+    urls, headers = base_urls(options), users_headers(options)
+    if client:
+        rpm, tpm = next(iter(options.rpm), None), next(iter(options.tpm), None)
+        return [Endpoint(urls[0], "the client's key", client.api_key, rpm, tpm, headers)]
     found = []
     for url, variable, rpm, tpm in zip(
         urls,
@@ -81,14 +107,13 @@ def endpoints(options: ModelOptions) -> list[Endpoint]:
         _one_each("tpm", options.tpm, len(urls)),
         strict=True,
     ):
-        azure = "/openai/deployments/" in url or (urlsplit(url).hostname or "").endswith(_AZURE_HOSTS)
-        usual = "AZURE_OPENAI_API_KEY" if azure and "AZURE_OPENAI_API_KEY" in os.environ else "OPENAI_API_KEY"
-        endpoint = Endpoint(url, variable or usual, os.environ.get(variable or usual, "").strip(), rpm, tpm)
+        usual = "AZURE_OPENAI_API_KEY" if is_azure(url) and "AZURE_OPENAI_API_KEY" in os.environ else "OPENAI_API_KEY"
+        endpoint = Endpoint(url, variable or usual, os.environ.get(variable or usual, "").strip(), rpm, tpm, headers)
         if variable and not endpoint.key:
             raise not_set()
         if HIDDEN in url:
             raise InputError(f"The key in {url} was not stored. Give the whole {option('base_url')} again.")
-        if url == _OPENAI and not endpoint.key:
+        if url == _OPENAI and not (endpoint.key or headers):
             raise InputError(f"Set OPENAI_API_KEY, or name another server with {option('base_url')}.")
         for name in (endpoint.key_variable, "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
             if not ((value := os.environ.get(name, "").strip()).isascii() and value.isprintable()):

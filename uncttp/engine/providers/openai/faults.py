@@ -4,7 +4,7 @@ import email.utils
 import json
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Any
@@ -20,40 +20,56 @@ class Kind(Enum):
     FIELD = auto()  # the server refuses a parameter
     SPENT = auto()  # out of quota, for good or for the day
     SETUP = auto()  # wrong key, model, URL or options
-    BAD_REQUEST = auto()  # refused for a reason that we do not know
+    REFUSED = auto()  # the text's fault or the account's: only other calls can tell
+    UNUSABLE = auto()  # a paid reply that is empty, or not of the schema
 
 
 class Fault(Exception):
     def __init__(
-        self, kind: Kind, message: str, *, wait: float | None = None, field: str = "", unbilled: bool = True
+        self,
+        kind: Kind,
+        message: str,
+        *,
+        wait: float | None = None,
+        field: str = "",
+        unbilled: bool = True,
+        text: str = "",
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.wait = wait  # seconds, if the server named them
-        self.field = field
+        self.field = field  # that was refused; or "key" or "address"
+        self.text = text  # of an unusable reply
         self.unbilled = unbilled  # False where the server may have done the work
+
+    @property
+    def unreachable(self) -> bool:
+        return self.unbilled and not str(self).startswith("HTTP")
 
 
 _BILLING = re.compile(r"insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_exceeded")
 _DAILY = re.compile(r"per.?day|\b[rt]pd\b")
 _TOO_LONG = re.compile(
-    r"context_length_exceeded|exceed_context_size|maximum context length|context (size|window)"
-    r"|prompt is too long|string_above_max_length|maximum model length"
+    r"context.length|exceed_context_size|context (size|window)|prompt is too long|string_above_max_length"
+    r"|maximum model length"
 )
 _CAP_TOO_LARGE = re.compile(r"tokens'? is too large: \d{4}")  # of a small cap, it is said when the text is long
 _FILTERED = re.compile(r"content_filter|responsibleai|content_policy|invalid_prompt|flagged|moderation")
-_FIELDS = ("temperature", "reasoning_effort", "seed", "top_logprobs", "logprobs", "n")
+_NO_ACCESS = re.compile(r"model_not_found|access to (the |this )?model")
+_UNKNOWN_FIELD = re.compile(r"support|unknown|unrecogni|permitted")
+_ALIASES = {"n": "n(_cmpl)?", "response_format": "response_format|json.schema|structured.outputs?"}
 _LONGEST_WAIT = 600.0
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "": 1}
 
 
-def classify(status: int, headers: Mapping[str, str], content: bytes, sent: Collection[str]) -> Fault:
-    """`sent` names the fields of the request. A 200 comes here only if it held no usable reply."""
+def classify(status: int, headers: Mapping[str, str], content: bytes, doubtful: Sequence[str]) -> Fault:
+    """A 200 comes here only if it held no reply. `doubtful` names the fields that may be at fault, likeliest first."""
     error = _error_in(content)
     message = " ".join(str(error.get("message") or "no usable reply").split())
     if len(message) > 400:  # between words, as half a key could not be redacted
         message = message[:400].rsplit(" ", 1)[0]
-    words = f"{error.get('code')} {error.get('type')} {error.get('innererror')} {message}".lower()
+    words = " ".join(str(error.get(part) or "") for part in ("code", "type", "innererror", "details"))
+    words = f"{words[:4000]} {message}".lower()
     unbilled = status not in (200, 504)
     if status == 200 and isinstance(error.get("code"), int):
         status = error["code"]
@@ -68,26 +84,27 @@ def classify(status: int, headers: Mapping[str, str], content: bytes, sent: Coll
         if _DAILY.search(words) or (wait or 0) > _LONGEST_WAIT:
             return Fault(Kind.SPENT, f"The daily cap is reached; resume when it resets. {said}")
         return Fault(Kind.PACE, said, wait=wait)
-    if status == 400 and _CAP_TOO_LARGE.search(words):
-        return Fault(Kind.SETUP, f"Lower {option('max_tokens')}. {said}")
-    if 400 <= status < 500 and _TOO_LONG.search(words):
-        return Fault(Kind.REJECTED, f"too long. {said}")
-    if status in (400, 403) and _FILTERED.search(words):
-        return Fault(Kind.REJECTED, f"filtered by the provider. {said}")
-    if status in (401, 403):
-        # Its words are left out: servers quote the key, in part or whole.
+    if status == 401:  # its words are left out: servers quote the key, in part or whole
         return Fault(Kind.SETUP, f"The key was refused (HTTP {status}).", field="key")
-    if status in (404, 405) or 300 <= status < 400 or "model_not_found" in words:
-        return Fault(Kind.SETUP, f"Check the model's name, and that the base URL is whole (most end in /v1). {said}")
-    if "output limit was reached" in words:
-        return Fault(Kind.SETUP, f"The model spent the token cap on reasoning. Raise {option('max_tokens')}. {said}")
-    if status in (400, 422):
-        if field := _refused_field(error.get("param"), words, sent):
-            return Fault(Kind.FIELD, message, field=field)
-        return Fault(Kind.BAD_REQUEST, said)
-    if headers.get("x-should-retry") == "false":
-        return Fault(Kind.BAD_REQUEST, said)
-    return Fault(Kind.TRANSIENT, said, wait=wait, unbilled=unbilled)
+    if status in (404, 405) or 300 <= status < 400 or _NO_ACCESS.search(words):
+        advice = "Check the model's name, that the key may use it, and that the base URL is whole (most end in /v1)."
+        return Fault(Kind.SETUP, f"{advice} {said}", field="" if status == 403 else "address")
+    if not 400 <= status < 500 or status in (408, 409, 425, 499):
+        kind = Kind.REFUSED if headers.get("x-should-retry") == "false" else Kind.TRANSIENT
+        return Fault(kind, said, wait=wait, unbilled=unbilled)
+    if _CAP_TOO_LARGE.search(words):
+        return Fault(Kind.SETUP, f"Lower {option('max_tokens')}. {said}")
+    if _TOO_LONG.search(words):
+        return Fault(Kind.REJECTED, f"too long. {said}")
+    if _FILTERED.search(words):
+        return Fault(Kind.REFUSED, f"filtered by the provider. {said}")
+    if field := _refused_field(error.get("param"), words, doubtful):
+        return Fault(Kind.FIELD, message, field=field)
+    return Fault(Kind.REFUSED, f"refused by the provider. {said}")
+
+
+def unusable(text: str) -> Fault:
+    return Fault(Kind.UNUSABLE, f"HTTP 200: the reply {'is not of the schema' if text else 'is empty'}", text=text)
 
 
 def _error_in(content: bytes) -> dict[str, Any]:
@@ -103,13 +120,16 @@ def _error_in(content: bytes) -> dict[str, Any]:
     return error if isinstance(error, dict) else {"message": error}
 
 
-def _refused_field(parameter: object, words: str, sent: Collection[str]) -> str | None:
-    if isinstance(parameter, str) and parameter in sent and parameter not in ("messages", "model"):
+def _refused_field(parameter: object, words: str, doubtful: Sequence[str]) -> str | None:
+    if isinstance(parameter, str) and parameter in doubtful:
         return parameter
-    for field in ("max_tokens", "max_completion_tokens", *_FIELDS):
-        if field in sent and re.search(rf"(?<![\w\\]){field}(_cmpl)?\b", words):
+    for field in doubtful:
+        # A text that is too long is often reported together with the cap.
+        if field.startswith("max_") and not _UNKNOWN_FIELD.search(words):
+            continue
+        if re.search(rf"(?<![\w\\])({_ALIASES.get(field, re.escape(field))})\b", words):
             return field
-    return "n" if "n" in sent and re.search(r"choice|candidate|completions", words) else None
+    return "n" if "n" in doubtful and re.search(r"choice|candidate|completions", words) else None
 
 
 def seconds_in(text: str) -> float | None:
@@ -125,5 +145,5 @@ def _wait(headers: Mapping[str, str], words: str) -> float | None:
         return float(headers["retry-after"])
     with suppress(KeyError, ValueError):
         return max(0.0, email.utils.parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    hint = re.search(r"(?:try again in|retry after) (\d[\w.]*)", words)
+    hint = re.search(r"(?:try again in|retry after|retry in|retrydelay\W+) ?(\d[\w.]*)", words)
     return seconds_in(hint[1]) if hint else None

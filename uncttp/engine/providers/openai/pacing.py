@@ -15,13 +15,14 @@ _SHARE = 0.993  # of a known limit: the rest absorbs jitter on the way to the pr
 _CATCH_UP = 0.02  # seconds that a late wake-up may make good; also the largest burst
 _BLOCK = 8  # replies whose token headers are compared with our charges at a time
 _JITTER = 1.15  # calls that arrive close together look this much dearer than they are
+_STATED_SECONDS = 60  # for which a limit that only a 429 named is kept to
 _STATED_LIMIT = re.compile(r"\(([RT]PM)\).{0,40}?Limit:? (\d+)")
 
 
-def charge_of(job: Job) -> float:
+def charge_of(job: Job, cap: int) -> float:
     """Tokens as OpenAI's limiter counts them: the cap or a quarter of the characters, whichever is more."""
     characters = sum(len(message.content) for message in job.request.messages)
-    return max(math.ceil(characters / 4), job.request.decoding.max_tokens * len(job.keys))
+    return max(math.ceil(characters / 4), cap * len(job.keys))
 
 
 class Pacer:
@@ -43,6 +44,7 @@ class Pacer:
         self._blocks = 0
         self._last_ratio = 1.0
         self._learnt = LearntLimit()
+        self._stated_at: dict[str, float] = {}  # when a 429 named the limit, which no header has confirmed
 
     async def turn(self, charge: float) -> float:
         """Wait for this call's turn, and return when it came."""
@@ -69,6 +71,9 @@ class Pacer:
         """Learn from a good reply's headers."""
         for unit in ("requests", "tokens"):
             if not (stated := headers.get(f"x-ratelimit-limit-{unit}")):
+                if unit in self._stated_at and self._now() - self._stated_at[unit] > _STATED_SECONDS:
+                    self._stated_at[unit] = self._now()
+                    self._set(unit, 2 * self.limits[unit])  # the next 429 says if it has not risen
                 continue
             try:
                 limit = float(stated)
@@ -81,9 +86,15 @@ class Pacer:
                 refill = seconds_in(headers.get(f"x-ratelimit-reset-{unit}", "")) or 0
                 if refill > 61 or (refill * limit / used > 3600 and refill % 1):
                     continue  # a limit for the day (Groq), which is no pace to keep
-            self.limits[unit] = min(self._told[unit], limit)
+            self._set(unit, limit)
             if unit == "tokens" and used > 0:
                 self._correct(used, charge)
+
+    def _set(self, unit: str, limit: float) -> None:
+        limit = min(self._told[unit], limit)
+        if limit > self.limits[unit]:  # the 429s so far were of the old limit
+            self._learnt = LearntLimit()
+        self.limits[unit] = limit
 
     def _correct(self, used: float, charge: float) -> None:
         """What the provider shows as used is its charge for this call, plus any backlog."""
@@ -111,7 +122,7 @@ class Pacer:
         if stated := _STATED_LIMIT.search(message):
             unit = "requests" if stated[1] == "RPM" else "tokens"
             if 0 < float(stated[2]) < self.limits[unit]:
-                self.limits[unit] = self._told[unit] = float(stated[2])
+                self.limits[unit], self._stated_at[unit] = float(stated[2]), now
                 self._learnt = LearntLimit()
                 return
         self._learnt.was_full(sent_at)

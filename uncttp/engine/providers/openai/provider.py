@@ -1,7 +1,9 @@
 """openai:NAME, a model on any server that speaks OpenAI's chat API."""
 
+import hashlib
 import logging
 from collections.abc import Hashable
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -10,18 +12,21 @@ from uncttp.engine.engine import Backend
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price, estimate_tokens, listed_price
 from uncttp.engine.providers import Estimator, Provider, Resources
-from uncttp.engine.providers.openai.endpoint import base_urls
+from uncttp.engine.providers.openai.dialect import Dialect, checked_fields, room_for_json
+from uncttp.engine.providers.openai.endpoint import base_urls, users_headers
 from uncttp.engine.providers.openai.pacing import charge_of
-from uncttp.engine.request import Job
+from uncttp.engine.request import Decoding, Job
 
 log = logging.getLogger(__name__)
 
 _LATENCY_SECONDS = 0.7  # of a hosted model's short reply
 _USUAL_CONCURRENCY = 64
+_ROOMY = 128  # tokens: nobody allows more for a label alone
 
 
 class OpenAI(Provider):
-    can = frozenset({"logprobs", "batch"})
+    can = frozenset({"choice", "logprobs", "batch"})
+    remote = True
 
     def backend(self, resources: Resources) -> Backend:
         if self.options.batch:
@@ -35,7 +40,12 @@ class OpenAI(Provider):
     def settled(self) -> ModelOptions:
         for name in self.options.api_key_env:
             check_variable(name)
-        return replace(self.options, base_url=tuple(base_urls(self.options)))
+        users_headers(self.options)
+        return replace(self.options, base_url=tuple(base_urls(self.options)), extra_body=checked_fields(self.options))
+
+    def identity(self) -> str:
+        extra = checked_fields(self.options)
+        return (f"body:{hashlib.sha256(extra.encode()).hexdigest()[:16]}:" if extra else "") + super().identity()
 
     def _identity(self) -> str:
         return f"openai:{self.options.name}@{base_urls(self.options)[0].partition('?')[0]}"
@@ -43,7 +53,8 @@ class OpenAI(Provider):
     def identity_after(self, earlier: ModelOptions, identity: str) -> str:
         """A server may move to another address, and keep its cached replies."""
         now = self.options
-        if (now.model, now.model_id) != (earlier.model, earlier.model_id) or stands_for(identity, self.identity()):
+        same = (now.model, now.model_id, now.extra_body) == (earlier.model, earlier.model_id, earlier.extra_body)
+        if not same or stands_for(identity, self.identity()):
             return self.identity()
         if not stands_for(earlier.base_url[0], now.base_url[0]):
             log.info("Taking %s to serve the same model as %s did.", hidden(now.base_url[0]), earlier.base_url[0])
@@ -51,17 +62,28 @@ class OpenAI(Provider):
 
     def price(self) -> Price | None:
         price = super().price() or listed_price(self.options.name, base_urls(self.options)[0])
-        return Price(price.input / 2, price.output / 2) if price and self.options.batch else price
+        return price.halved() if price and self.options.batch else price
 
     def shares(self) -> Hashable:
         return self.options.model, self.options.base_url
+
+    def longest_reply(self, decoding: Decoding) -> int:
+        cap, effort = self._dialect.cap_of(decoding), decoding.reasoning_effort
+        return cap if effort != "none" and (effort or cap - room_for_json(decoding) > _ROOMY) else 0
+
+    @cached_property
+    def _dialect(self) -> Dialect:
+        return Dialect.usual(self.options, "")
 
     def estimator(self) -> Estimator:
         options = self.options
 
         def estimate(job: Job) -> tuple[int, float]:
             seconds = _LATENCY_SECONDS / (options.concurrency or _USUAL_CONCURRENCY)
-            for limits, amount in ((options.rpm, 1), (options.tpm, charge_of(job))):
+            for limits, amount in (
+                (options.rpm, 1),
+                (options.tpm, charge_of(job, self._dialect.cap_of(job.request.decoding))),
+            ):
                 if limits:
                     total = sum(limits) * (max(len(options.base_url), 1) if len(limits) == 1 else 1)
                     seconds = max(seconds, 60 * amount / total)

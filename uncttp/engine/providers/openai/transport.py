@@ -86,14 +86,17 @@ class FastPoster:
 class ClientPoster:
     """Goes through a user's own client, with its authentication and its HTTP client but not its retries."""
 
-    def __init__(self, client: "AsyncOpenAI", timeout: float) -> None:
+    def __init__(self, client: "AsyncOpenAI", timeout: float, headers: Mapping[str, str]) -> None:
         self._create = client.with_options(max_retries=0, timeout=timeout).chat.completions.with_raw_response.create
+        self._headers = headers
 
     async def post(self, body: dict[str, Any]) -> Response:
         import openai
 
+        fields = msgspec.to_builtins(body)
+        named = {name: fields.pop(name) for name in ("model", "messages")}
         try:
-            response = (await self._create(**msgspec.to_builtins(body))).http_response
+            response = (await self._create(**named, extra_body=fields, extra_headers=self._headers)).http_response
         except openai.APIStatusError as error:
             response = error.response
         except openai.APIConnectionError as error:

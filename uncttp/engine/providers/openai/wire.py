@@ -1,97 +1,19 @@
-"""The chat completion on the wire: the body we send, and what a good reply holds."""
+"""The chat completion on the wire: what a reply holds, and what it is billed as."""
 
-import logging
-from dataclasses import dataclass
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from uncttp.engine.request import Job, Reply, seed_of
-from uncttp.errors import InputError, Stopped
-from uncttp.messages import option
+from uncttp.engine.prices import Usage, estimate_tokens
+from uncttp.engine.providers.openai.logprobs import Logprobs, steps_of
+from uncttp.engine.request import Job, Reply, Request
+from uncttp.engine.thinking import after_thinking, still_thinking
 
-log = logging.getLogger(__name__)
-
-_TOP_LOGPROBS = 20
-
-
-@dataclass
-class Dialect:
-    """What one server accepts. A field that it refuses is changed once, unless the experiment needs it."""
-
-    model: str
-    cap: str  # Ollama ignores max_completion_tokens, while OpenAI's newer models refuse max_tokens
-    merges: bool | None = None  # whether it honours n; None until it has been asked
-    seeds: bool = True
-    logprobs: bool = True
-    cap_settled: bool = False
-
-    @classmethod
-    def usual(cls, model: str, url: str) -> "Dialect":
-        return cls(model, "max_completion_tokens" if "//api.openai.com/" in url else "max_tokens")
-
-    def body(self, job: Job) -> dict[str, Any]:
-        decoding = job.request.decoding
-        body: dict[str, Any] = {
-            "model": self.model,
-            "messages": job.request.messages,
-            "temperature": decoding.temperature,
-            self.cap: decoding.max_tokens,
-        }
-        if len(job.keys) > 1:
-            body["n"] = len(job.keys)
-        if decoding.seed is not None and self.seeds:
-            body["seed"] = seed_of(job.keys[0])
-        if decoding.logprobs and self.logprobs:
-            body.update(logprobs=True, top_logprobs=_TOP_LOGPROBS)
-        if decoding.reasoning_effort:
-            body["reasoning_effort"] = decoding.reasoning_effort
-        return body
-
-    def adapt(self, refused: str, message: str) -> None:
-        """Calls that were in flight together may each report the same field."""
-        if refused == "n":
-            self.stop_merging("refuses")
-        elif refused == "seed":
-            if self.seeds:
-                log.warning("%s refuses `seed`. Samples are drawn without one.", self.model)
-            self.seeds = False
-        elif refused in ("logprobs", "top_logprobs"):
-            if self.logprobs:
-                log.warning("%s refuses `logprobs`. There will be no label probabilities.", self.model)
-            self.logprobs = False
-        elif refused in ("max_tokens", "max_completion_tokens") and not (self.cap_settled and refused == self.cap):
-            if not self.cap_settled:
-                self.cap = "max_completion_tokens" if refused == "max_tokens" else "max_tokens"
-                log.warning("%s refuses `%s`. Sending `%s` instead.", self.model, refused, self.cap)
-            self.cap_settled = True
-        else:
-            hint = f" Some reasoning models take it with {option('reasoning_effort', 'none')}."
-            hint = hint if refused == "temperature" else ""
-            raise InputError(
-                f"{self.model} refuses `{refused}`, and going without it would change the experiment.{hint} "
-                f"The server said: {message}"
-            )
-
-    def stop_merging(self, how: str) -> None:
-        if self.merges is not False:
-            log.warning("The server %s `n`. Each sample is now a call of its own.", how)
-        self.merges = False
-
-
-class _Top(Struct, gc=False):
-    token: str
-    logprob: float
-
-
-class _Token(Struct, gc=False):
-    token: str = ""
-    top_logprobs: list[_Top] | None = None
-
-
-class _Logprobs(Struct, gc=False):
-    content: list[_Token] | None = None
+_OUT_OF_TOKENS = b"output limit was reached"  # how OpenAI says, in a 400, that reasoning used up the cap
+_BEFORE_THE_LABEL = re.compile(r"""[^:]*:\s*["']""")
+_MARKUP = " \t\r\n\"'*`"
 
 
 class _Part(Struct, gc=False):
@@ -107,70 +29,129 @@ class _Message(Struct, gc=False):
     def text(self) -> str:
         if isinstance(self.content, list):
             return "".join(part.text for part in self.content if part.type == "text")
-        return self.content or self.refusal or ""
+        return self.content or ""
 
 
 class _Choice(Struct, gc=False):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
+    logprobs: Logprobs | None = None
     error: Any = None
+
+
+class _InputDetails(Struct, gc=False):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
 
 
 class _Usage(Struct, gc=False):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+    prompt_tokens_details: _InputDetails | None = None
+
+    @property
+    def output(self) -> int:
+        """Gemini and xAI count reasoning in the total alone."""
+        hidden = (self.total_tokens or 0) - self.prompt_tokens if self.prompt_tokens else 0
+        return max(self.completion_tokens or 0, hidden, 0)
 
 
 class _Completion(Struct, gc=False):
-    choices: list[_Choice]
+    choices: list[_Choice] | None = None
     usage: _Usage | None = None
     error: Any = None
 
 
-_decode = msgspec.json.Decoder(_Completion).decode
+class _Answer(Struct, gc=False):
+    label: str
 
 
-def replies_in(content: bytes) -> list[Reply]:
-    """The draws of a 200's body; none if it is cut, is not JSON, or holds an error."""
+class Outcome(Struct, frozen=True, gc=False):
+    """Of a call that the model worked on."""
+
+    usage: Usage
+    replies: list[Reply]  # those worth keeping
+    unusable: list[str]  # the texts of the others: empty, or not of the schema
+
+
+_decode, _decode_answer = msgspec.json.Decoder(_Completion).decode, msgspec.json.Decoder(_Answer).decode
+
+
+def outcome_of(status: int, content: bytes, job: Job, cap: int) -> Outcome | None:
+    """None for a fault: a body that is cut, is not JSON, or holds an error. `cap` is that of one draw."""
+    if status == 400 and _OUT_OF_TOKENS in content:
+        completion = _Completion([_Choice(_Message(), "length")] * len(job.keys))
+    elif status != 200 or not (found := _completion(content, len(job.keys), cap)):
+        return None
+    else:
+        completion = found
+    stated, choices = completion.usage or _Usage(), (completion.choices or [])[: len(job.keys)]
+    details, read = stated.prompt_tokens_details or _InputDetails(), max(stated.prompt_tokens or 0, 0)
+    cached = min(max(details.cached_tokens or 0, 0), read)
+    usage = Usage(
+        read or estimate_tokens(job.request),
+        stated.output or (0 if stated.completion_tokens == 0 and read else cap * len(choices)),
+        cached,
+        min(max(details.cache_write_tokens or 0, 0), read - cached),
+    )
+    outcome = Outcome(usage, [], [])
+    for choice in choices:
+        if reply := _reply(choice, job.request.decoding.choices):
+            outcome.replies.append(reply)
+        else:
+            outcome.unusable.append(choice.message.text.strip() if choice.message else "")
+    if outcome.replies:
+        truncated = _truncated(job.request, read)
+        first = outcome.replies[0]
+        outcome.replies[0] = msgspec.structs.replace(
+            first, input_tokens=read, output_tokens=stated.output, truncated=truncated
+        )
+    return outcome
+
+
+def _completion(content: bytes, draws: int, cap: int) -> _Completion | None:
     try:
         completion = _decode(content)
     except (ValueError, msgspec.DecodeError, RecursionError):
-        return []
-    if completion.error or any(choice.error or choice.finish_reason == "error" for choice in completion.choices):
-        return []
-    usage = completion.usage or _Usage()
-    replies = []
-    for choice in completion.choices:
-        replies.append(
-            Reply(
-                choice.message.text,
-                choice.finish_reason or "stop",
-                usage.prompt_tokens or 0,
-                usage.completion_tokens or 0,
-                top_logprobs=_first_token(choice.logprobs) if choice.logprobs else None,
-                rejected="filtered by the provider" if choice.finish_reason == "content_filter" else None,
-            )
-        )
-        usage = _Usage()
-    return replies
+        return None
+    if completion.error or any(choice.error or choice.finish_reason == "error" for choice in completion.choices or ()):
+        return None
+    if not completion.choices and completion.usage and completion.usage.output >= cap - 1:  # Gemini, out of tokens
+        completion.choices = [_Choice(_Message(), "length")] * draws
+    return completion if completion.choices else None
 
 
-def out_of_tokens() -> Stopped:
-    return Stopped(
-        "The model spent all its tokens before it answered, as reasoning models do. "
-        f"Start again with a larger {option('max_tokens')}, or with {option('reasoning_effort', 'none')}."
-    )
+def _reply(choice: _Choice, labels: tuple[str, ...]) -> Reply | None:
+    """With a schema, the reply's text is the label alone, as from a local model."""
+    message, finish = choice.message or _Message(), choice.finish_reason or "stop"
+    text = message.text
+    if finish.startswith("content_filter"):
+        return Reply(text, finish, rejected="filtered by the provider")
+    if message.refusal and not text:
+        return Reply(message.refusal, "refusal")
+    if not (labels or choice.logprobs):  # the common case, kept short
+        return Reply(text, finish) if finish == "length" or text.strip() else None
+    answer = (after_thinking(text) or "").strip()
+    if not labels:
+        usable = finish == "length" or text.strip()
+        return Reply(text, finish, steps=steps_of(choice.logprobs, answer.lstrip(_MARKUP))) if usable else None
+    for candidate in (text.strip(), answer):  # a label may itself look like a mark of thinking
+        if (label := _label_in(candidate)) in labels:
+            return Reply(label, steps=steps_of(choice.logprobs, _BEFORE_THE_LABEL.sub("", candidate, count=1)))
+    return Reply(text, finish) if finish == "length" and (still_thinking(text) or answer.startswith("{")) else None
 
 
-def ran_out_thinking(reply: Reply) -> bool:
-    text = reply.text.lstrip()
-    return reply.finish == "length" and (not text or (text.startswith("<think") and "</think" not in text))
+def _label_in(answer: str) -> str:
+    try:
+        return _decode_answer(answer).label
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        return ""
 
 
-def _first_token(logprobs: _Logprobs) -> dict[str, float] | None:
-    """The alternatives to the first token that is more than quotes or markdown."""
-    for token in logprobs.content or ():
-        if any(map(str.isalnum, token.token)):
-            return {top.token: top.logprob for top in token.top_logprobs or ()} or None
-    return None
+def _truncated(request: Request, tokens: int) -> bool:
+    """Tokenizers make a token of each word at least, and of each eight letters."""
+    if not 0 < 5 * tokens < sum(len(message.content) for message in request.messages):
+        return False
+    words = [word for message in request.messages for word in re.findall(r"[^\W_]+", message.content)]
+    return len(words) > 100 and tokens < 0.8 * max(len(words), sum(map(len, words)) / 8)
