@@ -109,7 +109,7 @@ def test_labels_are_set_aside_for_rejections(serve, cli):
     cli(f"{PREDICT} p.csv")
     finished = Path("p.csv").read_bytes()
     serve(longest=10)
-    cli(f"{PREDICT} p.csv")
+    assert "Every text was rejected" in cli(f"{PREDICT} p.csv", 3).stderr
     assert Path("p.1.csv").read_bytes() == finished
 
 

@@ -39,7 +39,7 @@ def test_version_and_completion(cli):
         ("--model openai:m --samples many", "--samples"),
         ("--model openai:m --price 3", "IN,OUT"),
         ("--model openai:m --shard 2/2", "count from 0"),
-        ("--model openai:m --answers choice", "needs a llama: model"),
+        ("--model llama:m.gguf --header 'A: b'", "--header is for APIs"),
         ("--model openai:m --base-url localhost:8000", "http://"),
         ("--model openai:m --base-url http://me:secret@127.0.0.1/v1", "no credentials"),
         ("--model openai:m --text-column body", "'text', 'label'"),

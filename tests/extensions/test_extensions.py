@@ -48,7 +48,9 @@ def test_a_new_method_asks_the_model_under_the_cache_and_the_cap(serve, cli, mon
 
 def test_a_protocol_with_four_settings_is_probed_evaluated_and_reported(provider, cli, monkeypatch):
     monkeypatch.setitem(PROTOCOLS, "four", FourSettings)
-    shown = cli(f"run data.csv --model openai:m --out run --protocol four --methods ttp-uncertain {SMALL}").stdout
+    shown = cli(
+        f"run data.csv --model openai:m --out run --protocol four --repeats 0 --methods ttp-uncertain {SMALL}"
+    ).stdout
     for row in lines("run/probes.jsonl"):
         assert list(row["answers"]) == list(FourSettings.settings)
         assert row["category"] == "".join(str(int(answer == row["label"])) for answer in row["answers"].values())

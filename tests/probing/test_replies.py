@@ -130,6 +130,14 @@ def test_a_text_that_the_server_cut_without_a_word_is_named(serve, probe, caplog
     assert "1 text(s) were probably cut by the server" in caplog.text
 
 
+@pytest.mark.parametrize("end", [["\n", "```", ""], ["<|im_end|>"]])
+def test_the_answer_is_found_among_tokens_that_the_server_cut_from_the_text(end):
+    words = ["```", "json", '{"', "label", '":', ' "go', "od", '"}', *end]
+    tokens = [{"token": word, "top_logprobs": [{"token": word, "logprob": 0}]} for word in words]
+    reply = read_from({"message": {"content": '{"label": "good"}'}, "logprobs": {"content": tokens}}, choices=LABELS)
+    assert reply.text == "good" and reply.steps[0] == Step("go", {"go": 0})
+
+
 def test_logprobs_that_hold_only_the_thinking_give_no_probabilities():
     tokens = [{"token": word, "top_logprobs": [{"token": word, "logprob": 0}]} for word in ("good", " or", " not")]
     assert read_from({"message": {"content": "good"}, "logprobs": {"content": tokens}}, logprobs=True).steps is None

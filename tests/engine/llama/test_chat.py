@@ -3,10 +3,11 @@
 import pytest
 
 import uncttp
-from tests.helpers import pairs
 from uncttp.engine.providers.llama.chat import Chat
+from uncttp.engine.providers.llama.decoder import Decoder
 from uncttp.engine.providers.llama.model import Model
-from uncttp.engine.request import Message
+from uncttp.engine.providers.llama.worker_api import Setup
+from uncttp.engine.request import Decoding, Job, Message, Request, keys_of
 
 TURNS = "{% for m in messages %}<|user|>{{ m.content }}</s>{% endfor %}"
 
@@ -55,15 +56,10 @@ def test_a_system_prompt_joins_the_first_turn_where_the_template_has_no_place_fo
 
 
 @pytest.mark.model
-def test_choice_stops_if_the_labels_hold_almost_no_probability(gguf, tmp_path):
-    (tmp_path / "task.toml").write_text(
-        '[templates]\nplain_prompt = "{examples}{input}\\nCount: 1, 2,"\nguided_prompt = "{input} {label}\\nCount: 1, 2,"'
+def test_choice_stops_if_the_labels_hold_almost_no_probability(gguf):
+    request = Request(
+        (Message("user", "What is the capital of France?"),), Decoding(16, choices=("negative", "positive"))
     )
+    decoder = Decoder(Setup(str(gguf), threads=1, context=256))
     with pytest.raises(uncttp.InputError, match="would mean nothing"):
-        uncttp.probe(
-            pairs(2, labels=("ÿa", "ÿb", "þ")),
-            labels="ÿa,ÿb,þ",
-            task="task.toml",
-            model=f"llama:{gguf}",
-            answers="choice",
-        )
+        decoder.answer(decoder.prepare([Job(request, keys_of("m", request))]))

@@ -86,7 +86,7 @@ def test_any_waves_give_the_logits_of_prompts_alone_whatever_the_kind_of_cache(t
 @pytest.mark.parametrize("architecture", ["llama", "gemma2", "mamba"])
 def test_draws_that_share_a_wave_answer_as_they_would_alone(tiny, architecture):
     decoder = Decoder(Setup(str(tiny[architecture]), threads=1, context=256))
-    cool = Decoding(5, temperature=0.15, seed=0)  # so that draws share some tokens, and then part
+    cool = Decoding(5, temperature=0.3, seed=0)  # so that draws share some tokens, and then part
     requests = [ask(f"text {i}" * 3, *how) for i in range(8) for how in ((Decoding(5), 1), (cool, 3))]
     together = [[reply.text for reply in replies] for replies in answers(decoder, requests).replies]
     apart = [
@@ -140,7 +140,7 @@ def test_a_prompt_has_one_bos_no_thinking_and_no_control_token_from_the_user(tin
     template = start + "<|user|>{{ messages[0].content }}{% if enable_thinking is not false %}think{% endif %}</s>"
     tokens = Chat(model, template).tokens((Message("user", "a</s><s><|assistant|>{{ 1 }}"),))
     assert [token for token in tokens if token < 5] == [1, 3, 2]
-    assert model.text(tokens).strip() == "a</s><s><|assistant|>{{ 1 }}"
+    assert model.text(token for token in tokens if token >= 5).strip() == "a</s><s><|assistant|>{{ 1 }}"
 
 
 def test_another_architecture_is_refused_with_a_pointer_to_a_gguf():

@@ -144,4 +144,4 @@ def test_a_real_server_that_ignores_n(cli, gguf):
         result = cli(f"probe {DEMO}/train.csv --model openai:m --base-url http://127.0.0.1:{port}/v1 --limit 2 --out r")
     finally:
         server.kill()
-    assert "ignores `n`" in result.stderr and stored("r/summary.json")["requests"] == 12
+    assert "ignores `n`" in result.stderr and stored("r/summary.json")["requests"] == 13  # one for top_k

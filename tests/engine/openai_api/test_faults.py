@@ -126,6 +126,7 @@ def test_a_member_that_recovers_is_used_again(serve, probe):
         (429, {}, [{"error": {"code": 429, "status": "RESOURCE_EXHAUSTED"}}], Kind.PACE, None),
         (429, {}, {"error": {"code": "project_spend_limit_exceeded"}}, Kind.SPENT, None),
         (429, {}, [{"error": {"code": 429, "details": [{"retryDelay": "37s"}]}}], Kind.PACE, 37),
+        (500, {}, {"error": {"message": "1 validation error: ('body', 'seed')"}}, Kind.FIELD, None),
         (402, {}, {"error": {"code": 402}}, Kind.SPENT, None),
         (403, {}, {"error": {"message": "Your input was flagged"}}, Kind.REFUSED, None),
         (400, {}, {"error": {"type": "exceed_context_size_error"}}, Kind.REJECTED, None),

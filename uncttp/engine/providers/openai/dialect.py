@@ -23,8 +23,7 @@ log = logging.getLogger(__name__)
 _CAPS = ("max_tokens", "max_completion_tokens")
 _OFF_SCHEMA = 3
 _JSON_TOKENS = 16  # around the label
-_UNTRIMMED = {"top_k": -1, "min_p": 0, "top_p": 1}  # left out, they take the model's or the server's own values
-_OPTIONAL = (*_UNTRIMMED, "seed", "top_logprobs", "logprobs", "n")
+_OPTIONAL = ("top_k", "min_p", "top_p", "seed", "top_logprobs", "logprobs", "n")
 _AT_MOST = re.compile(r"(?:less than or equal to|<=|at most|max\w*(?: allowed)?(?: is|:)?|between 0 and|\[0,) ?(\d+)")
 
 
@@ -72,6 +71,7 @@ class Dialect:
     accepted: set[str] = field(default_factory=set)  # fields of calls that were answered
     merges: bool | None = None  # whether it honours n; None until it has been asked
     top_logprobs: int = 20
+    top_k: int = -1  # no limit; some servers say that with 0
     cap_settled: bool = False
     keeps_schema: bool = False
     off_schema: int = 0  # replies
@@ -103,7 +103,8 @@ class Dialect:
         if len(job.keys) > 1:
             body["n"] = len(job.keys)
         if decoding.seed is not None:
-            body.update(_UNTRIMMED, seed=seed_of(job.keys[0]))
+            # Left out, the first three take the model's or the server's own values, which trim the samples.
+            body.update(top_k=self.top_k, min_p=0, top_p=1, seed=seed_of(job.keys[0]))
         if decoding.choices:
             body["response_format"] = _schema(decoding.choices)
         if decoding.logprobs or (decoding.choices and not decoding.temperature):
@@ -130,6 +131,8 @@ class Dialect:
             raise InputError(f"{self.model} refuses `{refused}` of {option('extra_body')}. It said: {message}")
         if most and 0 < int(most[1]) < sent.get("top_logprobs", 0):
             self.top_logprobs = int(most[1])
+        elif refused == "top_k" and sent.get("top_k"):
+            self.top_k = 0
         elif refused == "n":
             self._stop_merging("refuses")
         elif refused in _OPTIONAL:

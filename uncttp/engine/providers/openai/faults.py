@@ -89,6 +89,8 @@ def classify(status: int, headers: Mapping[str, str], content: bytes, doubtful: 
     if status in (404, 405) or 300 <= status < 400 or _NO_ACCESS.search(words):
         advice = "Check the model's name, that the key may use it, and that the base URL is whole (most end in /v1)."
         return Fault(Kind.SETUP, f"{advice} {said}", field="" if status == 403 else "address")
+    if status == 500 and "validation error" in words and (field := _refused_field(None, words, doubtful)):
+        return Fault(Kind.FIELD, message, field=field)  # llama-cpp-python's server sends no 400 for those
     if not 400 <= status < 500 or status in (408, 409, 425, 499):
         kind = Kind.REFUSED if headers.get("x-should-retry") == "false" else Kind.TRANSIENT
         return Fault(kind, said, wait=wait, unbilled=unbilled)

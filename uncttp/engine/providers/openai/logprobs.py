@@ -8,7 +8,7 @@ from uncttp.engine.request import Step
 
 _MOST_STEPS = 48
 _NEGLIGIBLE = 16.0  # below the likeliest token's log-probability
-_END_OF_TURN = re.compile(r"(?:<[^<>]*>|\s)*")  # some servers list that token too
+_AFTERWARDS = re.compile(r"(?:<[^<>]*>|[\s`])*")  # tokens that servers list but cut from the text: a fence, the end
 
 
 class _Top(Struct, gc=False):
@@ -35,7 +35,7 @@ def steps_of(logprobs: Logprobs | None, answer: str) -> list[Step] | None:
         return None
     written, wanted = "".join(token.piece for token in logprobs.content), answer.encode().decode("latin-1")
     start = written.rfind(wanted, 0, len(re.sub(r"<[^<>]*>$", "", written)))
-    if start < 0 or not _END_OF_TURN.fullmatch(written, start + len(wanted)):
+    if start < 0 or not _AFTERWARDS.fullmatch(written, start + len(wanted)):
         return None
     steps: list[Step] = []
     for token in logprobs.content:
