@@ -26,11 +26,15 @@ FAMILIES = [  # name, template, vocabulary, BOS tokens, how a prompt ends
     ("Qwen 2.5", "Qwen-Qwen2.5-7B-Instruct", "qwen2", 0, "Hello<|im_end|>\n<|im_start|>assistant\n"),
     ("Qwen 3", "Qwen-Qwen3-0.6B", "qwen2", 0, "assistant\n<think>\n\n</think>\n\n"),
     ("Gemma 4", "google-gemma-4-31B-it", "gemma-4", 1, "model\n<|channel>thought\n<channel|>"),
+    ("R1 distills", "deepseek-ai-DeepSeek-R1-Distill-Llama-8B", "llama-bpe", 1, "<think>\n\n</think>\n\n"),
+    ("MiniMax-M2", "MiniMax-M2", "qwen2", 0, "<think>\n\n</think>\n\n"),
+    ("Nemotron", "NVIDIA-Nemotron-Nano-v2", "qwen2", 0, "<think>\n\n</think>\n\n"),
+    ("gpt-oss", "openai-gpt-oss-120b", "qwen2", 0, "assistant<|channel|>final<|message|>"),
 ]
 rows = []
 for family, name, vocabulary, bos, ending in FAMILIES:
     model = Model(SOURCE / "models" / f"ggml-vocab-{vocabulary}.gguf", vocab_only=True)
-    chat, controls = Chat(model, template(name)), set(model.control_strings())
+    chat, controls = Chat(model, template(name)), {*model.control_strings(), *model.marker_strings()}
     plain, hostile = (chat.tokens((Message("user", text),)) for text in ("Hello", "".join(sorted(controls))))
     spelt = "".join(map(model.spelling, plain)).translate(str.maketrans("▁ĠĊ", "  \n")).replace("<0x0A>", "\n")
     same = [[t for t in tokens if model.spelling(t) in controls] for tokens in (plain, hostile)]

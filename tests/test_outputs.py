@@ -108,7 +108,7 @@ def test_labels_are_set_aside_for_rejections(serve, cli):
     serve()
     cli(f"{PREDICT} p.csv")
     finished = Path("p.csv").read_bytes()
-    serve(longest=10)
+    serve(longest=60)
     assert "Every text was rejected" in cli(f"{PREDICT} p.csv", 3).stderr
     assert Path("p.1.csv").read_bytes() == finished
 

@@ -80,6 +80,14 @@ def test_a_server_that_ignores_the_token_cap_is_found_out_before_calls_fan_out(n
     assert 0.04 < billed(provider) / 10 <= 0.05
 
 
+def test_the_cap_holds_when_reasoning_begins_in_the_midst_of_a_run(night):
+    provider = night.serve(latency=0.5)
+    night.loop.call_later(4, setattr, provider.behaviour, "hidden_reasoning", (1000, 1000))
+    with pytest.raises(uncttp.Stopped):
+        night.probe(pairs(2000), price="1,3", max_cost=0.5)
+    assert provider.counts.answered > 300 and 0.4 < billed(provider) / 10 <= 0.5
+
+
 def test_a_dry_run_covers_reasoning_up_to_the_cap(serve, probe, cli):
     provider = serve(reasoning_tokens=1500)
     options = {"reasoning_effort": "medium", "max_tokens": 2000, "price": "10,30"}

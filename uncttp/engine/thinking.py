@@ -26,6 +26,8 @@ def still_thinking(text: str) -> bool:
 
 def closing_of(text: str) -> str:
     """What ends the thought that the text leaves open, in the same kind of tag. Empty if there is none."""
+    if text.endswith("<|START_THINKING|>"):
+        return "<|END_THINKING|>"
     if not (opened := re.search(rf"([<\[◁])({_WORD}[>\]▷])(\s*)\Z", text, re.IGNORECASE)):
         return ""
     return f"\n{opened[1]}/{opened[2]}\n\n" if opened[3] else f"{opened[1]}/{opened[2]}"

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-_PLAIN = str.maketrans("‐‑‒–—−’。、", "------'.,", "\\\u200b\ufe0f")
+_PLAIN = str.maketrans("‐‑‒–—−’。।、", "------'..,", "\\\u200b\ufe0f")
 _EDGES = " \t\r\n\"'`*_#.,:;!?()[]{}<>“”„‘«»「」『』【】¡¿•"
 _JOINS = re.compile(r"(?<=[^\W\d_])[\s_*-]+(?=[^\W_])|[\s_*-]+(?=[^\W\d_])")  # but 3-4 and -1 keep their signs
 _NEGATIVE = re.compile(r"no[nt]?[\s_-]+(.+)", re.IGNORECASE)
@@ -19,7 +19,7 @@ def normal(text: str) -> str:
 
 def _loose(text: str) -> str:
     """Without letter case, the quotes and markup around it, and what joins its words."""
-    return _JOINS.sub("", re.sub(r"^\.(?=\d)", "0.", text.strip()).strip(_EDGES).casefold())
+    return _JOINS.sub("", re.sub(r"^\.(?=\d)", "0.", text.strip()).strip(_EDGES).casefold().replace(" - ", "|"))
 
 
 class Spellings:
@@ -36,6 +36,7 @@ class Spellings:
                     meanings[form].add(label)
             self._loose |= {form: found.pop() if len(found) == 1 else None for form, found in meanings.items()}
         self._sorted = sorted(map(_loose, self._exact))
+        self._other_scripts = sorted((text for text in self._exact if not text.isascii()), key=len, reverse=True)
         self.longest = 2 * max(map(len, labels)) + 24  # characters, with room for markup
         self._most_words = 1 + max(len(re.findall(r"[^\W_]+", label)) for label in labels)
 
@@ -49,7 +50,12 @@ class Spellings:
         return any(label.startswith(start) for label in following)
 
     def mentioned(self, text: str) -> Iterator[str]:
-        words = re.findall(r"-?[^\W_]+", text)
+        """Also within a word for labels in other scripts, which may have no spaces between words."""
+        folded, words = text.casefold(), re.findall(r"-?[^\W_]+", text)
+        for spelling in self._other_scripts:
+            if spelling in folded:
+                folded = folded.replace(spelling, " ")
+                yield self._exact[spelling]
         for start in range(len(words)):
             spans = (" ".join(words[start:end]) for end in range(start + self._most_words, start, -1))
             if label := next(filter(None, map(self.whole, spans)), None):

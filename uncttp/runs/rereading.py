@@ -83,7 +83,7 @@ async def _evaluate_again(
     if not rows_changed and all(old.get(result.key) == result.by_seed for result in fresh):
         _move([*kept.glob("results*"), *kept.glob("answers*")], run.path, run)
     elif not fresh:
-        said = "Other rows give other examples, whose evaluation takes up to %s new call(s). To make them: %s"
+        said = "Other rows give other examples, whose evaluation takes about %s new call(s). To make them: %s"
         log.warning(said, f"{calls or 0:,}", command("resume", run.path))
 
 

@@ -26,6 +26,7 @@ def spelt(model, template, *messages):
     [
         ("<|assistant|><think>{{ '\n' }}", "\n\n</think>\n\n"),
         ("<|assistant|><think>", "</think>"),
+        ("<|START_THINKING|>", "<|END_THINKING|>"),
         ("[THINK]", "[/THINK]"),
         ("{# <|channel|> #}<|start|>assistant", "<|channel|>final<|message|>"),
         ("<think></think>", ""),

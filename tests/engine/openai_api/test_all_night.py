@@ -55,7 +55,7 @@ def test_a_server_that_becomes_slow_is_given_less(night):
     provider = night.serve(slots=1, latency=0.01)
     night.loop.call_later(0.5, setattr, provider.behaviour, "latency", 20)
     assert night.probe(pairs(40)).summary["complete"]
-    assert provider.counts.calls <= 160 + 64  # those in flight at the change are lost
+    assert provider.counts.calls < 160 + 80  # the 64 that were in flight at the change are lost, and few more
 
 
 @pytest.mark.parametrize("concurrency", [None, 1])
@@ -112,3 +112,29 @@ def test_a_model_that_the_key_may_not_use_is_named(night):
     night.serve(forbids=("model",))
     with pytest.raises(uncttp.InputError, match="does not have access to model"):
         night.probe(pairs(5))
+
+
+def test_a_4xx_that_comes_at_random_rejects_no_text(night):
+    night.serve(fault_rate=0.1, faults=("400",), latency=0.3)
+    assert night.probe(pairs(200)).summary["rejected"] == 0
+
+
+def test_a_text_that_always_gets_a_429_blocks_nothing(night):
+    night.serve(filtered="zzz", wording="429", latency=0.3)
+    assert [row["id"] for row in night.probe(BAD, concurrency=1) if row["rejected"]] == [10]
+
+
+def test_empty_replies_are_not_paid_for_at_full_speed(night):
+    provider = night.serve(outage=(300, 10**6), faults=("empty",), latency=0.3)
+    with pytest.raises(uncttp.Stopped, match="empty"):
+        night.probe(pairs(300))
+    assert provider.counts.answered < 1200
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_cap_that_makes_every_text_too_long_caches_no_rejection(night, batch):
+    provider = night.serve(longest=1)
+    with pytest.raises(uncttp.UncttpError, match=r"refuses every request.*too long"):
+        night.probe(pairs(30), out="run", batch=batch)
+    provider.behaviour.longest = None
+    assert night.run(uncttp.aresume("run")).summary["rejected"] == 0

@@ -100,8 +100,15 @@ def test_the_error_of_one_line_reaches_its_row(night, wording, said):
     assert said in list(result)[5]["rejected"] and result.summary["complete"]
 
 
-def test_an_account_whose_every_line_is_refused_stops_with_nothing_cached(night):
-    provider = night.serve(filtered="", wording="flagged")
+def test_bad_texts_that_fill_the_first_batch_block_nothing(night):
+    night.serve(filtered="zzz", wording="deepseek")
+    assert night.probe(pairs(40, "zzz") + pairs(50), batch=True).summary["rejected"] == 40
+
+
+@pytest.mark.parametrize("after", [0, 30])
+def test_an_account_whose_every_line_is_refused_stops_with_nothing_cached(night, after):
+    provider = night.serve(filtered=None if after else "", wording="flagged", batch_seconds=60)
+    night.loop.call_later(after, setattr, provider.behaviour, "filtered", "")
     with pytest.raises(uncttp.UncttpError, match="refuses every request"):
         night.probe(pairs(50), batch=True, out="run")
     provider.behaviour.filtered = None

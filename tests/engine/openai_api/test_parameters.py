@@ -7,6 +7,8 @@ import pytest
 
 import uncttp
 from tests.helpers import LABELS, pairs, save, stored
+from uncttp.engine.providers.openai.dialect import Dialect
+from uncttp.engine.request import Decoding, Job, Message, Request
 
 PROBE = "probe data.csv --model openai:m --out run"
 
@@ -141,3 +143,16 @@ def test_a_model_that_refuses_temperature_0_is_probed_if_the_user_says_so(serve,
     assert advice in cli(PROBE, 2).stderr
     assert "Of 50 greedy prompts asked twice" in cli(f"{PROBE} {advice}").stdout
     assert stored("run/summary.json")["repeat_flip_rate"] > 0.2
+
+
+def test_a_word_that_a_refusal_quotes_from_the_text_is_not_taken_for_a_field():
+    request = Request((Message("user", "Keep the seed at room temperature."),), Decoding(16, 0.7, seed=1))
+    assert not {"seed", "temperature"} & {
+        *Dialect("m", "max_tokens").doubtful(Dialect("m", "c").body(Job(request, [b""])))
+    }
+
+
+def test_a_key_that_a_reply_quotes_is_not_stored(serve, probe):
+    serve(lambda *_: "The token a-very-long-gateway-secret has no credit.")
+    row = next(iter(probe(pairs(2), max_tokens=50, header={"X-Token": "a-very-long-gateway-secret"})))
+    assert row["replies"]["no_label"] == "The token [key] has no credit."

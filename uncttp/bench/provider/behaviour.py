@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-FaultName = Literal["drop", "hang", "500", "overload", "cut", "html", "inside", "empty", "notice", "lost", "404"]
+FaultName = Literal["drop", "hang", "500", "overload", "cut", "html", "inside", "empty", "notice", "lost", "404", "400"]
 RefusalName = Literal["pace", "ramp", "too_large", "daily", "billing", "gemini_daily"]
-Wording = Literal["azure", "sglang", "deepseek", "xai", "gemini", "flagged", "unknown", "crash", "line"]
+Wording = Literal["azure", "sglang", "deepseek", "xai", "gemini", "flagged", "unknown", "crash", "429", "line"]
 
 
 class Behaviour(Struct, kw_only=True, forbid_unknown_fields=True):

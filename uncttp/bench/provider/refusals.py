@@ -20,6 +20,7 @@ _OF_A_TEXT: dict[Wording, tuple[int, Json]] = {
     "flagged": (403, error("This account has been flagged.", "forbidden")),
     "unknown": (422, {"detail": "Nein."}),
     "crash": (500, error("Something went wrong.", "server_error", "server_error")),
+    "429": (429, error("The tokens exceed the limit.", "rate_limit_exceeded", "tokens")),
     "line": (0, {"code": "odd", "message": "An odd thing happened."}),  # the error of a batch's line
 }
 

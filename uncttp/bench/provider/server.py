@@ -183,6 +183,8 @@ async def _fault(name: FaultName, request: web.Request) -> web.Response:
             return _json(503, error("Overloaded.", "server_is_overloaded", "service_unavailable_error"))
         case "hang":
             await asyncio.sleep(1000)
+        case "400":
+            return _json(400, error("Provider returned error.", "upstream"))
         case "404":
             return _json(404, error("Not found.", "not_found"))
         case "drop" | "lost" if request.transport:

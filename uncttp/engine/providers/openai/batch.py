@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 
@@ -107,13 +108,13 @@ class BatchBackend:
             if self._open:
                 await self._collect()
             else:  # waits for other models' calls to settle, or stops the run
-                await self._budget.more_room(self._cost(job)[0])
+                await self._budget.more_room(self._cost(self._lines.split(job))[0])
         while self._open:
             await self._collect()
 
-    def _cost(self, job: Job) -> tuple[float, float]:
-        """Its bound, and the margin for that."""
-        bounds, sizes = self._lines.bounds, list(map(self._lines.size, self._lines.split(job)))
+    def _cost(self, lines: Iterable[Job]) -> tuple[float, float]:
+        """Their bound, and the margin for that."""
+        bounds, sizes = self._lines.bounds, list(map(self._lines.size, lines))
         return sum(map(bounds.bound, sizes)), sum(map(bounds.margin, sizes))
 
     async def _submit(self) -> bool:
@@ -147,12 +148,14 @@ class BatchBackend:
 
     async def _write(self, file: IO[bytes]) -> _Contents:
         contents = _Contents()
-        most_lines = MAX_LINES if self._lines.any_answered else min(MAX_LINES, _FIRST_LINES)
+        most_lines = MAX_LINES if self._lines.any_answered else min(MAX_LINES, _FIRST_LINES + self._meter.requests)
         most_bytes = min(MAX_BYTES, self._room.limit - self._queued)
         while job := await self._feed.peek():
+            is_new = job.request.decoding not in contents.decodings
             decoding = contents.decodings.setdefault(job.request.decoding, len(contents.decodings))
-            parts = {id_of(part.keys, decoding): part for part in self._lines.split(job)}
-            text, (bound, margin) = b"".join(map(self._line, parts, parts.values())), self._cost(job)
+            jobs = [job, check] if is_new and (check := self._lines.checks.get(job.request.decoding)) else [job]
+            parts = {id_of(part.keys, decoding): part for one in jobs for part in self._lines.split(one)}
+            text, (bound, margin) = b"".join(map(self._line, parts, parts.values())), self._cost(parts.values())
             if contents.jobs and (
                 len(contents.sizes) + len(parts) > most_lines or file.tell() + len(text) > most_bytes
             ):

@@ -12,12 +12,14 @@ from uncttp.engine.providers.openai.billing import Bounds, Size
 from uncttp.engine.providers.openai.dialect import Dialect
 from uncttp.engine.providers.openai.endpoint import Endpoint
 from uncttp.engine.providers.openai.faults import Fault, Kind, classify, unusable
+from uncttp.engine.providers.openai.suspects import harmless
 from uncttp.engine.providers.openai.wire import outcome_of
 from uncttp.engine.request import Decoding, Job, Reply, Request
 from uncttp.errors import Stopped
 
-_TRIES = {Kind.REFUSED: 2, Kind.UNUSABLE: 3, Kind.TRANSIENT: 4, Kind.PACE: 4}  # batches in which a line may fail
-_MANY_REFUSED = 12
+# Batches in which a line may fail.
+_TRIES = {Kind.REFUSED: 2, Kind.REJECTED: 2, Kind.UNUSABLE: 3, Kind.TRANSIENT: 4, Kind.PACE: 4}
+_CHECK = bytes(34)  # in place of a key, for a harmless line
 _UNKNOWN_CAP = 100_000
 _UNANSWERED = ("batch_expired", "batch_cancelled")
 _MISSING = Fault(Kind.PACE, "the provider left it unanswered")
@@ -47,6 +49,8 @@ class Results:
     """Of one batch."""
 
     cost: float = 0.0
+    answered: set[Decoding] = field(default_factory=set)  # of users' texts
+    checks: dict[Decoding, Fault | None] = field(default_factory=dict)  # what became of the harmless lines
     failed: list[tuple[Job, Fault]] = field(default_factory=list)
 
 
@@ -56,12 +60,11 @@ class Lines:
         self.bounds = Bounds(resources.price)
         self._endpoint = endpoint
         self._price, self._meter = resources.price, resources.meter
-        self._answered: set[Decoding] = set()
+        self.any_answered = False
+        self.checks: dict[Decoding, Job] = {}  # a harmless line to go with each kind of line that has failed
         self._failures: Counter[bytes] = Counter()  # by a line's first key
-
-    @property
-    def any_answered(self) -> bool:
-        return bool(self._answered)
+        self._alone: set[bytes] = set()  # those that failed while other texts were answered
+        self._longest_recovery = 0
 
     def split(self, job: Job) -> list[Job]:
         if self.dialect.merges is not False and _run_of(job.keys[0], len(job.keys)) == job.keys:
@@ -75,15 +78,21 @@ class Lines:
         """`size` is known for the lines that this invocation sent."""
         decoding, response = job.request.decoding, line.response or Response()
         cap = self.dialect.cap_of(decoding)
-        if not (outcome := outcome_of(response.status_code, bytes(response.body), job, cap)):
-            return results.failed.append((job, self._fault(line, job)))
-        results.cost += self._meter.count(outcome.usage, self._price)
-        self.bounds.learn(size or Size(outcome.usage.input, cap, len(job.keys)), outcome.usage)
-        if not outcome.replies:
-            return results.failed.append((job, unusable(self._endpoint.redact(outcome.unusable[0]))))
-        feed.deliver(job.keys[: len(outcome.replies)], outcome.replies)
-        self.dialect.answered(job, self.dialect.body(job), outcome)
-        return self._answered.add(decoding)
+        if outcome := outcome_of(response.status_code, bytes(response.body), job, cap):
+            results.cost += self._meter.count(outcome.usage, self._price)
+            self.bounds.learn(size or Size(outcome.usage.input, cap, len(job.keys)), outcome.usage)
+        if job.keys[0] == _CHECK:
+            results.checks[decoding] = None if outcome else self._fault(line, job)
+        elif not outcome:
+            results.failed.append((job, self._fault(line, job)))
+        elif not outcome.replies:
+            results.failed.append((job, unusable(self._endpoint.redact(outcome.unusable[0]))))
+        else:
+            feed.deliver(job.keys[: len(outcome.replies)], outcome.replies)
+            self.dialect.answered(job, self.dialect.body(job), outcome)
+            self._longest_recovery = max(self._longest_recovery, self._failures.pop(job.keys[0], 0))
+            self.any_answered = True
+            results.answered.add(decoding)
 
     def _fault(self, line: Line, job: Job) -> Fault:
         status, content = (line.response.status_code, bytes(line.response.body)) if line.response else (0, b"")
@@ -98,7 +107,8 @@ class Lines:
         return fault
 
     def miss(self, job: Job, results: Results) -> None:
-        results.failed.append((job, _MISSING))
+        if job.keys[0] != _CHECK:
+            results.failed.append((job, _MISSING))
 
     def judge(self, results: Results, feed: Feed) -> None:
         """A line that failed is asked again in a later batch, until it is clear that this will not help."""
@@ -108,36 +118,43 @@ class Lines:
         fields = {f.field: (f, self.dialect.body(job)) for job, f in results.failed if f.kind is Kind.FIELD}
         for fault, sent in fields.values():
             self.dialect.adapt(fault.field, str(fault), sent)
-        excused = self._refused_alike(results)
+        mended = self._mended(results)
         for job, fault in results.failed:
             self.dialect.check_schema(fault)
-            if fault.kind is Kind.REJECTED:
+            if fault.kind is Kind.REJECTED and job.request.decoding in results.answered:
                 feed.deliver(job.keys, [Reply(rejected=str(fault))] * len(job.keys))
             elif fault.kind is Kind.OVERSIZED:
                 feed.fail(job.keys, Reply(rejected=str(fault)))
-            elif fault.kind in _TRIES and job.request.decoding not in excused:
-                self._failures[job.keys[0]] += 1
-                if self._failures[job.keys[0]] >= _TRIES[fault.kind]:
-                    self._give_up(job, fault, feed)
+            elif fault.kind in _TRIES and job.request.decoding not in mended:
+                self._strike(job, fault, results, feed)
 
-    def _refused_alike(self, results: Results) -> set[Decoding]:
-        """Where many are refused and none is answered, the texts are not at fault. Returns what has been mended."""
-        refused = [(job, fault) for job, fault in results.failed if fault.kind is Kind.REFUSED]
-        counts, mended = Counter(job.request.decoding for job, _ in refused), set()
-        for decoding, (job, fault) in {job.request.decoding: (job, fault) for job, fault in refused}.items():
-            if counts[decoding] >= _MANY_REFUSED and decoding not in self._answered:
-                if not self.dialect.simplify(job, str(fault)):
-                    raise Stopped(f"The server refuses every request. It was {fault}")
+    def _mended(self, results: Results) -> set[Decoding]:
+        """Where even the harmless line is refused, the texts are not at fault: a field is, or the account."""
+        mended = set()
+        for decoding, fault in results.checks.items():
+            if fault and fault.kind in (Kind.REFUSED, Kind.REJECTED) and decoding not in results.answered:
+                if not (decoding in self.checks and self.dialect.simplify(self.checks[decoding], str(fault))):
+                    raise Stopped(f"The server refuses every request, even a harmless one. It was {fault}")
                 mended.add(decoding)
         return mended
 
-    def _give_up(self, job: Job, fault: Fault, feed: Feed) -> None:
-        others_pass = job.request.decoding in self._answered
-        if fault.kind is Kind.REFUSED and others_pass:
-            feed.deliver(job.keys, [Reply(rejected=str(fault))] * len(job.keys))
-        elif fault.kind is Kind.UNUSABLE and others_pass:
+    def _strike(self, job: Job, fault: Fault, results: Results, feed: Feed) -> None:
+        decoding, key = job.request.decoding, job.keys[0]
+        self._failures[key] += 1
+        if fault is not _MISSING:
+            self.checks[decoding] = harmless(Job(job.request, _run_of(_CHECK, len(job.keys))))
+        if decoding in results.answered:
+            self._alone.add(key)
+        others_pass = decoding in results.answered or results.checks.get(decoding, fault) is None
+        refused = fault.kind in (Kind.REFUSED, Kind.REJECTED)
+        needed = _TRIES[fault.kind] + 2 * self._longest_recovery * refused if others_pass else _TRIES[Kind.TRANSIENT]
+        if self._failures[key] < needed:
+            return
+        if fault.kind is Kind.PACE or not others_pass or (fault.kind is Kind.UNUSABLE and not self.any_answered):
+            feed.fail(job.keys, Reply(error=f"no reply in {needed} batches: {fault}"))
+        elif fault.kind is Kind.UNUSABLE:
             feed.fail(job.keys, Reply(fault.text))
-        elif fault.kind is Kind.REFUSED or (fault.kind is Kind.TRANSIENT and others_pass):
-            feed.fail(job.keys, Reply(rejected=str(fault)))
+        elif refused and key in self._alone:
+            feed.deliver(job.keys, [Reply(rejected=str(fault))] * len(job.keys))
         else:
-            feed.fail(job.keys, Reply(error=f"no reply in {_TRIES[fault.kind]} batches: {fault}"))
+            feed.fail(job.keys, Reply(rejected=str(fault)))

@@ -26,7 +26,8 @@ class Size(Struct, frozen=True, gc=False):
 class Bounds:
     """A server may add a prompt of its own, reason outside the cap, or ignore the cap. Each is learnt from usage."""
 
-    def __init__(self, price: Price | None) -> None:
+    def __init__(self, price: Price | None, least_margin: int = 0) -> None:
+        self._least_margin = least_margin  # tokens for each draw
         self._price = price or Price(0, 0)
         self._replies = self._overruns = 0
         self._hidden_input = 0
@@ -37,8 +38,8 @@ class Bounds:
         return self._price.at_most(size.input + self._hidden_input, size.draws * (size.cap + self._excess))
 
     def margin(self, size: Size) -> float:
-        """For what too few replies have come to show. It keeps calls from fanning out on a tight cap."""
-        return self._price.at_most(0, size.draws * _UNSEEN / (self._replies + 1))
+        """For what no reply has shown yet. It keeps calls from fanning out on a tight cap."""
+        return self._price.at_most(0, size.draws * max(_UNSEEN / (self._replies + 1), self._least_margin))
 
     def lose(self, size: Size) -> float:
         """What to count for a call with no reply."""

@@ -17,6 +17,10 @@ from uncttp.engine.providers.openai.transport import ClientPoster, FastPoster
 from uncttp.engine.providers.openai.wire import Outcome, outcome_of
 from uncttp.engine.request import Job, Reply
 
+_SUDDEN_TOKENS = (
+    1024  # of reasoning that may begin at any time, in every call in flight, as when a router changes route
+)
+
 
 class Lane:
     """A task that sends one call after another. A stop ends it at once, or else when its call has landed."""
@@ -38,7 +42,7 @@ class Caller:
         self.servers = Servers(_servers(options, resources, clock), options.patience, clock)
         self.concurrency = Concurrency(options.concurrency, options.timeout)
         self._price, self._budget, self._meter = resources.price, resources.budget, resources.meter
-        self._bounds = Bounds(resources.price)
+        self._bounds = Bounds(resources.price, _SUDDEN_TOKENS)
         self._timeout = options.timeout
         self._now = clock
 
@@ -64,6 +68,8 @@ class Caller:
         body, served, lane.sent_at = server.dialect.body(job), self.concurrency.served, self._now()
         try:
             status, headers, content = await self._post(server, body, lane)
+            for secret in server.endpoint.long_secrets:  # a gateway's notice may quote one, and replies are stored
+                content = content.replace(secret, b"[key]")
             if not (outcome := outcome_of(status, content, job, cap)):
                 raise classify(status, headers, content, server.dialect.doubtful(body))
             cost = self._meter.count(outcome.usage, self._price)

@@ -119,10 +119,14 @@ class Dialect:
                 body.pop("top_logprobs", None)
         return body
 
-    def doubtful(self, sent: Collection[str]) -> list[str]:
-        """The fields that a refusal may be about. Those that we can do without come first."""
-        others = [name for name in sent if name not in (*_OPTIONAL, *self.accepted, "model", "messages")]
-        return [name for name in _OPTIONAL if name in sent] + others
+    def doubtful(self, sent: dict[str, Any]) -> list[str]:
+        """The fields that a refusal may be about. Those that we can do without come first.
+
+        A field whose name is a word of the prompt is left out, as a server may be quoting the prompt.
+        """
+        words = {word for message in sent["messages"] for word in re.findall(r"\w+", message.content.lower())}
+        innocent = {*self.accepted, *words, "model", "messages"}
+        return [name for name in dict.fromkeys([*_OPTIONAL, *sent]) if name in sent and name not in innocent]
 
     def adapt(self, refused: str, message: str, sent: dict[str, Any]) -> None:
         """Calls that were in flight together may each report the same field."""

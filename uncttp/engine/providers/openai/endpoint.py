@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
@@ -68,9 +69,17 @@ class Endpoint:
         ours = {name: value.strip() for name, value in headers.items() if value and name.lower() not in replaced}
         return ours | dict(self.extra_headers)
 
+    @property
+    def _secrets(self) -> list[str]:
+        return [self.key, *(word for value in self.extra_headers.values() for word in value.split())]
+
+    @cached_property
+    def long_secrets(self) -> list[bytes]:
+        """Those that are too long to be a word of an honest reply."""
+        return [secret.encode() for secret in self._secrets if len(secret) >= 20]
+
     def redact(self, text: str) -> str:
-        secrets = [self.key, *(word for value in self.extra_headers.values() for word in value.split())]
-        return without(redacted(text, self.key, self.base_url), secrets)
+        return without(redacted(text, self.key, self.base_url), self._secrets)
 
 
 def users_headers(options: ModelOptions) -> dict[str, str]:

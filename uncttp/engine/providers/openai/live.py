@@ -11,15 +11,15 @@ from uncttp.engine.providers import Resources
 from uncttp.engine.providers.openai.calls import Caller, Lane
 from uncttp.engine.providers.openai.faults import Fault, Kind
 from uncttp.engine.providers.openai.servers import Server
-from uncttp.engine.providers.openai.suspects import Suspect, Suspects
-from uncttp.engine.request import Job, Message, Reply, Request
+from uncttp.engine.providers.openai.suspects import MANY, Suspect, Suspects, harmless
+from uncttp.engine.request import Job, Reply
 from uncttp.errors import Stopped, UncttpError
 from uncttp.threads import in_thread
 
-_ATTEMPTS = {Kind.REFUSED: 1, Kind.UNUSABLE: 2, Kind.TRANSIENT: 4}  # in one turn, after which other calls go first
+# In one turn, after which other calls go first.
+_ATTEMPTS = {Kind.REFUSED: 1, Kind.UNUSABLE: 2, Kind.TRANSIENT: 4, Kind.PACE: 8}
 _GRACE_SECONDS = 2.0  # after Ctrl-C, for replies that are already paid for
 _STOP_SECONDS = 30.0  # the same after any other stop
-_HARMLESS = "Reply with one word: is the sky blue?"
 
 
 class LiveBackend:
@@ -85,7 +85,9 @@ class LiveBackend:
                     await self._ask(asking, lane)
                     if feed.unwritten_calls >= concurrency.lanes:
                         feed.flush()
-                    while concurrency.served and len(self._lanes) < concurrency.lanes and not suspects.crowded:
+                    while (
+                        len(self._lanes) < concurrency.lanes and self._caller.servers.working and not suspects.crowded
+                    ):
                         self._start(tasks)
         except UncttpError as error:
             self._halt(error, _STOP_SECONDS)
@@ -108,15 +110,18 @@ class LiveBackend:
             try:
                 replies = await self._caller.call(job, lane)
             except Fault as fault:
+                if fault.kind is Kind.REJECTED and lane.server not in self._trusted:
+                    fault.kind = Kind.REFUSED  # every text is too long if the cap is too large
                 if fault.kind in (Kind.REJECTED, Kind.OVERSIZED):
                     return self._reject(job, Reply(rejected=str(fault)), for_good=fault.kind is Kind.REJECTED)
-                if fault.kind not in _ATTEMPTS:  # mended, or the whole queue is paused already
+                if fault.kind not in _ATTEMPTS:  # it has been mended
                     continue
                 failures, slow = failures + 1, self._now() - lane.sent_at > 2 * servers.longest_pause
                 if (failures >= _ATTEMPTS[fault.kind] or slow) and lane.server:
                     asking.fault, asking.failed_at = fault, self._now()
                     return self._suspects.park(asking, lane.server)
-                await anyio.sleep(servers.pause(failures, fault))
+                if fault.kind is not Kind.PACE:  # that has paused the whole queue already
+                    await anyio.sleep(servers.pause(failures, fault))
                 continue
             self._feed.deliver(job.keys[: len(replies)], replies)
             if lane.server:
@@ -129,7 +134,7 @@ class LiveBackend:
             asking.job = job.part(len(replies))
         return None
 
-    def _judge(self, answered: Job, lane: Lane) -> None:
+    def _judge(self, answered: Job, lane: Lane, *, for_good: bool = True) -> None:
         """Settle what the lane's answered call proves about those that failed."""
         if not (self._suspects.waiting and lane.server):
             return
@@ -137,7 +142,7 @@ class LiveBackend:
             job, fault = suspect.job, suspect.fault
             assert fault
             if fault.kind is Kind.REFUSED:
-                self._reject(job, Reply(rejected=str(fault)), for_good=lane.server in self._trusted)
+                self._reject(job, Reply(rejected=str(fault)), for_good=for_good)
             elif fault.kind is Kind.UNUSABLE:
                 self._feed.fail(job.keys, Reply(fault.text))
             else:
@@ -155,11 +160,13 @@ class LiveBackend:
         for (server, _), alike in list(suspects.waiting.items()):
             overdue = servers.outage > servers.longest_pause or any(suspect.turns > 1 for suspect in alike)
             if overdue and server in servers.usable:
-                await self._check(server, _harmless(alike[0].job), lane)
+                await self._check(server, alike, lane)
         suspects.retry_all()
         self._checked_at = self._now()
 
-    async def _check(self, server: Server, job: Job, lane: Lane) -> None:
+    async def _check(self, server: Server, alike: list[Suspect], lane: Lane) -> None:
+        job, servers = harmless(alike[0].job), self._caller.servers
+        refused = all(suspect.fault and suspect.fault.kind is Kind.REFUSED for suspect in alike)
         simplified = False
         while True:
             try:
@@ -170,15 +177,11 @@ class LiveBackend:
                     continue
                 if fault.kind in (Kind.REFUSED, Kind.REJECTED, Kind.OVERSIZED):
                     said = f"The server refuses every request, even a harmless one. It was {fault}"
-                    self._caller.servers.failed(server, Fault(Kind.SETUP, said), lane.sent_at)
-            else:
-                if not simplified:  # else the fault was ours
-                    self._judge(job, lane)
-                    self._suspects.allow_more()
-            return
-
-
-def _harmless(job: Job) -> Job:
-    """The same call without the user's texts."""
-    messages = (m if m.role == "system" else Message(m.role, _HARMLESS) for m in job.request.messages)
-    return Job(Request(tuple(messages), job.request.decoding), job.keys)
+                    return servers.failed(server, Fault(Kind.SETUP, said), lane.sent_at)
+                if not (refused and fault.kind is Kind.UNUSABLE):  # an empty reply shows that the call was taken
+                    return await anyio.sleep(servers.pause(1, fault))
+            if not simplified:  # else the fault was ours
+                # It is weaker evidence than a user's text, and too weak to cache the rejection of many.
+                self._judge(job, lane, for_good=server in self._trusted and len(alike) < MANY)
+                self._suspects.allow_more()
+            return None

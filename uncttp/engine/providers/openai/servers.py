@@ -99,6 +99,11 @@ class Servers:
             self._wait_or_stop(self._patience_with(fault), reason)
 
     @property
+    def working(self) -> bool:
+        """Whether a call has been answered, and none has failed since."""
+        return self.answered and self._failing_since is None
+
+    @property
     def outage(self) -> float:
         """Seconds for which every call has failed."""
         return 0.0 if self._failing_since is None else self._now() - self._failing_since

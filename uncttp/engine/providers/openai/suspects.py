@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 from uncttp.engine.providers.openai.faults import Fault, Kind
 from uncttp.engine.providers.openai.servers import Server
-from uncttp.engine.request import Decoding, Job
+from uncttp.engine.request import Decoding, Job, Message, Request
 
-_FIRST_REFUSALS = 12  # in a row, after which no more texts are tried until the server has been checked
+MANY = 12  # refusals in a row, after which no more texts are tried until the server has been checked
 _MOST = 1000
+_HARMLESS = "Reply with one word: is the sky blue?"
 
 Witness = tuple[Server, Decoding]  # what a call must share with a suspect to say anything about it
 
@@ -32,15 +33,15 @@ class Suspects:
         self.waiting: dict[Witness, list[Suspect]] = {}
         self.due: deque[Suspect] = deque()  # to be asked again
         self.crowded = False
-        self._refusals_allowed = _FIRST_REFUSALS
+        self._refusals_allowed = MANY
         self._longest_recovery = 0  # the most strikes of a call that was answered in the end
 
     def park(self, suspect: Suspect, server: Server) -> None:
         suspect.turns += 1
         alike = self.waiting.setdefault((server, suspect.job.request.decoding), [])
         alike.append(suspect)
-        refused = suspect.fault and suspect.fault.kind is Kind.REFUSED
-        self.crowded |= len(alike) >= (self._refusals_allowed if refused else _MOST)
+        passing = suspect.fault and suspect.fault.kind in (Kind.TRANSIENT, Kind.PACE)
+        self.crowded |= len(alike) >= (_MOST if passing else self._refusals_allowed)
 
     def recovered(self, suspect: Suspect) -> None:
         """The flakier the server has been, the more it takes to blame a text for a failure that may pass."""
@@ -68,7 +69,11 @@ class Suspects:
         self._refusals_allowed = min(2 * self._refusals_allowed, _MOST)
 
     def _guilty(self, suspect: Suspect) -> bool:
-        if suspect.fault and suspect.fault.kind is Kind.REFUSED:
-            return suspect.strikes >= 2
         paid = suspect.fault and suspect.fault.kind is Kind.UNUSABLE
         return suspect.strikes >= (2 if paid else 3) + 2 * self._longest_recovery
+
+
+def harmless(job: Job) -> Job:
+    """The same call without the user's texts, to see whether the server takes any call like it."""
+    messages = [m if m.role == "system" else Message(m.role, _HARMLESS) for m in job.request.messages]
+    return Job(Request(tuple(messages or [Message("user", _HARMLESS)]), job.request.decoding), job.keys)
