@@ -16,7 +16,8 @@ def texts(stem, count, padding=""):
 
 
 def always_right(prompt, draw):
-    return re.findall(r"Text: \w+ \d+ (\w+)", prompt)[-1]
+    """A prompt with no text is the engine's own question, asked when every other is refused."""
+    return (re.findall(r"Text: \w+ \d+ (\w+)", prompt) or ["yes"])[-1]
 
 
 def evaluated(train, validation, test, **options):

@@ -106,8 +106,9 @@ class LabelReader:
         closed = mark in ".!\n}" or following.startswith('"')  # as a sentence is, or a value in JSON
         rivals = _NO_RIVAL.sub("", rest)
         others, sentence = set(self._spellings.mentioned(rivals)) - {label}, rivals.partition(".")[0]
-        # In any language, a word or two after the label may be a verdict on it, and not a reason for it.
-        tagged = mark != "," and not cut_off and 0 < len(re.findall(r"\w+", sentence)) < 3
+        # In any language, a word or two after a label may be a verdict on it. After a number, they are its name.
+        brief = len(re.findall(r"\w+", rest.partition(".")[0])) < 3 and any(map(str.isalnum, sentence))
+        tagged = brief and mark != "," and not cut_off and not label.isdigit()
         qualified = others or tagged or text[0] in "\"'“" or following[:1].isdigit() or re.search(_DENIAL, sentence)
         doubtful = (
             mark == ":"  # a heading, or the name of a field

@@ -17,9 +17,8 @@ from uncttp.engine.providers.openai.transport import ClientPoster, FastPoster
 from uncttp.engine.providers.openai.wire import Outcome, outcome_of
 from uncttp.engine.request import Job, Reply
 
-_SUDDEN_TOKENS = (
-    1024  # of reasoning that may begin at any time, in every call in flight, as when a router changes route
-)
+# Of reasoning that may begin at any time, in every call in flight, as when a router changes route.
+_SUDDEN_TOKENS = 1024
 
 
 class Lane:
