@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections import defaultdict
@@ -23,6 +24,7 @@ COMMANDS = {
 def run(tool, folder, url, texts):
     """CPU seconds, and the calls that it made."""
     if tool == "uncttp":
+        shutil.rmtree(folder / "run", ignore_errors=True)  # a finished run would not be read from the cache again
         command = [*UNCTTP, "probe", folder / "data.csv", "--task", "sarcasm", "--model", "openai:m"]
         command += ["--base-url", url, "--concurrency", 64, "--cache", folder / "cache", "--out", folder / "run"]
     else:
