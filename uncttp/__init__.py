@@ -1,4 +1,4 @@
-"""Find which texts a language model is unsure of, and turn them into better few-shot examples.
+"""Find which texts a language model is unsure of, and put that to use: in a fitted classifier, or in examples.
 
 The names in `__all__` are the public API. Every module below this one is private.
 """
@@ -7,12 +7,14 @@ The names in `__all__` are the public API. Every module below this one is privat
 from uncttp.api import (
     Candidate,
     aevaluate,
+    afit,
     apredict,
     aprobe,
     aresume,
     arun,
     audit,
     evaluate,
+    fit,
     load,
     merge,
     predict,
@@ -22,22 +24,26 @@ from uncttp.api import (
     run,
     select,
 )
+from uncttp.classifier import Classifier
 from uncttp.errors import InputError, Stopped, UncttpError
 from uncttp.result import Result
 
 __all__ = [
     "Candidate",
+    "Classifier",
     "InputError",
     "Result",
     "Stopped",
     "UncttpError",
     "aevaluate",
+    "afit",
     "apredict",
     "aprobe",
     "aresume",
     "arun",
     "audit",
     "evaluate",
+    "fit",
     "load",
     "merge",
     "predict",

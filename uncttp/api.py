@@ -12,13 +12,20 @@ from uncttp.data.sources import Source
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
 from uncttp.files import as_path
-from uncttp.keywords import EvaluateKeywords, PredictKeywords, ProbeKeywords, ResumeKeywords, RunKeywords, StrPath
+from uncttp.keywords import (
+    EvaluateKeywords,
+    FitKeywords,
+    PredictKeywords,
+    ProbeKeywords,
+    ResumeKeywords,
+    RunKeywords,
+    StrPath,
+)
 from uncttp.probing.audit import AUDIT
 from uncttp.reports.progress import Progress
 from uncttp.result import Result
 from uncttp.runs import grid, loading, plans
 from uncttp.runs import merge as merging
-from uncttp.runs import predict as predicting
 from uncttp.runs.examples import EXAMPLES
 from uncttp.runs.pipeline import carry_out
 from uncttp.runs.ranking import read_audit
@@ -26,7 +33,7 @@ from uncttp.runs.run import Run
 from uncttp.runs.spec import RunSpec
 from uncttp.selectors.method import CustomSelector
 from uncttp.selectors.pool import Candidate as Candidate
-from uncttp.threads import blocking
+from uncttp.threads import blocking, in_thread
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -49,6 +56,25 @@ async def arun(
     spec, invocation = _start("run", options, client, progress)
     plan = partial(plans.to_run, spec.on(train=data, validation=validation, test=test), as_path(out))
     return await carry_out(plan, invocation, loading.probed)
+
+
+async def afit(
+    data: Source,
+    *,
+    out: StrPath,
+    test: Source | None = None,
+    client: "AsyncOpenAI | None" = None,
+    progress: bool = False,
+    **options: Unpack[FitKeywords],
+) -> Result:
+    """Find the best way to label such texts, score it once on a test set, and save it. The rows are the methods.
+
+    Without `test`, a part of `data` is held out. The summary names the `chosen` method.
+    """
+    spec, invocation = _start("fit", options, client, progress)
+    return await carry_out(
+        partial(plans.to_fit, spec.on(train=data, test=test), as_path(out)), invocation, loading.probed
+    )
 
 
 async def aprobe(
@@ -107,17 +133,20 @@ async def apredict(
     progress: bool = False,
     **options: Unpack[PredictKeywords],
 ) -> Result:
-    """Label new texts with an example file, or with the result of `select`. There is a row for each text.
+    """Label new texts with a fit's folder or an example file. Each row of `data` gets a row, with its other columns.
 
-    The rows are kept in memory, unless `out` names a .csv or .jsonl file. The model is the file's own
-    unless another is given. The server never is: a file from someone else must not steer your key.
+    `data` may also be a list of `Path`s. The rows are kept in memory, unless `out` names a .csv or .jsonl file.
+    The model is the stored one unless another is given. A remote server never is, lest a file steer your key.
     """
+    await in_thread(__import__, "uncttp.runs.predict")  # numpy is slow to import, and a probe needs none
+    from uncttp.runs import predict as predicting
+
     spec, invocation = _start("predict", options, client, progress)
     return await predicting.predict(spec.on(texts=data), as_path(examples), as_path(out) if out else None, invocation)
 
 
 run, probe, resume = blocking(arun), blocking(aprobe), blocking(aresume)
-evaluate, predict = blocking(aevaluate), blocking(apredict)
+fit, evaluate, predict = blocking(afit), blocking(aevaluate), blocking(apredict)
 
 
 def load(run: StrPath) -> Result:
@@ -134,7 +163,8 @@ def select(
 ) -> Result:
     """Write the best validated example set of an evaluated run, by default to examples.json in its folder.
 
-    The summary is the file's content, with ready chat `messages`. The rows are the examples.
+    The summary is the file's content, with ready chat `messages`. The rows are the examples: none if
+    zero-shot beat every set, and for a `method` that retrieves, all that it chooses from.
     """
     among = RunSpec.parse("evaluate", {"shots": shots}, environment=False).evaluation.shots if shots else ()
     path = as_path(out) if out else as_path(run) / EXAMPLES

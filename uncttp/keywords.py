@@ -7,11 +7,11 @@ from typing import Any, Literal, TypedDict
 StrPath = str | PathLike[str]
 
 
-class _Part1(TypedDict, total=False):  # probe, resume, evaluate, predict
+class _Part1(TypedDict, total=False):  # probe, fit, resume, evaluate, predict, classifier
     model: str | None
 
 
-class _Part2(TypedDict, total=False):  # probe, run, resume, evaluate, predict
+class _Part2(TypedDict, total=False):  # probe, run, fit, resume, evaluate, predict, classifier
     model_id: str | None
     base_url: str | Sequence[str] | None
     api_key_env: str | Sequence[str] | None
@@ -22,7 +22,6 @@ class _Part2(TypedDict, total=False):  # probe, run, resume, evaluate, predict
     patience: float | None
     extra_body: str | Mapping[str, Any] | None
     header: str | Sequence[str] | None
-    batch: bool | None
     workers: int | None
     devices: str | None
     threads: int | None
@@ -35,25 +34,26 @@ class _Part2(TypedDict, total=False):  # probe, run, resume, evaluate, predict
     dry_run: bool | None
 
 
-class _Part3(TypedDict, total=False):  # probe
+class _Part3(TypedDict, total=False):  # probe, run, fit, resume, evaluate, predict
+    batch: bool | None
+
+
+class _Part4(TypedDict, total=False):  # probe, fit
     task: StrPath | None
-    shard: str | None
-    unlabelled: bool | None
 
 
-class _Part4(TypedDict, total=False):  # probe, run
+class _Part5(TypedDict, total=False):  # probe, run, fit
     labels: str | Sequence[str] | None
     limit: int | None
-    samples: int | None
-    temperature: float | None
     seed: int | None
-    selfcheck: bool | None
     logprobs: bool | None
-    protocol: str | None
 
 
-class _Part5(TypedDict, total=False):  # probe, run, evaluate, predict
+class _Part6(TypedDict, total=False):  # probe, run, fit, evaluate, predict, classifier
     text_column: str | Sequence[str] | None
+
+
+class _Part7(TypedDict, total=False):  # probe, run, fit, evaluate, predict
     label_column: str | None
     encoding: str | None
     delimiter: str | None
@@ -63,44 +63,72 @@ class _Part5(TypedDict, total=False):  # probe, run, evaluate, predict
     skip_invalid: bool | None
 
 
-class _Part6(TypedDict, total=False):  # probe, run, resume
+class _Part8(TypedDict, total=False):  # probe
+    shard: str | None
+    unlabelled: bool | None
+
+
+class _Part9(TypedDict, total=False):  # probe, run
+    samples: int | None
+    temperature: float | None
+    selfcheck: bool | None
+    protocol: str | None
+
+
+class _Part10(TypedDict, total=False):  # probe, run, fit, resume
     repeats: int | None
 
 
-class _Part7(TypedDict, total=False):  # probe, run, predict
+class _Part11(TypedDict, total=False):  # probe, run, fit, predict
     answers: Literal["choice", "free"] | None
     max_tokens: int | None
     reasoning_effort: str | None
 
 
-class _Part8(TypedDict, total=False):  # run
+class _Part12(TypedDict, total=False):  # run
     model: str | Sequence[str] | None
     task: StrPath | Sequence[StrPath] | None
     sizes: str | int | Sequence[int] | None
 
 
-class _Part9(TypedDict, total=False):  # run, evaluate
+class _Part13(TypedDict, total=False):  # run, fit, evaluate
     methods: str | Sequence[str] | None
     shots: str | int | Sequence[int] | None
     seeds: int | None
-    search: Literal["full", "race"] | None
     embedding_model: str | None
+    neighbours: int | None
 
 
-class _Part10(TypedDict, total=False):  # resume
+class _Part14(TypedDict, total=False):  # run, evaluate
+    search: Literal["full", "race"] | None
+
+
+class _Part15(TypedDict, total=False):  # fit
+    metric: str | None
+    max_price: float | None
+    sample: int | None
+
+
+class _Part16(TypedDict, total=False):  # resume
     reread: bool | None
 
 
-class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7): ...
+class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11): ...
 
 
-class RunKeywords(_Part2, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9): ...
+class RunKeywords(_Part2, _Part3, _Part5, _Part6, _Part7, _Part9, _Part10, _Part11, _Part12, _Part13, _Part14): ...
 
 
-class ResumeKeywords(_Part1, _Part2, _Part6, _Part10): ...
+class FitKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part10, _Part11, _Part13, _Part15): ...
 
 
-class EvaluateKeywords(_Part1, _Part2, _Part5, _Part9): ...
+class ResumeKeywords(_Part1, _Part2, _Part3, _Part10, _Part16): ...
 
 
-class PredictKeywords(_Part1, _Part2, _Part5, _Part7): ...
+class EvaluateKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part13, _Part14): ...
+
+
+class PredictKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part11): ...
+
+
+class ClassifierKeywords(_Part1, _Part2, _Part6): ...

@@ -23,7 +23,7 @@ _FORMULA = re.compile(r"'*\s*[=+@-]")  # with any apostrophes before it, so that
 @contextmanager
 def output(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
     """Like `replacing`, but a file that someone else wrote or edited is set aside, as NAME.1.csv."""
-    written = default_cache() / "written"  # an empty file for the hash of each output
+    written = _records()
     with replacing(path) as scratch:
         yield scratch
         new = sha256(scratch)
@@ -33,6 +33,15 @@ def output(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
     with suppress(OSError):  # without its record, a file is only set aside needlessly
         written.mkdir(parents=True, exist_ok=True)
         (written / new).touch()
+
+
+def is_as_written(path: Path) -> bool:
+    return (_records() / sha256(path)).exists()
+
+
+def _records() -> Path:
+    """The folder with an empty file for the hash of each output."""
+    return default_cache() / "written"
 
 
 def check_output(path: Path, kind: str, beginning: bytes, given_as: str = "out") -> None:

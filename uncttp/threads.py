@@ -4,6 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -37,6 +38,15 @@ def _loop(process: int) -> asyncio.AbstractEventLoop:
     return loop
 
 
+def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:
+    return asyncio.run_coroutine_threadsafe(work, _loop(os.getpid()))
+
+
+async def on_own_loop(work: Coroutine[Any, Any, T]) -> T:
+    """For what outlives one call, such as a connection, which belongs to the loop that opened it."""
+    return await (work if threading.current_thread().name == _THREAD else asyncio.wrap_future(in_background(work)))
+
+
 def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
     """The function as an ordinary one, which also works where an event loop is already running (Jupyter)."""
 
@@ -52,7 +62,7 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
             finally:
                 unwound.set()
 
-        future = asyncio.run_coroutine_threadsafe(work(), _loop(os.getpid()))
+        future = in_background(work())
         try:
             while not unwound.wait(0.5):  # a wait with no end cannot be interrupted on Windows
                 pass

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli import bench, cache, predict, pull, results, runs
+from uncttp.cli import bench, cache, fit, predict, pull, results, runs
 from uncttp.cli.flags import Command, Group
 
 app = typer.Typer(
     name="uncttp",
     cls=Group,
-    help="Find which texts a language model is unsure of, and turn them into better few-shot examples.",
+    help="Find which texts a language model is unsure of, and put that to use: in a fitted classifier, or in examples.",
     epilog="New here? Try: uncttp demo\n\nA flag can also be set in the environment: --max-cost as UNCTTP_MAX_COST.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,  # rich tracebacks can show local variables, and so keys
@@ -19,7 +19,8 @@ app = typer.Typer(
 )
 
 for panel, commands in {
-    "From data to examples": (runs.demo, runs.run, runs.probe, runs.evaluate, predict.select, predict.predict),
+    "From data to a classifier": (fit.demo, fit.fit, predict.predict),
+    "The paper's experiment": (runs.run, runs.probe, runs.evaluate, predict.select),
     "Working with runs": (runs.resume, results.report, results.audit, runs.merge),
     "Models and cost": (pull.pull, bench.bench),
 }.items():

@@ -89,6 +89,12 @@ def show_runs(result: Result) -> None:
     run, *others = runs = list(runs_in(Path(result)).values())
     if others:
         terminal.show(overview.overview(overview.told_apart(runs)))
+    elif run.manifest.fit:
+        if run.summary and run.summary.instances:
+            terminal.show_summary(run.summary)
+        if run.results and result.summary["complete"]:
+            terminal.show_fit(run.results)
+            say(f"To label new texts: {command('predict', run.path)} NEW.csv --out labelled.csv")
     elif run.summary:
         terminal.show_summary(run.summary)
         for file in run.result_files if run.summary.complete else ():
@@ -98,6 +104,6 @@ def show_runs(result: Result) -> None:
         say(f"The report:\n{Path(report).absolute()}")
     elif others:
         say(f"The runs are in {result.path}")
-    else:
+    elif not run.manifest.fit:
         ranked = run.protocol.ranking(())
         say(f"The rows are in {run.path / (ranked.file if ranked else run.protocol.file)}")

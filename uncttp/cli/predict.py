@@ -1,5 +1,6 @@
 """select and predict."""
 
+import os
 from typing import Annotated, Any
 
 import msgspec
@@ -32,27 +33,47 @@ def select(
 def _show_selection(result: uncttp.Result) -> None:
     chosen, scores = result.summary, result.summary["scores"]
     rows = [(example["label"], example["text"]) for example in result]
-    terminal.show(Table(f"From {chosen['method']}, {chosen['shots']}-shot", ["label", "text"], rows))
+    if "retrieval" in chosen:
+        say(
+            f"{chosen['method']} finds each text's examples among the {len(rows):,} in this file, for predict. "
+            f"It scored {scores['test_accuracy']:.1%} on {scores['test_texts']:,} test texts.\n{result.path}"
+        )
+        return
+    if rows:
+        terminal.show(Table(f"From {chosen['method']}, {chosen['shots']}-shot", ["label", "text"], rows))
+    else:
+        say("This is the zero-shot prompt, with no examples.")
     say(
         f"\nThis set scored {scores['validation_accuracy']:.1%} on {scores['validation_texts']:,} validation texts, "
         f"and {scores['test_accuracy']:.1%} on {scores['test_texts']:,} test texts.\n{result.path}"
     )
 
 
+class Typed(os.PathLike[str]):
+    """A file's name as it was typed. A `Path` would spoil the slashes of hf://."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __fspath__(self) -> str:
+        return self._name
+
+
 @with_flags("predict", without=["label_column"])
 def predict(
-    examples: Annotated[str, typer.Argument(help="A file from `uncttp select`.")],
-    data: Annotated[str, typer.Argument(help="The texts to label.")],
+    examples: Annotated[str, typer.Argument(metavar="DIR|FILE", help="A fit's folder, or a file from select.")],
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="The texts to label: files, or a pattern.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="A .csv or .jsonl file.")] = "predictions.csv",
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Label new texts with an example file. The model is the file's own, unless you name another.
+    """Label new texts with a fitted classifier or an example file. Each row keeps its other columns.
 
-    Example: uncttp predict examples.json new.csv --out labelled.csv
+    Example: uncttp predict fits/reviews new.csv --out labelled.csv
     """
+    files = list(map(Typed, data))
     with reporting(how_to_go_on(given)):
-        present(lambda: uncttp.predict(examples, data, out=out, progress=True, **given), _show_labels, as_json)
+        present(lambda: uncttp.predict(examples, files, out=out, progress=True, **given), _show_labels, as_json)
 
 
 def _show_labels(result: uncttp.Result) -> None:

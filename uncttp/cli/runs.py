@@ -1,6 +1,5 @@
-"""The commands that make runs and carry them on: run, demo, probe, evaluate, resume and merge."""
+"""The commands that make runs and carry them on: run, probe, evaluate, resume and merge."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,14 +9,9 @@ import typer
 import uncttp
 from uncttp.cli.flags import AsJson, RunPath, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting, show_runs
-from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import provider_for
 from uncttp.evaluation.results import Results
 from uncttp.reports import terminal
 from uncttp.runs.grid import is_grid_file
-
-DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
-DEMO_METHODS = "zero-shot,random,ttp-uncertain,random-best"
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the runs and the report go.")]
 Validation = Annotated[str | None, typer.Option(metavar="FILE", help="Labelled texts on which examples are chosen.")]
@@ -43,20 +37,6 @@ def run(
             show_runs,
             as_json,
         )
-
-
-@with_flags("resume", without=("reread",), model=f"Default: {DEMO_MODEL}.")
-def demo(out: Out = Path("uncttp-demo"), **given: Any) -> None:
-    """Go all the way on a small bundled data set, with a local model and no key.
-
-    Example: uncttp demo
-    """
-    data, model = files("uncttp.data") / "demo", given["model"] or DEMO_MODEL
-    with reporting():
-        provider = provider_for(ModelOptions(model=model))  # not every API takes a schema
-        answers = "choice" if "choice" in provider.can and not provider.remote else "free"
-    given |= {"model": model, "task": str(data / "reviews.toml"), "answers": answers, "methods": DEMO_METHODS}
-    run(str(data / "train.csv"), out, str(data / "validation.csv"), str(data / "test.csv"), search="race", **given)
 
 
 @with_flags("probe")

@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -45,17 +46,14 @@ def ingest(
     """Write the source's instances to `target` as JSON Lines. Return the task, completed from the data."""
     options, described = resolve(source, options)
     new, task = task is None, task or described.task(options.labels)
-    if task.fields and not options.text_column:
-        options = replace(options, text_column=task.fields)
+    options = _with_text_columns(options, task)
     if len(options.text_column) > 1 and not task.fields:
         task = _with_fields(task, options.text_column)
     if task.labels:
         check(task)
     name = name_of(source)
     with open_sheet(source, options, labelled) as sheet, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
-        texts, label = columns.find(sheet, options, task, name, labelled=labelled)
-        if len(texts) != max(len(task.fields), 1):
-            raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
+        texts, label = _columns(sheet, options, task, name, labelled)
         if len(options.text_column) == 1 and not (task.fields or options.no_header):
             task = replace(task, text_column=sheet.columns[texts[0]])
         checker = _Checker(task, name, options.skip_invalid)
@@ -74,6 +72,32 @@ def ingest(
     if labelled and (found := conflicts(read_lines(target, Instance))).count:
         log.warning("%s repeats %d text(s) with different labels, such as %s.", name, found.count, found.examples)
     return task
+
+
+@contextmanager
+def opened(source: Source, options: DataOptions, task: Task) -> Iterator[tuple[Sheet, list[int]]]:
+    """Texts without labels for a known task, and the indices of their text columns."""
+    options = _with_text_columns(options, task)
+    with open_sheet(source, options, False) as sheet:
+        plain = sheet.columns == ["text"] and not options.text_column  # it may hold nothing but empty texts
+        yield sheet, [0] if plain else _columns(sheet, options, task, name_of(source), False)[0]
+
+
+def _with_text_columns(options: DataOptions, task: Task) -> DataOptions:
+    return replace(options, text_column=options.text_column or task.fields)
+
+
+def _columns(sheet: Sheet, options: DataOptions, task: Task, name: str, labelled: bool) -> tuple[list[int], int | None]:
+    texts, label = columns.find(sheet, options, task, name, labelled=labelled)
+    if len(texts) != max(len(task.fields), 1):
+        raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
+    return texts, label
+
+
+def instance_of(number: int, cells: Sequence[object], task: Task) -> Instance:
+    """`cells` are those of the text columns. Raises `Invalid`."""
+    parts = list(map(_text, cells))
+    return Instance(number, "\n".join(parts), None, dict(zip(task.fields, parts, strict=True)) if task.fields else None)
 
 
 def _question_labels(task: Task, name: str) -> None:
@@ -117,8 +141,8 @@ def _with_fields(task: Task, fields: tuple[str, ...]) -> Task:
     return replace(task, fields=fields, templates=templates)
 
 
-class _Invalid(Exception):
-    pass
+class Invalid(Exception):
+    """Why one row cannot be used."""
 
 
 class _Checker:
@@ -135,16 +159,15 @@ class _Checker:
         valid = invalid = 0
         for index, (number, cells) in enumerate(sheet.rows):
             try:
-                parts = [_text(cells[column]) for column in texts]
-                gold = None if label is None else self._label(cells[label])
-            except _Invalid as problem:
+                instance = instance_of(index, [cells[column] for column in texts], self._task)
+                instance = instance if label is None else replace(instance, label=self._label(cells[label]))
+            except Invalid as problem:
                 invalid += 1
                 if invalid <= _NAMED_ROWS:
                     problems.append(f"{sheet.unit} {number}: {problem}")
                 continue
             valid += 1
-            fields = dict(zip(self._task.fields, parts, strict=True)) if self._task.fields else None
-            yield Instance(index, "\n".join(parts), gold, fields)
+            yield instance
         listing = "; ".join(problems) + ("; ..." if invalid > _NAMED_ROWS else "")
         if invalid and not (self._skip_invalid and valid):
             advice = (
@@ -176,7 +199,7 @@ class _Checker:
         key = fold(value)
         if self._known:
             if key not in self._known:
-                raise _Invalid(f"the label '{value}' is not one of {', '.join(self._task.labels[:10])}")
+                raise Invalid(f"the label '{value}' is not one of {', '.join(self._task.labels[:10])}")
             return self._known[key]
         if key not in self._spellings:
             if len(self._spellings) == MAX_LABELS:
@@ -194,20 +217,20 @@ def _text(cell: object) -> str:
 
 def _scalar(cell: object, role: str, longest: int) -> str:
     if blank(cell):
-        raise _Invalid(f"the {role} is empty")
+        raise Invalid(f"the {role} is empty")
     if isinstance(cell, CellError):
-        raise _Invalid(f"the {role} is the spreadsheet error {cell}")
+        raise Invalid(f"the {role} is the spreadsheet error {cell}")
     if isinstance(cell, dict) and "0" in cell:
-        raise _Invalid(f'the {role} is a whole column: save the frame with orient="records"')
+        raise Invalid(f'the {role} is a whole column: save the frame with orient="records"')
     if isinstance(cell, list | dict | tuple | bytes):
-        raise _Invalid(f"the {role} is a {type(cell).__name__}, not a single value")
+        raise Invalid(f"the {role} is a {type(cell).__name__}, not a single value")
     value = str(cell).strip()
     if len(value) > longest:
-        raise _Invalid(f"the {role} is over the limit of {longest:,} characters")
+        raise Invalid(f"the {role} is over the limit of {longest:,} characters")
     try:
         value.encode()
     except UnicodeEncodeError:
-        raise _Invalid(f"the {role} holds half of a surrogate pair") from None
+        raise Invalid(f"the {role} holds half of a surrogate pair") from None
     return value
 
 

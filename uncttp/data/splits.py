@@ -8,8 +8,8 @@ from pathlib import Path
 from uncttp.data.ingest import read_instances
 from uncttp.data.overlap import load, scratch_database
 from uncttp.errors import InputError
-from uncttp.files import write_lines
-from uncttp.messages import option
+from uncttp.files import count_lines, write_lines
+from uncttp.messages import from_shell, option
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +63,12 @@ def split(
             chosen = {id_ for (id_,) in database.execute(query, (start, taken[table]))}
             write_lines(targets[name], (instance for instance in read_instances(path) if instance.id in chosen))
     log.info("Split into %d train, %d validation and %d test texts.", *(count * len(labels) for count in each))
+    if 2 * (used := taken["a"] * len(labels)) < (rows := count_lines(source)):
+        log.warning(
+            "These balanced splits use %s of the %s rows, and their scores are not those at the labels' own rates. "
+            "For a classifier that learns from every row, use %s.",
+            *(f"{used:,}", f"{rows:,}", "uncttp fit" if from_shell.get() else "uncttp.fit"),
+        )
 
 
 def _default_sizes(rarest: int, labels: int) -> list[int]:

@@ -12,6 +12,7 @@ from uncttp.engine.cache import Store, decode_reply, open_unreadable
 from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
+from uncttp.engine.prices import Price
 from uncttp.engine.request import Reader, Reply, Request, keys_of
 from uncttp.errors import Stopped, UncttpError
 from uncttp.threads import to_the_end
@@ -50,7 +51,9 @@ class Engine:
         dry: bool,
         *,
         remote: bool = False,
+        price: Price | None = None,
     ) -> None:
+        self.price = price
         self.identity = identity
         self.backend = backend
         self.meter = meter
@@ -107,7 +110,7 @@ class Engine:
             except (msgspec.DecodeError, TypeError) as error:
                 raise Stopped("The cache holds a damaged reply. `uncttp cache prune` removes it.") from error
             if reader:
-                self._unreadable += [key for key, reply in replies.items() if reply.answered and not reader(reply)]
+                self._unreadable += [key for key, reply in replies.items() if _is_words(reply) and not reader(reply)]
                 if len(self._unreadable) >= _MARKS_A_WRITE:
                     self._mark()
             for item, named in zip(some, wanted, strict=True):
@@ -130,10 +133,19 @@ class Engine:
 
         return await to_the_end(run)
 
+    def forget_failures(self) -> None:
+        """So that an engine that lives on asks again for what got no reply."""
+        if keys := [key for key, _, _ in self._failures.rows()]:
+            self._failures.delete(keys)
+
     def stop_unless_dry(self, reason: str) -> None:
         """For replies that are missing, as all new ones are in a dry run."""
         if not self.dry:
             raise Stopped(reason)
+
+
+def _is_words(reply: Reply) -> bool:
+    return reply.answered and reply.state is None
 
 
 def trouble(replies: Replies) -> tuple[str | None, str | None]:

@@ -15,6 +15,7 @@ from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
 from uncttp.engine.meter import Meter, Watch, total
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.prices import Price
 from uncttp.engine.providers import Resources, provider_for
 from uncttp.engine.receipts import receipts_folder, refuse_to_pay_twice
 from uncttp.errors import InputError, Stopped, UncttpError
@@ -38,7 +39,7 @@ class Invocation:
     @asynccontextmanager
     async def engine(self, options: ModelOptions, identity: str, state: Path | None = None) -> AsyncIterator[Engine]:
         """`state` is the folder for the receipts of open batches."""
-        backend, meter = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
+        backend, meter, price = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
         self.meters.append(meter)
         remote = provider_for(options).remote
         with (
@@ -47,7 +48,9 @@ class Invocation:
             closing(open_replies(options.cache_folder)) as cache,
         ):
             try:
-                yield Engine(identity, backend, cache, failures, meter, self._watch, self.dry, remote=remote)
+                yield Engine(
+                    identity, backend, cache, failures, meter, self._watch, self.dry, remote=remote, price=price
+                )
             finally:
                 with anyio.CancelScope(shield=True):
                     await backend.aclose()
@@ -57,15 +60,15 @@ class Invocation:
             return nullcontext()
         return self.watch(self.prefix + title, draws, meter, among_many=bool(self.prefix))
 
-    def _backend(self, options: ModelOptions, state: Path | None) -> tuple[Backend, Meter]:
+    def _backend(self, options: ModelOptions, state: Path | None) -> tuple[Backend, Meter, Price | None]:
         price = (provider := provider_for(options)).price()
         meter = Meter(cost_usd=None if price is None else 0.0)
         resources = Resources(price, self.budget, meter, receipts_folder(state or options.cache_folder), self.client)
         if self.dry:
-            return DryBackend(provider, resources), meter
+            return DryBackend(provider, resources), meter, price
         if state:
             refuse_to_pay_twice(state, options)
-        return provider.backend(resources), meter
+        return provider.backend(resources), meter, price
 
     def estimate(self) -> dict[str, Any]:
         """The most that the calls may cost. If the model may reason, `low` has the figures for when it does not."""

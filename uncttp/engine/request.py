@@ -27,6 +27,7 @@ class Decoding(Struct, frozen=True, omit_defaults=True):
     choices: tuple[str, ...] = ()  # the allowed answers, sorted; empty for free decoding
     logprobs: bool = False
     reasoning_effort: str | None = None
+    depths: tuple[int, ...] = ()  # asks for no reply, but for the hidden state at these percentages of the layers
 
 
 class Request(Struct, frozen=True, gc=False):
@@ -55,6 +56,7 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     probabilities: dict[str, float] | None = None  # of each allowed answer, at this temperature
     top_logprobs: dict[str, float] | None = None  # of the likeliest first tokens; release 0.1 stored no `steps`
     steps: list[Step] | None = None  # from the start of the answer, past any thinking and JSON
+    state: bytes | None = None  # at the prompt's last token: little-endian float16, one depth after another
     truncated: bool = False  # the server counted far fewer tokens than the prompt has
     rejected: str | None = None  # why this prompt cannot be answered
     error: str | None = None  # why no reply came; never in the cache

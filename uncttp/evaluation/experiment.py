@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
+from uncttp.evaluation import race
 from uncttp.evaluation.findings import Findings, heading
 from uncttp.evaluation.marks import ERROR, REJECTED, Marks, fitting
 from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import YARDSTICK, Conditions, Key, MethodResult, Results, ValidationResult
+from uncttp.evaluation.results import YARDSTICK, ZERO_SHOT, Conditions, Key, MethodResult, Results, ValidationResult
 from uncttp.evaluation.scoring import Scorer, score_fields
 from uncttp.evaluation.search import Search, validate
 from uncttp.selectors.baselines import at_random
@@ -34,10 +35,11 @@ def trials(methods: Sequence[Method], options: EvaluationOptions) -> list[Trial]
     """A method with no examples is scored once, beside the first shots."""
     seeds, search, embedder = options.seeds, options.search, options.embedding_model
     return [
-        Trial(method, Conditions(shots, seeds, search, embedder if "embeddings" in method.needs else None))
+        Trial(method, Conditions(shots, seeds, search, embedder if "embeddings" in method.needs else None, count))
         for shots in dict.fromkeys(options.shots)
         for method in methods
         if method.has_shots or shots == options.shots[0]
+        for count in [options.neighbours if method.name == "nearest" else None]
     ]
 
 
@@ -87,6 +89,7 @@ class Experiment:
                         category=winner.category if trial.method.contest else None,
                         complete=chosen_fairly and not (tested[name].count(ERROR) or tested[YARDSTICK].count(ERROR)),
                         **score_fields(usable[name], sets[name]),
+                        **await scorer.details(usable[name], sets[name], self.test),
                     )
                     found.results.methods.append(result)
         return Findings(replace(found.results, complete=complete), marks)
@@ -126,7 +129,8 @@ class Experiment:
         chosen = {w.category or w.name for t in wanted if t.method.contest and (w := winners.get(t.method.name))}
         return [
             ValidationResult(
-                shots=shots,
+                shots=0 if name == ZERO_SHOT else shots,
+                by_texts=_by_slice(some) if name == ZERO_SHOT else {},
                 contender=name,
                 category=categories[name],
                 chosen=(categories[name] or name) in chosen,
@@ -135,6 +139,10 @@ class Experiment:
             )
             for name, some in _usable(marks).items()
         ]
+
+
+def _by_slice(marks: Marks) -> dict[int, float]:
+    return {size: race.accuracy(marks.correct[:1, :size]) for size in race.slices(len(marks.gold))}
 
 
 def _usable(marks: Mapping[str, Marks]) -> dict[str, Marks]:

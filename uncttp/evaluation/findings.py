@@ -42,6 +42,8 @@ class Findings:
             stored = result.conditions if result and result.complete and not trial.method.custom else None
             if not (result and stored and (stored == trial.conditions or stored.surpass(trial.conditions))):
                 missing.append(trial)
+            elif trial.method.learnt:  # it could not be scored again without learning again, which may cost
+                continue
             elif stored != trial.conditions or result.rejected or result.left_out or not self.marks_of(result):
                 if_free.append(trial)
         return missing, if_free
@@ -76,7 +78,8 @@ class Findings:
             notes=list(dict.fromkeys([*(note for note in old.notes if not note.startswith(outdated)), *fresh.notes])),
             complete=fresh.complete and all(result.complete for result in methods),
         )
-        return Findings(results, marks)._compared()
+        best = results.best_set()
+        return Findings(replace(results, chosen=best and best.tested.method), marks)._compared()
 
     def _compared(self) -> "Findings":
         """A comparison whose answers are not stored stays as it is."""

@@ -9,7 +9,8 @@ from uncttp.selectors.methods import METHODS
 
 class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     methods: Annotated[
-        tuple[str, ...], Meta(title="Evaluation", description=f"As a,b. Default: all of {', '.join(METHODS)}.")
+        tuple[str, ...],
+        Meta(title="Evaluation", description=f"As a,b, those of fit too. Default: {', '.join(METHODS)}."),
     ] = ()
     shots: Annotated[
         tuple[Annotated[int, Meta(ge=1, le=1000)], ...],
@@ -20,6 +21,9 @@ class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
         Literal["full", "race"],
         Meta(title="Evaluation", description="full: as in the paper. race: drop categories that fall behind."),
     ] = "full"
-    embedding_model: Annotated[str, Meta(title="Evaluation", description="For the similarity method.")] = (
+    embedding_model: Annotated[str, Meta(title="Evaluation", description="For the methods that embed texts.")] = (
         "sentence-transformers/all-MiniLM-L6-v2"
     )
+    neighbours: Annotated[
+        int, Meta(ge=1, le=1000, title="Evaluation", description="Examples in all, for the nearest method.")
+    ] = 8

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from uncttp.selectors.pool import Candidate
 
@@ -13,6 +14,8 @@ SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at 
 
 # The paper's method, the yardstick for all, and the control that has the same choice on validation.
 PRIMARY, YARDSTICK, CONTROL = "ttp-uncertain", "random", "random-best"
+ZERO_SHOT, MAJORITY = "zero-shot", "majority"
+RETRIEVING = ("bm25", "similarity", "nearest")  # each text has examples of its own
 
 Key = tuple[str, int]  # the name of a method or a contender, and the shots
 
@@ -27,6 +30,26 @@ class Difference(Struct, frozen=True):
     p_adjusted: float | None = None  # by Holm's method; equal to p for the primary comparison
     texts_needed: int | None = None  # with `seeds_needed`: to find a gain this large four times in five
     seeds_needed: int | None = None
+
+
+class Estimate(Struct, frozen=True):
+    """A score with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class LabelScore(Struct, frozen=True):
+    precision: float
+    recall: float
+    texts: int
+
+
+class Confusion(Struct, frozen=True):
+    label: str
+    answer: str | None
+    count: int
 
 
 class Score(Struct, frozen=True, kw_only=True):
@@ -48,6 +71,9 @@ class Score(Struct, frozen=True, kw_only=True):
     complete: bool = True  # False if a call that it rests on got no reply
     contender: str = field(name="group")  # such as ttp-011, sampling-2 (two samples right), random or random-3
     category: str | None
+    score: Estimate | None = None  # in a fit, by its metric; a text that got no label counts as wrong
+    tokens_per_text: float | None = None  # of its prompts
+    cost_per_1000: float | None = None  # dollars; None if no price is known
 
     @property
     def key(self) -> Key:
@@ -70,10 +96,11 @@ class Conditions(Struct, frozen=True):
     seeds: int
     search: str
     embedding_model: str | None
+    neighbours: int | None = None
 
     def surpass(self, other: "Conditions") -> bool:
         """More seeds count first, and then a full search."""
-        alike = (self.shots, self.embedding_model) == (other.shots, other.embedding_model)
+        alike = replace(self, seeds=other.seeds, search=other.search) == other
         return alike and (self.seeds, self.search == "full") > (other.seeds, other.search == "full")
 
 
@@ -84,6 +111,13 @@ class MethodResult(Score, frozen=True, kw_only=True):
     conditions: Conditions | None = None
     vs_random: Difference | None = None
     vs_random_best: Difference | None = None
+    per_label: dict[str, LabelScore] = field(default_factory=dict)
+    confusions: list[Confusion] = field(default_factory=list)  # the commonest first
+    # In a fit, and by its metric
+    inputs: tuple[str, ...] = ()  # of tfidf, embedding, hidden and answer
+    vs_majority: Difference | None = None
+    vs_zero_shot: Difference | None = None
+    vs_no_model: Difference | None = None
 
     @property
     def key(self) -> Key:
@@ -96,6 +130,14 @@ class MethodResult(Score, frozen=True, kw_only=True):
 
 class ValidationResult(Score, frozen=True, kw_only=True):
     chosen: bool
+    method: str | None = None  # in a fit
+    dropped: bool = False  # in a fit: it could no longer win
+    by_texts: dict[int, float] = field(
+        default_factory=dict
+    )  # zero-shot's accuracy on each slice that a race may end at
+
+    def on_first(self, texts: int) -> float:
+        return self.by_texts.get(texts, self.mean)
 
 
 class Pick(NamedTuple):
@@ -129,14 +171,27 @@ class Results(Struct, frozen=True, kw_only=True):
     validation: list[ValidationResult]
     notes: list[str]
     complete: bool
+    chosen: str | None = None  # the method of a fit's classifier, or that of the set that `select` takes
+    # In a fit
+    metric: str | None = None
+    threshold: float | None = None  # the probability from which the metric's label is given
+    no_model: str | None = None  # the best method that makes no call
+    beats_chance: bool | None = None  # whether the chosen method's test labels do better than in a random order
+    asked: str | None = None  # a hash of the options
+
+    def result(self, method: str | None) -> MethodResult | None:
+        return next((result for result in self.methods if result.method == method), None)
 
     @property
     def primary(self) -> MethodResult | None:
         """The one comparison with random that is not corrected for the others. Later evaluations cannot move it."""
-        return next((result for result in self.methods if result.method == PRIMARY), None)
+        return self.result(PRIMARY)
 
     def best_set(self, method: str | None = None, shots: tuple[int, ...] = ()) -> Pick | None:
-        """The set that scored highest on validation, among those that went on to the test."""
+        """The set that scored highest on validation, among those that went on to the test.
+
+        One that zero-shot beat is taken only if it is asked for. If zero-shot beat them all, the set is empty.
+        """
         validated = {score.key: score for score in self.validation}
         picks = [
             Pick(result, score, examples, on_validation, result.by_seed[seed])
@@ -146,4 +201,13 @@ class Results(Struct, frozen=True, kw_only=True):
             for (seed, on_validation), examples in zip(score.by_seed.items(), score.examples, strict=True)
             if seed in result.seeds and on_validation[1]
         ]
-        return max(picks, key=lambda pick: pick.merit, default=None)
+        sets = [pick for pick in picks if pick.tested.method != ZERO_SHOT]
+        unbeaten = [pick for pick in sets if not self.zero_shot_beat(pick)]
+        return max(
+            unbeaten or [pick for pick in picks if pick not in sets] or sets, key=lambda p: p.merit, default=None
+        )
+
+    def zero_shot_beat(self, pick: Pick) -> bool:
+        """On the validation texts that the set was scored on."""
+        plain = next((score for score in self.validation if score.contender == ZERO_SHOT and score.complete), None)
+        return plain is not None and plain.on_first(pick.validated.texts) > pick.on_validation[0]

@@ -1,6 +1,7 @@
 """Putting texts to the model with example sets, and marking the answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,14 @@ import numpy as np
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.request import Request
+from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.marks import ERROR, FAILED, REJECTED, Marks, indices
+from uncttp.evaluation.metrics import label_fields
 from uncttp.evaluation.statistics import macro_f1
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Selection
+
+_CHUNK = 1000  # texts labelled at once
 
 
 class Scorer:
@@ -43,10 +48,25 @@ class Scorer:
         return await self._engine.reading(marks)
 
     def _read(self, selection: Selection, texts: Sequence[Instance]) -> Iterator[int]:
-        for text, replies in self._engine.read(texts, selection.asking(self._prompter), self._prompter.answer):
-            rejected, error = trouble(replies)
-            label = None if rejected or error else selection.label(self._prompter, text, replies)
-            yield REJECTED if rejected else ERROR if error else self._index.get(label or "", FAILED)
+        read = self._engine.read(texts, selection.asking(self._prompter), self._prompter.answer)
+        while some := list(islice(read, _CHUNK)):
+            troubles = [trouble(replies) for _, replies in some]
+            answered = [pair for pair, found in zip(some, troubles, strict=True) if not any(found)]
+            labels = iter(selection.labels(self._prompter, answered) if answered else ())
+            for rejected, error in troubles:
+                yield REJECTED if rejected else ERROR if error else self._index.get(next(labels) or "", FAILED)
+
+    async def details(self, marks: Marks, sets: Sequence[Selection], texts: Sequence[Instance]) -> dict[str, Any]:
+        """A result's figures for each label, and its cost: that of the first of its sets that is not left out."""
+
+        def fields() -> dict[str, Any]:
+            cost, replied = Cost(self._engine.price), False
+            for _, replies in self._engine.read(texts, sets[marks.seeds[0]].asking(self._prompter)):
+                cost.count(replies)
+                replied = replied or not any(trouble(replies))
+            return label_fields(marks, self._prompter.labels) | (cost.fields if replied else {})
+
+        return {} if self._engine.dry else await self._engine.reading(fields)
 
 
 def score_fields(marks: Marks, sets: Sequence[Selection]) -> dict[str, Any]:

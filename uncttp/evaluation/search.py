@@ -6,6 +6,7 @@ from typing import Literal
 from uncttp.data.task import Instance
 from uncttp.evaluation import race
 from uncttp.evaluation.marks import ERROR, Marks, fitting
+from uncttp.evaluation.results import ZERO_SHOT
 from uncttp.evaluation.scoring import Scorer
 from uncttp.evaluation.statistics import Correct
 from uncttp.selectors.pool import Selection
@@ -42,4 +43,7 @@ async def validate(
         for name, more in (await scorer.mark(f"{title}, to {size} texts", running, texts[done:size])).items():
             marks[name] = marks[name].followed_by(more) if done else more
         alive, done = {contest: race.survivors(standing) for contest, standing in standings().items()}, size
+    if search != "full" and ZERO_SHOT in contenders:  # as far as any set went, so that each can be held against it
+        furthest = max((len(some.gold) for some in marks.values()), default=len(texts))
+        marks |= await scorer.mark(f"{title}, zero-shot", {ZERO_SHOT: contenders[ZERO_SHOT]}, texts[:furthest])
     return marks, {contest: race.best(standing) for contest, standing in standings().items()}

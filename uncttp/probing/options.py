@@ -52,6 +52,6 @@ class ProbeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         Annotated[int, Meta(ge=0, le=100_000)] | UnsetType,
         Meta(
             title="Probing",
-            description="Greedy prompts to ask twice, to see how often answers flip. Default: 50 in run on an API.",
+            description="Greedy prompts to ask twice, to see if answers flip. Default: 50 in run and fit on an API.",
         ),
     ] = UNSET

@@ -1,6 +1,9 @@
 """The words that reach the model, and the label that comes back."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from uncttp.data.task import Instance, Task, around_examples, fill, fold
 from uncttp.engine.request import Message, Request
@@ -25,6 +28,11 @@ class Prompter:
         self._described = _described(task)
         self._as_turns = task.examples == "turns"
         self._question = around_examples(task.templates.plain_prompt)[1]
+        self._narrowed = lru_cache(maxsize=1024)(lambda labels: Prompter(replace(task, labels=labels), answers))
+
+    def offering(self, labels: Collection[str]) -> "Prompter":
+        """With prompts that name only these labels."""
+        return self._narrowed(tuple(label for label in self.labels if label in labels))
 
     def examples(self, examples: Iterable[Instance]) -> Shown:
         if not self._as_turns:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.HConcatChart
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-_BLUE, _ORANGE, _GREY = "#0072b2", "#e69f00", "#7b8794"
-_BY_SHOTS = {"random": _GREY, "sampling-uncertain": _BLUE, "ttp-uncertain": _ORANGE}
+BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#7b8794"
+_BY_SHOTS = {"random": GREY, "sampling-uncertain": BLUE, "ttp-uncertain": ORANGE}
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def _labels(bars: alt.Chart, field: str, pattern: str) -> alt.Chart:
 
 
 def _group_colour() -> alt.Color:
-    return alt.Color("group:N").scale(domain=list(map(words, GROUPS)), range=[_BLUE, _GREY, _ORANGE])
+    return alt.Color("group:N").scale(domain=list(map(words, GROUPS)), range=[BLUE, GREY, ORANGE])
 
 
 def probing_figures(runs: Sequence["Run"]) -> list[Figure]:
@@ -83,7 +83,7 @@ def _accuracy(run: "Run") -> Chart:
         alt.X("setting:N", sort=None, title=None).axis(labelAngle=0).scale(paddingInner=0.35),
         alt.Y("accuracy:Q").scale(domain=[0, 1]).axis(format="%", tickCount=5),
     )
-    return alt.LayerChart(layer=[bars.mark_bar(color=_BLUE), _labels(bars, "accuracy:Q", ".0%")])
+    return alt.LayerChart(layer=[bars.mark_bar(color=BLUE), _labels(bars, "accuracy:Q", ".0%")])
 
 
 def _groups(run: "Run") -> Chart:

@@ -31,7 +31,7 @@ def overview(runs: Sequence["Run"]) -> Table:
     for run in runs:
         probed = run.summary if isinstance(run.summary, TtpSummary) and run.summary.categorised else None
         uncertain = f"{probed.groups['uncertain'] / probed.categorised:.0%}" if probed else NO_VALUE
-        rows.append([run.title, uncertain, *_accuracies(run.results)])
+        rows.append([run.title, uncertain, *_accuracies(None if run.manifest.fit else run.results)])
         rows += [[file.title, NO_VALUE, *_accuracies(file.results)] for file in run.result_files if file.is_transfer]
     caption = (
         "The share of probed texts that were uncertain, and the percent of test texts that each method got right. "

@@ -15,10 +15,11 @@ from uncttp.probing.ttp import Probe
 from uncttp.reports.agreement import agreement_tables
 from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
+from uncttp.reports.fit_section import FitSection
 from uncttp.reports.overview import overview, told_apart
 from uncttp.reports.paired import paired_tables
 from uncttp.reports.tables import answer_table, evaluation_tables
-from uncttp.reports.verdict import conclusions, headline
+from uncttp.reports.verdict import advice, conclusions, headline
 
 if TYPE_CHECKING:
     from uncttp.runs.run import Run
@@ -27,9 +28,13 @@ MAX_ROWS = 2000  # in the table of texts, over all runs
 
 
 def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = None) -> Path:
-    runs = told_apart(runs)
-    evaluation, answers, agreement = evaluation_tables(runs), answer_table(runs), list(agreement_tables(runs))
-    probing, shots, paired = probing_figures(runs), shots_figures(runs), list(paired_tables(runs))
+    """Fits come first. One that probed a sample is also among the runs whose probes are shown."""
+    every = told_apart(runs)
+    fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run.manifest.fit]
+    experiments = [run for run in every if not run.manifest.fit]
+    runs = [run for run in every if not run.manifest.fit or (run.summary and run.summary.instances)]
+    evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
+    probing, shots, paired = probing_figures(runs), shots_figures(experiments), list(paired_tables(every))
     script = (files("uncttp.reports") / "templates" / "search.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("uncttp.reports"),
@@ -38,14 +43,17 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals.update(svg=svg, conclusions=conclusions, headline=headline)
+    environment.globals.update(svg=svg, conclusions=conclusions, headline=headline, advice=advice)
     page = environment.get_template("page.html").render(
+        every=every,
+        fits=fits,
+        experiments=experiments,
         runs=runs,
         evaluation=evaluation,
         answers=answers,
         agreement=agreement,
         paired=paired,
-        overview=overview(runs),
+        overview=overview(experiments),
         settings=answers.header[2:],
         probing=probing,
         shots=shots,
@@ -55,12 +63,16 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
     )
     write_text(path, page)
     if export_to:
-        export(
-            export_to,
-            [overview(runs), *evaluation, answers, *agreement, *paired],
-            [*probing, *shots],
-            [run.title for run in runs],
-        )
+        tables = [
+            overview(experiments),
+            *evaluation,
+            answers,
+            *agreement,
+            *paired,
+            *(t for f in fits for t in f.tables),
+        ]
+        figures = [*probing, *shots, *(fit.chart for fit in fits)]
+        export(export_to, [table for table in tables if table.rows], figures, [run.title for run in every])
     return path
 
 

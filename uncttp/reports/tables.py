@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from uncttp.evaluation.results import PRIMARY, YARDSTICK, MethodResult, Results, Score, ValidationResult
 from uncttp.files import slug
+from uncttp.reports.fit_tables import cost_cells
 from uncttp.reports.verdict import in_words, mean_and_std, p_value, percent
 from uncttp.tables import NO_VALUE, Table, words
 
@@ -49,6 +50,7 @@ def _cell(score: Score | None) -> str:
 
 def _comparisons(evaluated: Evaluated) -> Iterator[Table]:
     header = ["method", "shots", "against random, in points", "p", "macro-F1", "answered", "no label", "topped up"]
+    header += ["tokens a text", "for 1,000 texts"]
     caption = (
         "Intervals are 95%, and count the chance in both the test texts and the example sets. Each p has Holm's "
         "correction, except that of ttp-uncertain, the primary comparison. The counts are over all seeds: a reply "
@@ -70,6 +72,7 @@ def _comparison(result: MethodResult) -> list[object]:
         f"{sum(result.answered):,} of {result.texts * len(result.answered):,}",
         result.failed,
         sum(result.topped_up),
+        *cost_cells(result),
     ]
 
 

@@ -1,6 +1,7 @@
 """Summaries for the terminal."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import rich.table
@@ -10,9 +11,12 @@ from rich.console import Console
 from uncttp.evaluation.results import YARDSTICK, Results
 from uncttp.messages import option, visible
 from uncttp.probing.summary import Summary
+from uncttp.reports import fit_tables, fit_verdict
 from uncttp.reports.console import dollars, duration, say, stdout
-from uncttp.reports.verdict import conclusions, in_words, mean_and_std, percent
+from uncttp.reports.verdict import advice, conclusions, in_words, mean_and_std, percent, random_share
 from uncttp.tables import Table
+
+_MOST_LABELS = 8
 
 
 def show(table: Table, to: Console = stdout) -> None:
@@ -56,15 +60,27 @@ def show_results(results: Results) -> None:
     say("")
     for result in results.methods:
         counts = {
-            "examples are random, because their category had too few texts": sum(result.topped_up),
+            random_share(result): sum(result.topped_up),
             "replies named no label, and count as wrong": result.failed,
             "calls were rejected, and are left out": result.rejected,
             "calls got no reply, and are left out": result.errors,
         }
         if notes := [f"{count:,} {what}" for what, count in counts.items() if count]:
             say(f"{result.method}, {result.shots}-shot: {'; '.join(notes)}.", style="dim")
-    for line in conclusions(results):
+    for line in [*conclusions(results), *advice(results)]:
         say(line, style="bold")
+
+
+def show_fit(results: Results) -> None:
+    show(fit_tables.overview(results))
+    if len((labels := fit_tables.per_label(results)).rows) > _MOST_LABELS:
+        labels = replace(labels, rows=labels.rows[:_MOST_LABELS], caption="The weakest labels. The report has all.")
+    show(labels)
+    for note in results.notes:
+        say(note, style="dim")
+    say(f"\n{fit_verdict.headline(results)}", style="bold")
+    for line in fit_verdict.conclusions(results):
+        say(line)
 
 
 def show_spending(spent: Mapping[str, Any]) -> None:
@@ -91,4 +107,6 @@ def show_estimate(estimate: Mapping[str, Any]) -> None:
         for name, figure in figures.items()
     ]
     reasoning = "The high end is for a model that reasons up to its token cap." if "low" in estimate else ""
+    if estimate.get("fit"):
+        reasoning = "The low end is for prompts that all drop out at once, and the high end for none that does."
     show(Table("Dry run: nothing was sent", ["", *columns], rows, reasoning))

@@ -1,6 +1,7 @@
 """Differences in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, Results, Score
+from uncttp.evaluation.results import LEVEL, RETRIEVING, SMALLEST_GAIN, ZERO_SHOT, Difference, Results, Score
+from uncttp.messages import option
 from uncttp.tables import NO_VALUE
 
 
@@ -53,6 +54,8 @@ def conclusions(results: Results) -> list[str]:
         f"Uncertain examples (category {result.category}, {result.shots}-shot) against random ones, in points of "
         f"test accuracy. {in_words(gain).capitalize()}{p}."
     ]
+    if topped_up := sum(result.topped_up):
+        lines.append(f"{topped_up:,} {random_share(result)}.".replace(" examples ", " uncertain examples "))
     if control := result.vs_random_best:
         lines.append(f"Against random ones that were also chosen on validation. {in_words(control).capitalize()}.")
     if gain.texts_needed and not is_clear(gain):
@@ -61,4 +64,29 @@ def conclusions(results: Results) -> list[str]:
             f"{gain.texts_needed:,} test texts and {gain.seeds_needed} seeds. "
             f"This run has {result.texts:,} texts and {len(result.accuracy)} seeds."
         )
+    return lines
+
+
+def random_share(score: Score) -> str:
+    """It follows the number of examples that were topped up."""
+    examples = sum(map(len, score.examples))
+    share = sum(score.topped_up) / max(examples, 1)
+    return f"of the {examples:,} examples ({share:.0%}) are random, because their category had too few texts"
+
+
+def advice(results: Results) -> list[str]:
+    """What did better than the fixed examples."""
+    lines, best = [], results.best_set()
+    if best and best.tested.method == ZERO_SHOT and len(results.validation) > 1:
+        lines.append("Zero-shot beat every example set on validation, so select writes the prompt with no examples.")
+    fixed = [result for result in results.methods if result.method == ZERO_SHOT or any(result.examples)]
+    to_beat = best.on_test[0] if best else max((result.mean for result in fixed), default=1.0)
+    rival = "what select takes" if best else "the best fixed prompt"
+    for retrieves in (True, False):
+        others = [r for r in results.methods if r not in fixed and (r.method in RETRIEVING) == retrieves]
+        if (top := max(others, key=lambda result: result.mean, default=None)) and top.mean > to_beat:
+            method = option("method", top.method) + (f" {option('shots', top.shots)}" if top.shots > 1 else "")
+            way = f"To use it, give select {method}." if retrieves else "To save such a classifier, use fit."
+            scores = f"{percent(top.mean)}%, against {percent(to_beat)}% for {rival}"
+            lines.append(f"{top.method} did better on the test texts: {scores}. {way}")
     return lines

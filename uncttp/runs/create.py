@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import UNSET
 from msgspec.structs import replace
 
+from uncttp.classifiers.methods import check_model, methods_for
 from uncttp.data.ingest import ingest, read_instances, resolve
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source, name_of
@@ -25,7 +26,6 @@ from uncttp.runs.manifest import Manifest, Split, name_for
 from uncttp.runs.models import settled
 from uncttp.runs.run import Run, split_file
 from uncttp.runs.spec import RunSpec
-from uncttp.selectors.methods import methods_for
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +39,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         raise InputError(f"{option('selfcheck')} compares the samples with the answer, so it needs 1 sample or more.")
     if whole:
         methods_for(spec.evaluation.methods, probing.samples, {})
+        check_model(spec.evaluation.methods, model)
         if not issubclass(protocol, Ttp):
             raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
     task = ingest(source, spec.reading, train, labelled=protocol.labelled)
@@ -63,7 +64,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         probing=probing,
         reading=spec.reading,
         task=task,
-        data={"train": _described(train, source), **held_out},
+        data={"train": described(train, source), **held_out},
         whole_fingerprint=whole_fingerprint,
         evaluation=spec.evaluation if whole else None,
         pipeline=whole,
@@ -93,7 +94,7 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
             f"{path} holds a different run ({differences}), with open batches. Collect them first, or they are "
             f"paid twice: {command('resume', path, batch=True)}"
         )
-    if other.summary and other.summary.holds_nothing and not other.result_files:
+    if (other.summary.holds_nothing if other.summary else old.fit) and not other.result_files:
         return Run(path, new, [drafted])
     raise InputError(
         f"{path} holds a different run: {differences}. Give another {option('out')}: the cache still serves every "
@@ -105,7 +106,7 @@ def read_held_out(sources: Mapping[str, Source], reading: DataOptions, task: Tas
     splits = {}
     for name in filter(sources.__contains__, SPLITS[1:]):
         ingest(sources[name], reading, folder / split_file(name), task=task)
-        splits[name] = _described(folder / split_file(name), sources[name])
+        splits[name] = described(folder / split_file(name), sources[name])
     return splits
 
 
@@ -126,19 +127,19 @@ def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
         return read_held_out(spec.sources, spec.reading, task, folder)
     if len(spec.sources) > 1:
         raise InputError(f"Give both {option('validation')} and {option('test')}, or neither to have one file split.")
-    resolved, described = resolve(source, spec.reading)
+    resolved, file = resolve(source, spec.reading)
     if sizes and len(sizes) != len(SPLITS):
         raise InputError(f"{option('sizes')} takes three numbers: those of train, validation and test.")
     paths = {name: folder / split_file(name) for name in SPLITS}
     whole, for_test = paths["train"].rename(folder / "whole"), None
-    if described.download and described.download.test_member and str(source).lower().endswith(".zip"):
+    if file.download and file.download.test_member and str(source).lower().endswith(".zip"):
         for_test = folder / "for-test"
-        ingest(source, replace(resolved, member=described.download.test_member), for_test, task=task)
-    split(whole, task.labels, sizes or described.sizes, spec.probing.seed, paths, for_test)
-    return {name: _described(paths[name], source) for name in SPLITS[1:]}
+        ingest(source, replace(resolved, member=file.download.test_member), for_test, task=task)
+    split(whole, task.labels, sizes or file.sizes, spec.probing.seed, paths, for_test)
+    return {name: described(paths[name], source) for name in SPLITS[1:]}
 
 
-def _described(path: Path, source: Source) -> Split:
+def described(path: Path, source: Source) -> Split:
     original = as_path(source) if isinstance(source, str | os.PathLike) else None
     if original and original.is_file():
         return Split(visible(original.absolute()), count_lines(path), sha256(path), sha256(original))

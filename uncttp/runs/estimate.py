@@ -16,7 +16,7 @@ from uncttp.engine.invocation import Invocation
 from uncttp.probing import categories
 from uncttp.probing.ttp import Probe, Ttp
 from uncttp.runs import probing
-from uncttp.runs.plans import Plan, Step
+from uncttp.runs.plans import Fitting, Plan, Step
 from uncttp.runs.run import Run
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ async def estimate(plan: Plan, scratch: Path) -> dict[str, Any]:
             if evaluation:
                 options = msgspec.structs.replace(evaluation.options, search=search.removeprefix("shortest-"))
                 evaluation = replace(evaluation, options=options, search=search)
-            if evaluation or run.manifest.probing.selfcheck:
+            if isinstance(step, Fitting):
+                await Fitting(run, step.probe, assume="most" if most else "least").take(invocation)
+            elif evaluation or run.manifest.probing.selfcheck:
                 await Step(run, step.probe, evaluation).take(invocation)
             else:  # nothing would read the rows
                 async with invocation.engine(run.manifest.model, run.manifest.identity) as engine:
@@ -51,6 +53,9 @@ async def estimate(plan: Plan, scratch: Path) -> dict[str, Any]:
         return {"low": low.get("low", low), "high": high}
 
     heading: dict[str, Any] = {"dry_run": True, "instances": sum(run.manifest.data["train"].rows for run in plan.runs)}
+    if any(isinstance(step, Fitting) for step in plan.steps):
+        race = await ends("shortest-race", "race")
+        return {**heading, **race["high"], "low": race["low"], "fit": True}
     if not (chosen := {step.evaluation.options.search for step in plan.steps if step.evaluation}):
         return heading | await count("full", most=True)
     searches = {"full": await ends("full", "full"), "race": await ends("shortest-race", "race")}

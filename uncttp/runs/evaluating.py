@@ -1,5 +1,6 @@
 """Evaluating a probed run: what is not yet in its results is found out, and added to them."""
 
+import dataclasses
 import logging
 import random
 from collections.abc import Awaitable, Mapping, Sequence
@@ -9,22 +10,23 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from uncttp.classifiers.methods import methods_for
 from uncttp.data.overlap import shared
 from uncttp.data.task import Instance
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import Engine
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.engine.request import Request
 from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import Results
+from uncttp.evaluation.results import ZERO_SHOT, Results
 from uncttp.files import digest, slug
 from uncttp.runs import probing
 from uncttp.runs.manifest import Split
 from uncttp.runs.result_files import ResultFile
 from uncttp.selectors.method import CustomSelector, Materials, Method
-from uncttp.selectors.methods import methods_for
 from uncttp.selectors.pool import Pool
 from uncttp.threads import in_thread, to_the_end
 
@@ -81,6 +83,10 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
     wanted = trials(methods, options)
     missing, if_free = earlier.lacking(wanted)
     experiment = await prepare(run, engine, evaluation, [trial.method for trial in missing + if_free], notes)
+    if any(trial.method.name == ZERO_SHOT for trial in if_free):  # an earlier release did not pay for its validation
+        (plain,) = experiment.contenders[ZERO_SHOT]
+        contenders = {**experiment.contenders, ZERO_SHOT: [dataclasses.replace(plain, validated=False)]}
+        experiment = dataclasses.replace(experiment, contenders=contenders)
     for note in () if engine.dry else notes:
         log.warning("%s", note)
     if if_free:
@@ -166,6 +172,11 @@ async def prepare(
         cache=manifest.model.cache_folder,
         prompter=run.prompter,
         ask=ask,
+        training=lambda: run.instances("train"),
+        options=options,
+        seed=manifest.probing.seed,
+        engine=engine,
+        can=provider_for(manifest.model).can,
     )
     entered = {}
     for method in dict.fromkeys(methods):

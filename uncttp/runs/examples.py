@@ -1,31 +1,39 @@
 """The example file: the best validated set, ready to paste."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import replace
 
+from uncttp.classifiers.methods import LEARNT, has_embeddings
+from uncttp.data.sampling import in_sample_order
 from uncttp.data.task import Instance, Task, check
 from uncttp.engine.request import Message
 from uncttp.errors import InputError
-from uncttp.evaluation.results import Difference
+from uncttp.evaluation.results import RETRIEVING, ZERO_SHOT, Difference, MethodResult, Results
 from uncttp.files import read_json, write_json
 from uncttp.messages import command
 from uncttp.outputs import check_output, output
 from uncttp.probing.options import AnswerOptions
-from uncttp.selectors.pool import Candidate
+from uncttp.selectors.method import chance_for
+from uncttp.selectors.pool import Candidate, Pool
+from uncttp.selectors.retrieval import Retrieval
 
 if TYPE_CHECKING:
     from uncttp.runs.run import Run
 
-FORMAT = 1
+log = logging.getLogger(__name__)
+
+FORMAT = 2  # of a file with a `retrieval`, whose examples an earlier release would put all into one prompt
 EXAMPLES = "examples.json"  # in a run's folder
 
 
 class SetScores(Struct, frozen=True):
     """Of this one set. Validation chose it, so only the test score is a fair one."""
 
-    validation_accuracy: float
+    validation_accuracy: float | None  # None where each text has examples of its own
     validation_texts: int
     test_accuracy: float
     test_texts: int
@@ -33,14 +41,15 @@ class SetScores(Struct, frozen=True):
 
 
 class ExampleFile(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
+    format: int = 1
     model: str
     method: str
     category: str | None
     shots: int
     scores: SetScores
-    examples: list[Candidate]
     messages: tuple[Message, ...]  # put the new text in place of {text}, or of each field's name in braces
+    examples: list[Candidate]
+    retrieval: Retrieval | UnsetType = UNSET  # how each text's own are chosen from those; there are then no messages
     task: Task
     answers: AnswerOptions
     extra_body: str | UnsetType = UNSET  # that the model was evaluated with
@@ -48,33 +57,70 @@ class ExampleFile(Struct, frozen=True, kw_only=True):
 
 def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) -> ExampleFile:
     manifest, results = run.manifest, run.results
+    if manifest.fit:
+        raise InputError(f"{run.path} is a fit, and has chosen already. Give the folder itself to predict.")
     if results is None:
         raise InputError(
             f"{run.path} has no results. First: {command('evaluate', run.path, validation='FILE', test='FILE')}"
         )
-    if (best := results.best_set(method, shots)) is None:
+    chosen = _retrieving(run, results, method, shots) if method in RETRIEVING else _fixed(run, results, method, shots)
+    if chosen is None:
         have = ", ".join(
-            f"{r.method} ({r.shots}-shot)" for r in results.methods if results.best_set(r.method, (r.shots,))
+            f"{r.method} ({r.shots}-shot)"
+            for r in results.methods
+            if r.method in RETRIEVING or results.best_set(r.method, (r.shots,))
         )
-        raise InputError(f"No such example set was validated. This run has: {have or 'none'}.")
+        learnt = " To save a method that learns, use fit." if method in LEARNT and method not in RETRIEVING else ""
+        raise InputError(f"No such example set was validated. This run has: {have or 'none'}.{learnt}")
     if out != run.path / EXAMPLES:
         check_output(out, "an example file", rb'(?s)(?=.*"messages":).*"scores":')
+    with output(out) as scratch:
+        write_json(scratch, chosen)
+    return chosen
+
+
+def _fixed(run: "Run", results: Results, method: str | None, shots: tuple[int, ...]) -> ExampleFile | None:
+    if (best := results.best_set(method, shots)) is None:
+        return None
+    if best.tested.method != ZERO_SHOT and results.zero_shot_beat(best):
+        log.warning("This set is written as you asked, but no examples at all did better on validation.")
+    scores = SetScores(*best.on_validation, *best.on_test, best.tested.vs_random)
+    return replace(_file(run, best.tested, scores, best.examples), category=best.validated.category)
+
+
+def _retrieving(run: "Run", results: Results, method: str | None, shots: tuple[int, ...]) -> ExampleFile | None:
+    """Validation has no score for these, so of several numbers of shots it is the fewest."""
+    found = [r for r in results.methods if r.method == method and (not shots or r.shots in shots or not r.shots)]
+    if not (result := min(found, key=lambda one: one.shots, default=None)) or not (asked := result.conditions):
+        return None
+    seed, number, labels = run.manifest.probing.seed, result.seeds[0], run.manifest.task.labels
+    if result.method == "nearest":
+        from uncttp.classifiers.study import candidates_of
+
+        pool = candidates_of(in_sample_order(run.instances("train"), seed))
+        retrieval = Retrieval("nearest", asked.neighbours or 1, asked.embedding_model if has_embeddings() else None)
+    else:
+        pool, salt = Pool.of(run.rows(), labels).all(), chance_for(result.method, result.shots, seed, number).random()
+        retrieval = Retrieval("bm25" if method == "bm25" else "similarity", result.shots, asked.embedding_model, salt)
+    file = _file(run, result, SetScores(None, 0, *result.by_seed[number], result.vs_random), [])
+    return replace(file, format=FORMAT, messages=(), examples=pool, retrieval=retrieval)
+
+
+def _file(run: "Run", result: MethodResult, scores: SetScores, shown: list[Candidate]) -> ExampleFile:
+    manifest = run.manifest
     slot = Instance(0, "{text}", fields={name: f"{{{name}}}" for name in manifest.task.fields} or None)
-    chosen = ExampleFile(
+    return ExampleFile(
         model=manifest.model.model,
-        method=best.tested.method,
-        category=best.validated.category,
-        shots=best.tested.shots,
-        scores=SetScores(*best.on_validation, *best.on_test, best.tested.vs_random),
-        examples=best.examples,
-        messages=run.prompter.plain(slot, run.prompter.examples(one.instance for one in best.examples)).messages,
+        method=result.method,
+        category=None,
+        shots=result.shots,
+        scores=scores,
+        messages=run.prompter.plain(slot, run.prompter.examples(one.instance for one in shown)).messages,
+        examples=shown,
         task=manifest.task,
         answers=manifest.answers,
         extra_body=manifest.model.extra_body or UNSET,
     )
-    with output(out) as scratch:
-        write_json(scratch, chosen)
-    return chosen
 
 
 def load(path: Path) -> ExampleFile:

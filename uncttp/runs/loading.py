@@ -19,6 +19,8 @@ from uncttp.runs.run import Run
 def load(path: Path) -> Result:
     """A grid's rows are those of all its runs, each with its `run`."""
     runs = runs_in(path)
+    if ALONE in runs and runs[ALONE].manifest.fit:
+        return _fit(runs[ALONE])
 
     def rows(of_run: Callable[[Run], Iterable[dict[str, Any]]]) -> Iterator[dict[str, Any]]:
         return (row if name == ALONE else {"run": name, **row} for name, run in runs.items() for row in of_run(run))
@@ -34,6 +36,13 @@ def load(path: Path) -> Result:
 
     own = summary(lambda run: msgspec.to_builtins(run.summary) or {"complete": False})
     return Result(path, own, lambda: rows(_probes), evaluation)
+
+
+def _fit(run: Run) -> Result:
+    """Its rows are the methods. Its summary has the results, and beneath them the probe's counts and the spending."""
+    results, counts = _plain(run.results), msgspec.to_builtins(run.summary) or {"complete": False}
+    evaluation = Result(run.path, results, lambda: results["methods"])
+    return Result(run.path, counts | results | {"complete": counts["complete"]}, lambda: evaluation, lambda: evaluation)
 
 
 def _probes(run: Run) -> Iterable[dict[str, Any]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import UNSET, Struct, UnsetType, field
 from msgspec.structs import asdict, replace
 
+from uncttp.classifiers.options import FitOptions
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import IN_MEMORY
 from uncttp.data.task import Task
@@ -58,7 +59,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     data: dict[str, Split]
     whole_fingerprint: str  # of all the training texts, of which a shard has some
     evaluation: EvaluationOptions | None = None  # the latest that was asked for
-    pipeline: bool = False  # made by `run`, so that a resume goes on to the report
+    pipeline: bool = False  # made by `run` or `fit`, so that a resume goes on to the report
+    fit: FitOptions | UnsetType = UNSET
+    probed: tuple[int, ...] | UnsetType = UNSET  # the ids of the training texts that are probed, if not all are
     versions: dict[str, str] = field(default_factory=_versions)
 
     @staticmethod
@@ -87,6 +90,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     def differences(self, new: "Manifest") -> list[str]:
         """Why `new` is another run than this one."""
+        if bool(self.fit) != bool(new.fit):
+            return ["it is a fit" if self.fit else "it is not a fit"]
         found = [
             f"the {name} data ({split.source}) is not what the run was started with"
             for name, split in new.data.items()

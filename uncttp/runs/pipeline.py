@@ -86,7 +86,7 @@ async def _take_all(steps: Sequence[Step], plan: Plan, invocation: Invocation) -
 
 def _finish(plan: Plan) -> Path | None:
     """Write the example files and the report of a whole run. After any other, say if those are out of date."""
-    for step in plan.steps:
+    for step in (step for step in plan.steps if not step.run.manifest.fit):
         run, changed = step.run, bool(step.evaluation and step.evaluation.changed and not step.transfer)
         examples = run.path / EXAMPLES
         if plan.to_report and (changed or not examples.exists()) and run.results and run.results.best_set():

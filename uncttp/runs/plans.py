@@ -5,9 +5,11 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
+from uncttp.classifiers.methods import check_model, methods_for
 from uncttp.data import taskfile
 from uncttp.data.splits import SPLITS
 from uncttp.engine.invocation import Invocation
@@ -16,7 +18,7 @@ from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
 from uncttp.files import sha256
 from uncttp.messages import command, option
-from uncttp.runs import create, defaults, grid
+from uncttp.runs import create, defaults, fit_draft, fitting, grid
 from uncttp.runs.evaluating import Evaluation
 from uncttp.runs.grid import ALONE
 from uncttp.runs.manifest import Manifest
@@ -25,7 +27,6 @@ from uncttp.runs.rereading import reread
 from uncttp.runs.run import Run, split_file
 from uncttp.runs.spec import RunSpec
 from uncttp.selectors.method import CustomSelector
-from uncttp.selectors.methods import methods_for
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +65,20 @@ class Rereading(Step):
 
 
 @dataclass(frozen=True)
+class Fitting(Step):
+    assume: Literal["least", "most"] = "most"  # of the calls, in a dry run
+
+    async def take(self, invocation: Invocation) -> None:
+        run = self.run
+        async with invocation.engine(run.manifest.model, run.manifest.identity, run.path) as engine:
+            try:
+                await fitting.fit(run, engine, self.assume)
+            finally:
+                summary = replace(run.summary or run.protocol.tally(()), complete=fitting.is_finished(run))
+                run.save_summary(summary, [engine.meter])
+
+
+@dataclass(frozen=True)
 class Plan:
     out: Path
     steps: list[Step]
@@ -99,6 +114,13 @@ def to_run(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     return _whole(out, runs, index, dry)
 
 
+def to_fit(spec: RunSpec, out: Path, scratch: Path) -> Plan:
+    if not (dry := spec.call.dry_run) and grid.read_index(out):
+        raise InputError(f"{out} holds a grid of runs. Give another {option('out')}.")
+    manifest = defaults.with_room_for_labels(fit_draft.draft(spec, scratch), spec, scratch, out)
+    return Plan(out, [Fitting(create.placed(manifest, scratch, out, dry=dry), probe=False)], dry, to_report=True)
+
+
 def to_resume(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     runs = grid.runs_in(out)
     for run in runs.values():
@@ -111,6 +133,10 @@ def to_resume(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     plan = _whole(out, runs, grid.read_index(out), spec.call.dry_run)
     if not spec.resuming.reread:
         return plan
+    if any(run.manifest.fit for run in plan.runs):
+        raise InputError(
+            f"{option('reread', True)} is for runs. A fit into a new folder reads the cached replies afresh."
+        )
     if plan.dry:
         raise InputError(f"{option('reread', True)} makes no call, so it has no dry run.")
     own = [Rereading(step.run, False, step.evaluation) for step in plan.steps if not step.transfer]
@@ -119,7 +145,9 @@ def to_resume(spec: RunSpec, out: Path, scratch: Path) -> Plan:
 
 def _whole(out: Path, runs: Mapping[str, Run], index: Mapping[str, str | None], dry: bool) -> Plan:
     steps = [
-        Step(run, True, Evaluation(asked, run.manifest.data) if (asked := run.manifest.evaluation) else None)
+        Fitting(run, probe=False)
+        if run.manifest.fit
+        else Step(run, True, Evaluation(asked, run.manifest.data) if (asked := run.manifest.evaluation) else None)
         for run in runs.values()
     ]
     for folder, source in index.items():
@@ -136,6 +164,8 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
     """Shots, seeds and search are those of the run's last evaluation, unless they are given."""
     run = Run.open(out)
     manifest, run.drafts = run.manifest, [scratch]
+    if manifest.fit:
+        raise InputError(f"{out} is a fit. To try other methods, give fit the same data and other {option('methods')}.")
     if run.categorised.errors:
         raise InputError(f"{out} is not fully probed. First: {command('resume', out)}")
     options = spec.over(replace(manifest.evaluation, methods=())) if manifest.evaluation else spec.evaluation
@@ -146,6 +176,7 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
         other = provider_for(spec.over(replace(manifest.model, model_id=None, price=None, extra_body=None))).settled()
         if other.model != manifest.model.model:
             transfer = settled(other, manifest.answers), provider_for(other).identity()
+    check_model(options.methods, manifest.model, transfer=bool(transfer))
     # The encoding is never carried over from the training file: cp1252 would read any file, and garble UTF-8.
     task_file = manifest.reading.task
     at_hand = task_file and (task_file in taskfile.PRESETS or Path(task_file).is_file())

@@ -4,7 +4,6 @@ import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -67,10 +66,9 @@ async def ask(run: "Run", engine: Engine) -> None:
     again = await in_thread(
         lambda: [repeats.twice(one)["second"] for one in _repeated(run)] if repeats_due(run) else []
     )
-    texts = partial(run.instances, "train", None)
-    await _fill(engine, "probing", texts, missing, run.protocol.requests, run.prompter.answer, again)
+    await _fill(engine, "probing", run.probed, missing, run.protocol.requests, run.prompter.answer, again)
     if 0 in missing:
-        engine.meter.cached += missing.count(0) * len(run.protocol.requests(next(run.instances("train"))))
+        engine.meter.cached += missing.count(0) * len(run.protocol.requests(next(run.probed())))
 
 
 def repeats_due(run: "Run") -> bool:
@@ -78,8 +76,8 @@ def repeats_due(run: "Run") -> bool:
 
 
 def _repeated(run: "Run") -> Iterator[Request]:
-    count, rows = run.manifest.probing.repeats or 0, run.manifest.data["train"].rows
-    texts = run.instances("train", only=repeats.texts_for(count, rows))
+    count, rows = run.manifest.probing.repeats or 0, run.probed_count
+    texts = run.probed(repeats.texts_for(count, rows))
     return repeats.prompts(map(run.protocol.requests, texts), count, rows)
 
 
@@ -135,7 +133,7 @@ def stored_rows(run: "Run") -> Iterator[tuple[Instance, Any]]:
     """Each text with its stored row, or with None if its line is missing or damaged."""
     rows = _sound_rows(run)
     row = next(rows, None)
-    for instance in run.instances("train"):
+    for instance in run.probed():
         while row and row.id < instance.id:
             row = next(rows, None)
         yield instance, row if row and row.id == instance.id else None
@@ -158,7 +156,7 @@ def _sound_rows(run: "Run") -> Iterator[Any]:
 
 def _unfinished(run: "Run") -> bytes:
     if not (path := run.file(run.protocol.file)).exists():
-        return b"\1" * run.manifest.data["train"].rows
+        return b"\1" * run.probed_count
     missing, lost = bytearray(), 0
     for _, row in stored_rows(run):
         missing.append(not (row and finished(row)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from uncttp.data.overlap import scratch_database
+from uncttp.errors import InputError
 from uncttp.messages import command
 from uncttp.outputs import check_output, output, read_csv, write_csv
 from uncttp.probing.audit import suspects
@@ -31,6 +32,8 @@ def write(ranking: Ranking, path: Path) -> int:
 
 
 def audit(run: "Run", path: Path) -> int:
+    if run.manifest.fit and not run.categorised.instances:
+        raise InputError(f"{run.path} is a fit that probed no texts, so it has no answers to audit the labels by.")
     if errors := run.categorised.errors:
         log.warning("%d text(s) have no reply yet, and are not audited: %s", errors, command("resume", run.path))
     check_output(path, "an audit", rb"rank.id.text.")

@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,21 @@ class Run:
         other = self.file(split_file(split, fingerprint or self.manifest.data[split].fingerprint))
         return read_lines(other if other.exists() else self.file(split_file(split)), Instance, only)
 
+    def probed(self, only: bytes | None = None) -> Iterator[Instance]:
+        """The texts that get a row: the training texts, or in a fit a sample of them."""
+        if not self.manifest.probed:
+            return self.instances("train", only=only)
+        return iter(self._sample if only is None else compress(self._sample, only))
+
+    @property
+    def probed_count(self) -> int:
+        return len(self.manifest.probed or ()) or self.manifest.data["train"].rows
+
+    @cached_property
+    def _sample(self) -> list[Instance]:
+        ids = set(self.manifest.probed or ())
+        return [instance for instance in self.instances("train") if instance.id in ids]
+
     def rows(self, only: bytes | None = None) -> Iterator[Any]:
         return read_lines(self.file(self.protocol.file), self.protocol.row_type, only)
 
@@ -177,6 +193,7 @@ class Run:
         stored = self.stored.data if self.stored else {}
         drafted = {path.stem: path for draft in self.drafts for path in draft.glob("data/*.jsonl")}
         ours = [] if self.stored else [self.protocol.file, "summary.json", "results.json", "answers.jsonl"]
+        ours += ["classifier.json"] if ours and self.manifest.fit else []
         for name in [*ours, *map(split_file, drafted.keys() - stored.keys())]:
             # A start that was killed before it wrote run.json leaves copies of the data, which are no one's work.
             if (path := self.path / name).exists() and (name in ours or sha256(path) != sha256(self.file(name))):

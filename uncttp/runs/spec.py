@@ -11,6 +11,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct, field
 from msgspec.structs import FieldInfo, fields, replace
 
+from uncttp.classifiers.options import FitOptions
 from uncttp.data.options import DataOptions
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
@@ -59,11 +60,20 @@ _PROBING = (ModelOptions, DataOptions, ProbeOptions, AnswerOptions)
 COMMANDS = {
     "probe": _options(*_PROBING),
     "run": _options(*_PROBING, EvaluationOptions, GridOptions, without=("shard", "unlabelled")),
+    "fit": _options(
+        FitOptions,
+        EvaluationOptions,
+        *_PROBING,
+        without=("shard", "unlabelled", "samples", "temperature", "selfcheck", "protocol", "search"),
+    ),
     "resume": _options(
         ModelOptions, ResumeOptions, ProbeOptions, without={*ProbeOptions.__struct_fields__} - {"repeats"}
     ),
     "evaluate": _options(EvaluationOptions, ModelOptions, DataOptions, without=("task", "labels")),
     "predict": _options(ModelOptions, DataOptions, AnswerOptions, without=("task", "labels")),
+    "classifier": _options(
+        ModelOptions, DataOptions, without={*DataOptions.__struct_fields__, "batch"} - {"text_column"}
+    ),
     "bench": _options(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id")),
 }
 
@@ -76,6 +86,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     probing: ProbeOptions = field(default_factory=ProbeOptions)
     answers: AnswerOptions = field(default_factory=AnswerOptions)
     evaluation: EvaluationOptions = field(default_factory=EvaluationOptions)
+    fit: FitOptions = field(default_factory=FitOptions)
     grid: GridOptions = field(default_factory=GridOptions)
     call: CallOptions = field(default_factory=CallOptions)
     resuming: ResumeOptions = field(default_factory=ResumeOptions)

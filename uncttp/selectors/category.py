@@ -12,7 +12,11 @@ Members = Mapping[str, Sequence[Candidate]]
 
 
 def ttp(given: Materials, categories: Sequence[str]) -> list[Contender]:
-    return [Contender(f"ttp-{c}", _from(_members(given, "category", c)), c) for c in categories]
+    return of_categories(given.pool, categories)
+
+
+def of_categories(pool: Pool, categories: Sequence[str]) -> list[Contender]:
+    return [Contender(f"ttp-{c}", _from(_members(pool, "category", c)), c) for c in categories]
 
 
 def uncertain(given: Materials) -> list[Contender]:
@@ -22,7 +26,7 @@ def uncertain(given: Materials) -> list[Contender]:
 def mixed(given: Materials) -> list[Contender]:
     """The category is chosen as for ttp-uncertain, and then mixed with random examples."""
     return [
-        replace(one, finalist=Contender(f"mixed-{c}", _mixed_with_random(_members(given, "category", c)), c))
+        replace(one, finalist=Contender(f"mixed-{c}", _mixed_with_random(_members(given.pool, "category", c)), c))
         for one, c in zip(uncertain(given), given.categories[1:-1], strict=True)
     ]
 
@@ -30,7 +34,7 @@ def mixed(given: Materials) -> list[Contender]:
 def sampling(given: Materials) -> list[Contender]:
     """By how many of a text's samples were right, from none to all."""
     return [
-        Contender(f"sampling-{right}", _from(_members(given, "samples_right", right)), f"{right}/{given.samples}")
+        Contender(f"sampling-{right}", _from(_members(given.pool, "samples_right", right)), f"{right}/{given.samples}")
         for right in range(given.samples + 1)
     ]
 
@@ -41,8 +45,8 @@ def random_tries(given: Materials) -> list[Contender]:
     return [Contender("random", at_random), *(Contender(name, at_random, name) for name in more)]
 
 
-def _members(given: Materials, field: str, value: object) -> Members:
-    return given.pool.where(lambda candidate: getattr(candidate, field) == value)
+def _members(pool: Pool, field: str, value: object) -> Members:
+    return pool.where(lambda candidate: getattr(candidate, field) == value)
 
 
 def _from(members: Members) -> Selector | None:

@@ -1,15 +1,20 @@
 """What a method must say: its name, what it needs, and its contenders. Each contender draws sets of examples."""
 
 import random
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Candidate, Pool, Selection, Selector, complete
+
+if TYPE_CHECKING:
+    from uncttp.evaluation.options import EvaluationOptions
 
 Need = Literal["samples", "selfcheck", "embeddings"]  # beyond the probes, which every method has
 
@@ -30,6 +35,12 @@ class Materials:
     prompter: Prompter
     # Puts requests to the probed model, as a pass with this title, and gives their labels. Cache and cap apply.
     ask: Callable[[str, Sequence[Request]], Awaitable[list[str | None]]]
+    # For the methods that learn
+    training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
+    options: "EvaluationOptions"
+    seed: int
+    engine: Engine
+    can: Collection[str]  # what the model's provider can do
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,11 @@ class Contender:
     def sets(self, pool: Pool, shots: int, seed: int, seeds: int) -> list[Selection]:
         """The same whichever other methods are evaluated, so that their replies are found again."""
         assert self.selector
-        return [self.selector(pool, shots, random.Random(f"{seed}/{self.name}/{shots}/{i}")) for i in range(seeds)]
+        return [self.selector(pool, shots, chance_for(self.name, shots, seed, number)) for number in range(seeds)]
+
+
+def chance_for(contender: str, shots: int, seed: int, number: int) -> random.Random:
+    return random.Random(f"{seed}/{contender}/{shots}/{number}")
 
 
 @dataclass(frozen=True)
@@ -55,6 +70,7 @@ class Method:
     contest: bool = False  # its best contender on validation goes to the test; else it has only one
     has_shots: bool = True
     custom: bool = False  # a user's function, which may differ from that of an earlier evaluation
+    learnt: bool = False  # one of those of `fit`, which may pay for calls before it has a contender
 
 
 def single(name: str, selector: Selector, *needs: Need, validated: bool = True, has_shots: bool = True) -> Method:

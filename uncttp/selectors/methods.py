@@ -13,7 +13,7 @@ from uncttp.selectors.pool import Selection
 METHODS = {
     method.name: method
     for method in (
-        single("zero-shot", lambda *_: Selection(), validated=False, has_shots=False),
+        single("zero-shot", lambda *_: Selection(), has_shots=False),
         single("random", at_random),
         Method("bm25", retrieval.bm25),
         Method("similarity", retrieval.similarity, ("embeddings",)),
@@ -32,16 +32,14 @@ METHODS = {
 
 
 def methods_for(
-    names: Sequence[str], samples: int, selectors: Mapping[str, CustomSelector]
+    names: Sequence[str] | None, samples: int, selectors: Mapping[str, CustomSelector]
 ) -> tuple[list[Method], list[str]]:
-    """The methods to run, and notes. One that cannot run is an error if it was named, and is else left out."""
-    if unknown := [name for name in names if name not in METHODS]:
-        raise InputError(f"There is no method '{unknown[0]}'. The methods are: {', '.join(METHODS)}.")
+    """Those named, or all, and notes. One that cannot run is an error if it was named, and is else left out."""
     if taken := [n for n in selectors if n in METHODS or n.startswith(("ttp-", "mixed-", "sampling-", "random-"))]:
         raise InputError(f"The selector name '{taken[0]}' is taken. Choose another.")
     methods, notes = [], {}
     for name, method in METHODS.items():
-        if names and name not in names:
+        if names is not None and name not in names:
             continue
         if "samples" in method.needs and not samples:
             if names:

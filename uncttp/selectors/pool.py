@@ -61,6 +61,13 @@ class Pool:
                 log.warning("Every '%s' text had a reply with no label. Its examples are drawn from those.", label)
         return cls({label: usable[label] or failed[label] for label in labels})
 
+    @classmethod
+    def grouped(cls, candidates: Iterable[Candidate], labels: Sequence[str]) -> "Pool":
+        by_label: dict[str, list[Candidate]] = {label: [] for label in labels}
+        for candidate in candidates:
+            by_label[candidate.label].append(candidate)
+        return cls(by_label)
+
     def all(self) -> list[Candidate]:
         return [candidate for candidates in self.by_label.values() for candidate in candidates]
 
@@ -107,6 +114,10 @@ class Selection:
 
     def label(self, prompter: Prompter, instance: Instance, replies: Replies) -> str | None:
         return prompter.answer(replies["answer"][0])
+
+    def labels(self, prompter: Prompter, answered: Sequence[tuple[Instance, Replies]]) -> list[str | None]:
+        """For a method that is faster with many texts at once."""
+        return [self.label(prompter, *pair) for pair in answered]
 
 
 # Given the pool, the shots for each label, and a seeded source of chance.

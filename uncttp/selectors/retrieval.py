@@ -3,10 +3,11 @@
 import random
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec import Meta, Struct
 
 from uncttp.data.overlap import text_key
-from uncttp.data.task import Instance
 from uncttp.selectors.method import Contender, Materials
 from uncttp.selectors.pool import Candidate, Pool, Selection, Selector
 
@@ -15,6 +16,15 @@ if TYPE_CHECKING:  # numpy and scipy are slow to import, and a probe needs neith
     from numpy.typing import NDArray
 
 Relevance = Callable[[str], "NDArray[np.floating]"]  # to a text, of every candidate in the order of `Pool.all`
+
+
+class Retrieval(Struct, frozen=True):
+    """How a stored classifier or example file finds the examples for a text."""
+
+    method: Literal["bm25", "similarity", "nearest"]
+    count: Annotated[int, Meta(ge=1)]  # for each label; for nearest, in all
+    embedding_model: str | None = None  # with none, texts are compared by their words
+    salt: float = 0.0  # of the order in which the examples are shown
 
 
 def bm25(given: Materials) -> list[Contender]:
@@ -33,32 +43,37 @@ def similarity(given: Materials) -> list[Contender]:
 
 
 def by_relevance(pool: Pool, scores_for: Relevance, queries: Sequence[str]) -> Selector:
+    candidates = pool.all()
+
     @cache  # the seeds of an evaluation differ only in the order of these
     def nearest(text: str, shots: int) -> list[Candidate]:
-        scores, own = scores_for(text), text_key(text)
-        found: list[Candidate] = []
-        start = 0
-        for candidates in pool.by_label.values():
-            best = _top(scores[start : start + len(candidates)], shots + 1)
-            found += [candidates[i] for i in best if text_key(candidates[i].text) != own][:shots]
-            start += len(candidates)
-        return found
+        return [candidates[at] for at in best_of_each_label(pool, scores_for(text), text, shots)]
 
     def select(_: Pool, shots: int, chance: random.Random) -> Selection:
         salt = chance.random()
         for query in queries:  # now, in the selector's thread, and not later on the event loop
             nearest(query, shots)
 
-        def retrieve(instance: Instance) -> Sequence[Candidate]:
-            examples = nearest(instance.text, shots)
-            return random.Random(f"{salt}{instance.text}").sample(examples, len(examples))
-
-        return Selection(retrieve=retrieve)
+        return Selection(retrieve=lambda instance: shuffled(nearest(instance.text, shots), salt, instance.text))
 
     return select
 
 
-def _top(scores: "NDArray[np.floating]", count: int) -> list[int]:
+def best_of_each_label(pool: Pool, scores: "NDArray[np.floating]", text: str, shots: int) -> list[int]:
+    """By their places in `Pool.all`. No text is its own example."""
+    own, found, start = text_key(text), list[int](), 0
+    for candidates in pool.by_label.values():
+        best = top(scores[start : start + len(candidates)], shots + 1)
+        found += [start + at for at in best if text_key(candidates[at].text) != own][:shots]
+        start += len(candidates)
+    return found
+
+
+def shuffled(examples: Sequence[Candidate], salt: float, text: str) -> list[Candidate]:
+    return random.Random(f"{salt}{text}").sample(examples, len(examples))
+
+
+def top(scores: "NDArray[np.floating]", count: int) -> list[int]:
     """Ties go to the earlier text."""
     import numpy as np
 

@@ -12,13 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncttp.engine.cache import Store
-from uncttp.errors import InputError
+from uncttp.errors import InputError, require
 from uncttp.selectors.retrieval import Relevance
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
 _CHUNK = 2048  # texts embedded between writes
+_FEW = 50
 
 
 def similarity_scores(texts: Sequence[str], queries: Sequence[str], model: str, cache_folder: Path) -> Relevance:
@@ -33,18 +34,23 @@ def embed(texts: Sequence[str], model: str, cache_folder: Path) -> NDArray[np.fl
     with closing(Store(cache_folder / f"embeddings-v{FORMAT}")) as store:
         known = store.known(keys)
         missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in known}.items())
-        if missing:
+        if len(missing) > _FEW:
             log.info("Embedding %d texts with %s.", len(missing), model)
         for start in range(0, len(missing), _CHUNK):
             some = dict(missing[start : start + _CHUNK])
-            vectors = _load(model).encode(list(some.values()), normalize_embeddings=True, show_progress_bar=False)
+            vectors = encode(list(some.values()), model)
             store.put(zip(some, (vector.astype("<f4").tobytes() for vector in vectors), strict=True))
         found = store.get(keys)
     return np.stack([np.frombuffer(found[key], "<f4") for key in keys])
 
 
+def encode(texts: Sequence[str], model: str) -> NDArray[np.float32]:
+    return np.asarray(_load(model).encode(list(texts), normalize_embeddings=True, show_progress_bar=False), np.float32)
+
+
 @cache
 def _load(model: str) -> Any:
+    require("sentence_transformers", "embed", "An embedding")
     from sentence_transformers import SentenceTransformer
 
     try:

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 PROVIDERS = {
     "openai": "uncttp.engine.providers.openai.provider:OpenAI",
     "llama": "uncttp.engine.providers.llama.provider:Llama",
+    "none": "uncttp.engine.providers.absent:Absent",
 }
+NO_MODEL = "none:no-model"
 MODEL_FORMS = "openai:NAME, llama:FILE.gguf or llama:OWNER/REPO"
 
 Estimator = Callable[[Job], tuple[int, float]]  # a call's input tokens, and its share of a run's seconds
@@ -41,7 +43,7 @@ class Resources:
 class Provider(ABC):
     """A kind of model, with one model's options. Only `backend` has no default."""
 
-    can: ClassVar[frozenset[str]] = frozenset()  # of choice, logprobs and batch
+    can: ClassVar[frozenset[str]] = frozenset()  # of choice, logprobs, batch and states
     remote: ClassVar[bool] = False  # its calls may cost money, and we do not control how it decodes
     tuned_by: ClassVar[tuple[str, str]] = ("concurrency", "1,4,16,64,256")  # what `uncttp bench` varies, and how
 
@@ -62,6 +64,10 @@ class Provider(ABC):
 
     def _identity(self) -> str:
         return self.options.model
+
+    def fingerprint(self) -> str:
+        """Equal for models whose outputs a fitted head may take for each other's, wherever they are served."""
+        return self._identity()
 
     def identity_after(self, earlier: ModelOptions, identity: str) -> str:
         """The identity when a run goes on that was started with the `earlier` options and that `identity`."""

@@ -2,7 +2,9 @@
 
 import ctypes
 import weakref
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import llama_cpp as llama
 import numpy as np
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 
 from uncttp.engine.providers.llama import tree
 from uncttp.engine.providers.llama.model import Model, last_errors
+from uncttp.engine.providers.llama.states import Tap
 from uncttp.engine.providers.llama.tree import Tokens
 from uncttp.errors import InputError
 
@@ -25,10 +28,14 @@ class Context:
     """Sequences 0 to `capacity` - 1 belong to the current wave; those above hold the anchors.
 
     Logits are views into llama.cpp's buffer, and hold until the iterator that gave them moves on.
+    With a `tap`, every prompt that is prefilled leaves its hidden state in `states`.
     """
 
-    def __init__(self, model: Model, cells: int, threads: int, batch: int) -> None:
+    def __init__(self, model: Model, cells: int, threads: int, batch: int, tap: Tap | None = None) -> None:
         self._model = model
+        self.tap = tap
+        self.states: dict[Tokens, bytes] = {}
+        self._tapped: deque[bytes] = deque()  # of the logits that are yet to be yielded
         sequences = _MAX_SEQUENCES if model.shares_prefixes else _UNSHARED_SEQUENCES
         self.capacity = sequences - _ANCHORS * model.shares_prefixes
         parameters = llama.llama_context_default_params()
@@ -36,6 +43,8 @@ class Context:
         parameters.n_batch = parameters.n_ubatch = batch
         parameters.n_threads = parameters.n_threads_batch = threads
         parameters.kv_unified = parameters.swa_full = parameters.no_perf = True
+        if tap:
+            parameters.cb_eval = tap.callback
         while True:  # ask for less until it fits the device
             parameters.n_ctx = cells
             self._handle = llama.llama_init_from_model(model.handle, parameters)
@@ -58,6 +67,8 @@ class Context:
         share = self._model.shares_prefixes
         nodes = tree.build(ordered, self._adopt_anchors(ordered), share=share)
         for sequence, logits in enumerate(self._decode(nodes)):
+            if self.tap:
+                self.states[ordered[sequence]] = self._tapped.popleft()
             yield sequence, ordered[sequence], logits
         if share:
             self._anchors = list(prompts[-_ANCHORS:])
@@ -105,8 +116,11 @@ class Context:
         int32s = ctypes.POINTER(ctypes.c_int32)
         pieces = -(-len(wanted) // self._batch)
         size = -(-len(wanted) // pieces)  # even pieces: a short last one would waste a pass over the weights
-        for start in range(0, len(wanted), size):
-            reads = wanted[start : start + size]
+        cuts = {*range(0, len(wanted), size), len(wanted)}
+        if self.tap and not self._model.shares_prefixes:  # llama.cpp would reorder the rows of several sequences
+            cuts.update((nodes.ends + 1).tolist())
+        for start, stop in pairwise(sorted(cuts)):
+            reads = wanted[start:stop]
             batch = llama.llama_batch(
                 n_tokens=len(reads),
                 token=nodes.tokens[start:].ctypes.data_as(int32s),
@@ -118,6 +132,8 @@ class Context:
             if status := llama.llama_decode(self._handle, batch):
                 raise MemoryError(f"llama_decode returned {status}: {last_errors()}")
             self.decoded += len(reads)
+            if self.tap:
+                self._tapped = deque(self.tap.take(reads))
             if rows := int(reads.sum()):
                 shape = (rows, self._model.vocabulary_size)
                 yield from np.ctypeslib.as_array(llama.llama_get_logits(self._handle), shape)

@@ -1,7 +1,8 @@
 """What a worker does: answer a wave of jobs on one device."""
 
+from collections import deque
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import psutil
 from msgspec import Struct
@@ -13,6 +14,7 @@ from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.free import Draw, generate
 from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.providers.llama.models import content_hash, pull
+from uncttp.engine.providers.llama.states import Tap
 from uncttp.engine.providers.llama.tree import Tokens, shared_length
 from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup
 from uncttp.engine.request import Job, Reply
@@ -41,7 +43,8 @@ class Decoder:
         self._tuning = _GPU if self._model.on_gpu else _CPU
         self._chat = Chat(self._model)
         cells = setup.context or self._default_cells()
-        self.context = Context(self._model, cells, setup.threads, self._tuning.batch)
+        self._open_context = partial(Context, self._model, threads=setup.threads, batch=self._tuning.batch)
+        self.context = self._open_context(cells)
         self._longest = min(self.context.cells, self._model.trained_context)
         self._choices = cache(lambda answers: Choices(self._model, answers))
         self._label_mass = 0.0  # the most so far, until that is enough
@@ -85,7 +88,9 @@ class Decoder:
         """Cut by order and size alone, so that the same jobs always meet the same rounding errors."""
         waves: list[list[Draw]] = []
         cells = new_tokens = 0
+        kinds: dict[bool, object] = {}  # of the wave's replies, and of its states, which go with replies of any kind
         for draw in draws:
+            is_state, kind = bool(draw.decoding.depths), draw.decoding.depths or draw.decoding.choices
             recent = waves[-1][-6:] if waves and self._model.shares_prefixes else []
             shared = max((shared_length(draw.prompt, other.prompt) for other in recent), default=0)
             cells += self._cells_of(draw) - shared
@@ -95,24 +100,42 @@ class Decoder:
                 or len(waves[-1]) == self.context.capacity
                 or cells > self.context.cells
                 or (new_tokens > self._tuning.new_tokens and shared < len(draw.prompt))
-                or draw.decoding.choices != waves[-1][0].decoding.choices
+                or kinds.get(is_state, kind) != kind
             ):
                 waves.append([])
-                cells, new_tokens = self._cells_of(draw), 0
+                cells, new_tokens, kinds = self._cells_of(draw), 0, {}
+            kinds[is_state] = kind
             waves[-1].append(draw)
         return waves
 
     def _decode(self, draws: Sequence[Draw]) -> list[Reply]:
         try:
-            if draws[0].decoding.choices:
-                return self._choose(draws)
-            return generate(self._model, self.context, draws)
+            return self._with_states(draws) if any(d.decoding.depths for d in draws) else self._reply(draws)
         except MemoryError:
             if len(draws) == 1:
                 raise
             self.context.clear()
             fresh = [Draw(draw.prompt, draw.decoding, draw.key) for draw in draws]
             return self._decode(fresh[: len(fresh) // 2]) + self._decode(fresh[len(fresh) // 2 :])
+
+    def _reply(self, draws: Sequence[Draw]) -> list[Reply]:
+        self.context.states.clear()
+        if not draws:
+            return []
+        return self._choose(draws) if draws[0].decoding.choices else generate(self._model, self.context, draws)
+
+    def _with_states(self, draws: Sequence[Draw]) -> list[Reply]:
+        """A prompt that is answered in this wave gives its state from the same pass."""
+        wanted = [draw for draw in draws if draw.decoding.depths]
+        if not self.context.tap or self.context.tap.depths != wanted[0].decoding.depths:
+            cells, decoded = self.context.cells, self.context.decoded
+            del self.context  # the device may not hold two
+            self.context = self._open_context(cells, tap=Tap(self._model, wanted[0].decoding.depths))
+            self.context.decoded = decoded
+        replies, states = iter(self._reply([draw for draw in draws if not draw.decoding.depths])), self.context.states
+        if missing := list(dict.fromkeys(draw.prompt for draw in wanted if draw.prompt not in states)):
+            deque(self.context.prefill(missing), maxlen=0)
+        return [Reply(state=states[draw.prompt]) if draw.decoding.depths else next(replies) for draw in draws]
 
     def _choose(self, draws: Sequence[Draw]) -> list[Reply]:
         choices: Choices = self._choices(draws[0].decoding.choices)

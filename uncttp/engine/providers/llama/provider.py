@@ -21,7 +21,7 @@ _FLOPS_A_CORE, _FLOPS_A_GPU = 1e11, 1e14
 
 
 class Llama(Provider):
-    can = frozenset({"choice"})
+    can = frozenset({"choice", "states"})
     tuned_by = ("wave", "24,96,240")
 
     def backend(self, resources: Resources) -> Backend:
@@ -58,7 +58,7 @@ class Llama(Provider):
             tokens = chat.tokens(request.messages)
             new = len(tokens) - max(shared_length(tokens, other) for other in recent)
             recent.append(tokens)
-            generated = 0 if request.decoding.choices else REPLY_TOKENS * request.draws
+            generated = 0 if request.decoding.choices or request.decoding.depths else REPLY_TOKENS * request.draws
             return len(tokens), (new + generated) * seconds_a_token
 
         return estimate

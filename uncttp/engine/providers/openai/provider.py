@@ -50,6 +50,9 @@ class OpenAI(Provider):
     def _identity(self) -> str:
         return f"openai:{self.options.name}@{base_urls(self.options)[0].partition('?')[0]}"
 
+    def fingerprint(self) -> str:
+        return " ".join(filter(None, [self.options.model, checked_fields(self.options)]))
+
     def identity_after(self, earlier: ModelOptions, identity: str) -> str:
         """A server may move to another address, and keep its cached replies."""
         now = self.options

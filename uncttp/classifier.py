@@ -1,0 +1,102 @@
+"""`uncttp.Classifier`: what a fit saved, for a service or a notebook."""
+
+import os
+import weakref
+from collections.abc import Iterable, Sized
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from uncttp.data.rows import read_rows
+from uncttp.errors import InputError
+from uncttp.files import as_path
+from uncttp.keywords import ClassifierKeywords, StrPath
+from uncttp.runs.spec import RunSpec
+from uncttp.threads import blocking, in_background, in_thread, on_own_loop
+
+if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from uncttp.runs.labelling import Labelling
+    from uncttp.runs.serving import Serving
+
+
+class Classifier:
+    """Made by `Classifier.load`. It keeps its model, connections and limits until it is closed.
+
+    Any number of threads and event loops may share one. Texts are strings or dicts, in a list or a frame.
+    """
+
+    labels: tuple[str, ...]  # in the order of the columns of `predict_proba`
+    method: str
+
+    def __init__(self, labelling: "Labelling", spec: RunSpec) -> None:
+        self.labels, self.method = labelling.saved.task.labels, labelling.saved.method
+        self._labelling, self._reading = labelling, spec.reading
+        self._by_process: dict[int, Serving] = {}  # a forked child opens its own
+        weakref.finalize(self, _close_later, self._by_process).atexit = False
+
+    @classmethod
+    def load(cls, path: StrPath, **options: Unpack[ClassifierKeywords]) -> Self:
+        """`path` is a fit's folder or an example file. `max_cost` holds for all the calls of this object."""
+        from uncttp.runs.labelling import Labelling
+
+        spec = RunSpec.parse("classifier", options)
+        if spec.call.dry_run:
+            raise InputError("A Classifier has no dry run. uncttp.predict has one.")
+        return cls(Labelling(as_path(path), spec), spec)
+
+    async def apredict(self, texts: Iterable[Any]) -> list[str | None]:
+        """A label for each text, or None where it is empty or rejected, or the model named no label."""
+        said, _ = await on_own_loop(self._labelled(texts))
+        return [self.labels[code] if code >= 0 else None for code in said.tolist()]
+
+    async def apredict_proba(self, texts: Iterable[Any]) -> "NDArray[np.float64]":
+        """A row for each text, with a column for each of `labels`. The row of a text with no label is NaN."""
+        return (await on_own_loop(self._labelled(texts)))[1]
+
+    async def aclose(self) -> None:
+        """Let go of the model. A later call opens it again."""
+        if serving := self._by_process.get(os.getpid()):
+            await on_own_loop(serving.aclose())
+
+    predict, predict_proba, close = blocking(apredict), blocking(apredict_proba), blocking(aclose)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"Classifier(method={self.method!r}, labels={len(self.labels)})"
+
+    async def _labelled(self, texts: Iterable[Any]) -> "tuple[NDArray[np.int_], NDArray[np.float64]]":
+        import numpy as np
+
+        from uncttp.runs.serving import Serving
+
+        if isinstance(texts, str | bytes | os.PathLike):
+            raise InputError("Give a list of texts, also for one. For a file, there is uncttp.predict.")
+        rows = read_rows(texts, (), self._reading, self._labelling.saved.task)
+        found = [] if isinstance(texts, Sized) and not len(texts) else await in_thread(lambda: list(rows))
+        cases = await in_thread(
+            self._labelling.labeller.asker.cases, [row.instance for row in found if not row.problem]
+        )
+        if os.getpid() not in self._by_process:
+            self._by_process[os.getpid()] = Serving(self._labelling)
+        said, probabilities = np.full(len(found), -1), np.full((len(found), len(self.labels)), np.nan)
+        for chunk in await self._by_process[os.getpid()].labelled(cases):
+            places = [text.id for text in chunk.texts]
+            said[places], probabilities[places] = chunk.labelled
+        return said, probabilities / probabilities.sum(axis=1, keepdims=True)
+
+
+def _close_later(by_process: "dict[int, Serving]") -> None:
+    if serving := by_process.get(os.getpid()):
+        in_background(serving.aclose())

@@ -1,0 +1,146 @@
+"""The training texts of a contest, and the entries that can be made from what is known about them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from uncttp.classifiers import stacking
+from uncttp.classifiers.entries import Entry, Judge
+from uncttp.classifiers.heads import Training
+from uncttp.classifiers.prompt import Asker, Case, Prompt
+from uncttp.classifiers.recipe import Embedder, Input, Labeller, Linear, Recipe, troubles
+from uncttp.classifiers.words import Words
+from uncttp.data.sampling import Repeats, in_sample_order
+from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine, Replies
+from uncttp.engine.prices import Price
+from uncttp.evaluation.cost import Cost
+from uncttp.evaluation.marks import indices
+from uncttp.evaluation.metrics import Codes, Metric
+from uncttp.probing.prompts import Prompter
+from uncttp.selectors.pool import Candidate, Selection
+from uncttp.selectors.similarity import embed
+
+_MOST_CANDIDATES = 20_000  # that examples are drawn or retrieved from
+
+
+@dataclass(eq=False)
+class Question:
+    """One way to put texts to the model, and the methods that are made from its replies."""
+
+    name: str
+    labeller: Labeller  # with nothing learnt
+    methods: Sequence[str]
+    selection: Selection = field(default_factory=Selection)
+    shots: int = 0
+    category: str | None = None
+    cases: list[Case] = field(default_factory=list)  # the first of the training texts, as far as it has come
+
+
+class Study:
+    def __init__(
+        self, rows: Sequence[Instance], prompter: Prompter, metric: str, seed: int, cache: Path, price: Price | None
+    ) -> None:
+        repeats = in_sample_order(rows, seed)
+        self.texts = [some[0] for some in repeats]  # distinct, so that any first few are a fair sample
+        self._rows = self.texts + [row for some in repeats for row in some[1:]]
+        self._repeated = np.array([at for at, some in enumerate(repeats) for _ in some[1:]], np.int_)
+        self._gold = indices(self._rows, prompter.labels)
+        self.candidates = candidates_of(repeats)
+        self.prompter, self.cache, self.price = prompter, cache, price
+        self.judge = Judge(Metric(metric, prompter.labels), self._gold[: len(self.texts)])
+        self.plain = Asker(Prompt(), prompter, cache)
+        self.free: dict[Input, Training] = {}  # the heads that need no call
+        self._readers = Recipe()
+
+    def read_words(self) -> None:
+        words, features = Words.learn([row.text for row in self._rows], len(self.prompter.labels))
+        self._readers = replace(self._readers, words=words)
+        self.free["tfidf"] = Training("tfidf", features, self._gold, len(self.prompter.labels), self._repeated)
+
+    def read_embeddings(self, model: str) -> None:
+        features = embed([row.text for row in self._rows], model, self.cache)
+        self._readers = replace(self._readers, embedder=Embedder.of(model, self.cache))
+        self.free["embedding"] = Training("embedding", features, self._gold, len(self.prompter.labels), self._repeated)
+
+    def majority(self) -> Entry:
+        counts = np.bincount(self._gold, minlength=len(self.prompter.labels))
+        recipe = Recipe(bias=np.log(counts.clip(1) / counts.sum()).astype(np.float32))
+        said = np.full(len(self.texts), recipe.bias.argmax(), np.int16)
+        return Entry("majority", "majority", (), said, Cost(self.price), self.plain, lambda: recipe)
+
+    def without_calls(self, method: str, kinds: Sequence[Input]) -> Entry:
+        return self._learnt(method, "+".join(kinds), {kind: self.free[kind] for kind in kinds})
+
+    def entries_of(self, question: Question, engine: Engine) -> list[Entry]:
+        """One for each of its methods, on the texts that it has been asked about."""
+        texts = [case.text for case in question.cases]
+        replies = [found for _, found in engine.read(question.cases, question.labeller.requests, self.prompter.answer)]
+        gold, labels = self._gold[: len(texts)], len(self.prompter.labels)
+        has_state = bool(question.labeller.recipe.depths)
+
+        @cache
+        def training(kind: Input) -> Training:
+            features = question.labeller.features(kind, texts, replies)
+            return Training(kind, features if features.shape[1] else np.zeros((len(texts), 1)), gold, labels)
+
+        def entry(method: str) -> Entry:
+            kind: Input = "hidden" if has_state and method in ("hidden", "stacked") else "answer"
+            request = "state" if kind == "hidden" else "answer"
+            own = [{request: one[request]} for one in replies]
+            asked = replace(question.labeller.recipe, **{"prompt": None} if kind == "hidden" else {"depths": ()})
+            if method not in ("hidden", "calibrated", "stacked"):
+                said = Labeller(asked, question.labeller.asker).label(texts, own).said
+                made = Entry(method, question.name, (kind,), said, Cost(self.price), self.plain, lambda: asked)
+            else:
+                heads = (self.free if method == "stacked" else {}) | {kind: training(kind)}
+                name = "+".join([*list(heads)[:-1], "hidden" if kind == "hidden" else question.name])
+                made = self._learnt(method, f"calibrated {name}" if method == "calibrated" else name, heads, asked)
+                made.said = _unless_missing(made.said, own)
+            for some in own:
+                made.cost.count(some)
+            made.asker, made.selection = question.labeller.asker, question.selection
+            made.shots, made.category = question.shots, question.category
+            return made
+
+        return list(map(entry, question.methods))
+
+    def _learnt(self, method: str, name: str, heads: Mapping[Input, Training], asked: Recipe | None = None) -> Entry:
+        texts = min(len(head.out_of_fold) for head in heads.values())
+        scores, gold = [head.out_of_fold[:texts] for head in heads.values()], self._gold[:texts]
+
+        @cache
+        def recipe() -> Recipe:
+            blend = stacking.blend(scores, gold, self.judge.metric)
+            weights = {kind: np.float32(weight) for kind, weight in zip(heads, blend.weights, strict=True)}
+            scaled = {
+                kind: Linear(weight * heads[kind].head.weights, weight * heads[kind].head.bias)
+                for kind, weight in weights.items()
+                if weight or kind not in self.free
+            }
+            words = self._readers.words if "tfidf" in scaled else None
+            embedder = self._readers.embedder if "embedding" in scaled else None
+            base = asked or Recipe()
+            return replace(base, heads=scaled, bias=blend.bias, rule=blend.rule, words=words, embedder=embedder)
+
+        said = stacking.cross_validated(scores, gold, self.judge.metric)
+        return Entry(method, name, tuple(heads), said, Cost(self.price), self.plain, recipe)
+
+
+def candidates_of(texts: Sequence[Repeats]) -> list[Candidate]:
+    """Those that examples come from: the first of the texts, and further rows only to give every label one."""
+    kept, seen = [], set()
+    for place, rows in enumerate(texts):
+        for row in rows:
+            if (place < _MOST_CANDIDATES and row is rows[0]) or row.label not in seen:
+                seen.add(row.label)
+                kept.append(Candidate(row.id, row.text, row.label or "", None, fields=row.fields))
+    return kept
+
+
+def _unless_missing(said: Codes, replies: Sequence[Replies]) -> Codes:
+    return np.where(missing := troubles(replies), missing, said)

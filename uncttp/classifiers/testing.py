@@ -1,0 +1,160 @@
+"""Scoring the contest's outcome on the test texts, once. The winner is settled before any of them is read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from uncttp.classifiers.contest import Contest
+from uncttp.classifiers.entries import Entry
+from uncttp.classifiers.prompt import Case
+from uncttp.classifiers.recipe import Labeller
+from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine
+from uncttp.engine.request import Request
+from uncttp.errors import InputError
+from uncttp.evaluation.cost import Cost
+from uncttp.evaluation.findings import Findings, corrected
+from uncttp.evaluation.marks import ERROR, Marks, indices
+from uncttp.evaluation.metrics import Codes, label_fields
+from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, MethodResult, Results, ValidationResult
+from uncttp.evaluation.scoring import score_fields
+from uncttp.threads import in_thread
+
+_CHUNK = 1000  # texts
+
+
+class Final:
+    """The entries that go on to the test, by the name that their results have."""
+
+    def __init__(self, contest: Contest) -> None:
+        self._contest, self._study, judge = contest, contest.study, contest.study.judge
+        methods = contest.questions.methods
+        eligible = [entry for entry in contest.entries if entry.method in methods]
+        if not eligible:
+            raise InputError(" ".join(["None of these methods could be tried.", *contest.notes]))
+        self.chosen = judge.winner(eligible)
+        (majority,) = contest.of(MAJORITY)
+        if MAJORITY in methods and not judge.is_better_than_nothing(self.chosen, majority):
+            self.chosen = majority
+        self.best = {MAJORITY: majority} | {m: judge.strongest(some) for m in methods if (some := contest.of(m))}
+        self.best[self.chosen.method] = self.chosen
+        free = judge.winner([entry for entry in contest.entries if not entry.asks])
+        free = free if self.chosen.asks else self.chosen
+        self.no_model = next((name for name, entry in self.best.items() if entry is free), free.contender)
+        self.best[self.no_model] = free
+        # What zero-shot's calls also serve is scored for nothing.
+        plain = self.best[ZERO_SHOT].asker if ZERO_SHOT in self.best else None
+        self.tested = {
+            name: entry
+            for name, entry in self.best.items()
+            if contest.named or not entry.dropped or entry.asker is plain
+        }
+
+    async def findings(self, texts: Sequence[Instance], blank: Results) -> Findings:
+        engine, entries = self._contest.engine, list(self.tested.values())
+        labellers, cases = await ask(engine, self._study.cache, entries, texts)
+        gold = indices(texts, self._study.prompter.labels)
+
+        def read() -> Findings:
+            said, costs = {}, {name: Cost(self._study.price) for name in self.tested}
+            for name, labeller, some in zip(self.tested, labellers, cases, strict=True):
+                said[name] = np.hstack(list(_labelled(engine, labeller, some, costs[name])))
+                if lost := int((said[name] == ERROR).sum()):
+                    engine.stop_unless_dry(f"{lost} test text(s) got no reply.")
+            return self._findings(gold, said, costs, blank)
+
+        return await engine.reading(read)
+
+    def _findings(self, gold: Codes, said: Mapping[str, Codes], costs: Mapping[str, Cost], blank: Results) -> Findings:
+        metric, marks, methods = self._study.judge.metric, {}, {}
+        for name, entry in self.tested.items():
+            marks[name, entry.shots] = own = Marks(said[name][None], gold, np.arange(1))
+            methods[name] = MethodResult(
+                method=name,
+                inputs=entry.inputs,
+                **self._fields(entry, own) | costs[name].fields,
+                **label_fields(own, metric.labels),
+            )
+        chosen = self.chosen.method
+        for field, other in {"vs_majority": MAJORITY, "vs_zero_shot": ZERO_SHOT, "vs_no_model": self.no_model}.items():
+            gains = {
+                name: metric.compare(gold, said[name], said[other]) for name in said if other in said.keys() - {name}
+            }
+            planned = {chosen: gains.pop(chosen)} if chosen in gains else {}  # the others have Holm's correction
+            for name, gain in (corrected(gains) | planned).items():
+                methods[name] = replace(methods[name], **{field: gain})
+        known = self._study.judge.gold
+        validation = [
+            ValidationResult(
+                method=next((name for name, best in self.best.items() if best is entry), entry.method),
+                chosen=entry in self.best.values(),
+                dropped=entry.dropped,
+                **self._fields(entry, Marks(entry.said[None], known[: len(entry.said)], np.arange(1))),
+            )
+            for entry in self._contest.entries
+        ]
+        results = replace(
+            blank,
+            chosen=chosen,
+            metric=metric.name,
+            threshold=self.chosen.recipe().rule.threshold,
+            no_model=self.no_model,
+            beats_chance=metric.beats_chance(gold, said[chosen]),
+            methods=list(methods.values()),
+            validation=validation,
+            notes=[*blank.notes, *self._contest.notes],
+        )
+        return Findings(results, marks)
+
+    def _fields(self, entry: Entry, marks: Marks) -> dict[str, Any]:
+        return {
+            "shots": entry.shots,
+            "contender": entry.contender,
+            "category": entry.category,
+            "score": self._study.judge.metric.estimate(marks.gold, marks.predicted[0]),
+            **entry.cost.fields,
+            **score_fields(marks, [entry.selection]),
+        }
+
+
+async def rehearse(contest: Contest, texts: Sequence[Instance]) -> None:
+    """Count a dry run's test calls. At the most, each method has a prompt of its own, and the longest of them."""
+    most, taken = contest.assume == "most", dict[str, Entry]()
+    for entry in reversed(contest.entries) if most else contest.entries:
+        shares = any(entry.asker is other.asker for other in taken.values())
+        if (most and not shares) or (not most and (contest.named or entry.method == ZERO_SHOT)):
+            taken.setdefault(entry.method, entry)
+    plain = [entry for entry in contest.entries if most and not entry.asker.prompt.examples]
+    await ask(contest.engine, contest.study.cache, [*plain, *taken.values()], texts)
+
+
+async def ask(
+    engine: Engine, cache: Path, entries: Sequence[Entry], texts: Sequence[Instance]
+) -> tuple[list[Labeller], list[list[Case]]]:
+    """One pass, prompt after prompt. Entries that share a prompt are asked together, and share its calls."""
+    labellers = await in_thread(lambda: [Labeller(entry.recipe(), entry.asker, cache) for entry in entries])
+    cases = await in_thread(lambda: {asker: asker.cases(texts) for asker in dict.fromkeys(e.asker for e in entries)})
+
+    def asked(case: Case, sharing: Sequence[Labeller]) -> dict[Request, None]:
+        return dict.fromkeys(request for one in sharing for request in one.requests(case).values())
+
+    groups = [(some, [one for one in labellers if one.asker is asker]) for asker, some in cases.items()]
+
+    def requests() -> Iterator[Request]:
+        return (request for some, sharing in groups for case in some for request in asked(case, sharing))
+
+    if draws := sum(len(some) * len(asked(some[0], sharing)) for some, sharing in groups):
+        await engine.fill("test", requests, draws, labellers[0].asker.prompter.answer)
+    return labellers, [cases[entry.asker] for entry in entries]
+
+
+def _labelled(engine: Engine, labeller: Labeller, cases: Sequence[Case], cost: Cost) -> Iterator[Codes]:
+    for start in range(0, len(cases), _CHUNK):
+        some = cases[start : start + _CHUNK]
+        replies = [found for _, found in engine.read(some, labeller.requests, labeller.asker.prompter.answer)]
+        for one in replies:
+            cost.count(one)
+        yield labeller.label([case.text for case in some], replies).said

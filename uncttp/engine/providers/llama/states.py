@@ -1,0 +1,57 @@
+"""Hidden states, copied out of llama.cpp's graph while it decodes."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Sequence
+
+import llama_cpp as llama
+import numpy as np
+from numpy.typing import NDArray
+
+from uncttp.engine.providers.llama.model import Model
+from uncttp.errors import InputError
+
+_library = llama.llama_cpp._lib  # it links ggml, of which the bindings declare nothing
+_name = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)(("ggml_get_name", _library))
+_size = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p)(("ggml_nbytes", _library))
+_copy = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
+    ("ggml_backend_tensor_get", _library)
+)
+_LARGEST = float(np.finfo(np.float16).max)
+
+
+class Tap:
+    """A context's `cb_eval`. It is asked about every node of the graph, so only contexts that need one have one."""
+
+    def __init__(self, model: Model, depths: Sequence[int]) -> None:
+        """A depth is a percentage of the model's layers. At 100, the state is the one that the logits come from."""
+        layers = llama.llama_model_n_layer(model.handle)
+        self.depths = tuple(depths)
+        self._names = [b"result_norm" if d == 100 else b"l_out-%d" % max(layers * d // 100 - 1, 0) for d in depths]
+        self._width: int = llama.llama_model_n_embd(model.handle)
+        self._copied: dict[bytes, list[NDArray[np.float32]]] = defaultdict(list)
+        self.callback = llama.ggml_backend_sched_eval_callback(self._see)
+
+    def _see(self, tensor: int, asking: bool, _: object) -> bool:
+        if asking:
+            return _name(tensor) in self._names
+        values = np.empty(_size(tensor) // 4, np.float32)
+        _copy(tensor, values.ctypes.data, 0, values.nbytes)
+        self._copied[_name(tensor)].append(values)
+        return True
+
+    def take(self, reads: NDArray[np.int8]) -> list[bytes]:
+        """For the batch just decoded, the state at each token that gives logits: float16, a layer after another."""
+        copied, self._copied = self._copied, defaultdict(list)
+        if not (outputs := int(reads.sum())):
+            return []
+        layers = []
+        for name in self._names:
+            values = np.concatenate(copied[name] or [np.empty(0, np.float32)])
+            if len(values) == outputs * self._width:  # the last layers drop the other tokens
+                layers.append(values.reshape(outputs, -1))
+            elif len(values) == len(reads) * self._width:
+                layers.append(values.reshape(len(reads), -1)[reads == 1])
+        if not layers:
+            raise InputError("llama.cpp does not show this model's hidden states. Name other methods than hidden.")
+        return [row.tobytes() for row in np.hstack(layers).clip(-_LARGEST, _LARGEST).astype("<f2")]

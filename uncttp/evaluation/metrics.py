@@ -1,0 +1,112 @@
+"""What a classifier is judged by, and how much of a score is the luck of the texts."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+from uncttp.evaluation.marks import FAILED, Marks
+from uncttp.evaluation.results import LEVEL, Confusion, Difference, Estimate, LabelScore
+
+Codes = NDArray[np.int16]  # for each text, the index of a label; below 0 for none, which is wrong
+
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str  # accuracy, macro-f1 or f1:LABEL
+    labels: Sequence[str]
+
+    @property
+    def label(self) -> int | None:
+        """The one whose F1 counts."""
+        return self.labels.index(self.name[3:]) if self.name.startswith("f1:") else None
+
+    def of(self, gold: Codes, said: Codes, times: NDArray[np.int_] | None = None) -> float:
+        """Each text counts so many `times`. These are scikit-learn's figures, at the speed that resampling needs."""
+        times = np.ones(len(gold), np.int_) if times is None else times
+        size = len(self.labels)
+        held, hits = np.bincount(gold, times, size), np.bincount(gold, times * (gold == said), size)
+        if self.name == "accuracy":
+            return float(hits.sum() / held.sum())
+        f1 = 2 * hits / np.maximum(held + np.bincount(said.clip(0), times * (said >= 0), size), 1)
+        return float(f1[held > 0].mean() if self.label is None else f1[self.label])
+
+    def estimate(self, gold: Codes, said: Codes) -> Estimate:
+        """Wilson's interval for accuracy, and the bootstrap's for an F1."""
+        value = self.of(gold, said)
+        if self.name == "accuracy":
+            spread = float(special.ndtri(LEVEL / 2)) ** 2 / len(gold)
+            reach = math.sqrt(spread * value * (1 - value) + spread**2 / 4)
+            low, high = ((value + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))
+        else:
+            low, high = np.quantile([one for (one,) in self._resampled(gold, said)], [LEVEL / 2, 1 - LEVEL / 2])
+            low, high = min(low, value - 3 * self._step(gold)), max(high, value + 3 * self._step(gold))
+        return Estimate(value, max(float(low), 0.0), min(float(high), 1.0))
+
+    def lead(self, gold: Codes, a: Codes, b: Codes) -> tuple[float, float]:
+        """That of `a` over `b` on the first texts, which both have labelled, and its standard error."""
+        texts = min(len(a), len(b))
+        gold, a, b = gold[:texts], a[:texts], b[:texts]
+        if self.name == "accuracy":
+            variance = np.var((a == gold).astype(float) - (b == gold)) / max(texts - 1, 1)
+        else:
+            variance = np.var([first - second for first, second in self._resampled(gold, a, b)])
+        return self.of(gold, a) - self.of(gold, b), math.sqrt(variance + self._step(gold) ** 2)
+
+    def compare(self, gold: Codes, a: Codes, b: Codes) -> Difference:
+        lead, error = self.lead(gold, a, b)
+        freedom = max(len(gold) - 1, 1)
+        reach = float(special.stdtrit(freedom, 1 - LEVEL / 2)) * error
+        p = 2 * float(special.stdtr(freedom, -abs(lead) / error))
+        return Difference(lead, max(lead - reach, -1.0), min(lead + reach, 1.0), p, p)
+
+    def beats_chance(self, gold: Codes, said: Codes) -> bool:
+        """Against the same answers in any order. Guessing has a better F1 than always giving one label has."""
+        chance, gold = np.random.default_rng(0), gold[: len(said)]
+        score = self.of(gold, said)
+        as_good = sum(self.of(gold, chance.permutation(said)) >= score for _ in range(_RESAMPLES // 5))
+        return as_good < LEVEL / 2 * (_RESAMPLES // 5)
+
+    def _step(self, gold: Codes) -> float:
+        """About what one text can change. Even where every text agrees, one more might not."""
+        held = np.bincount(gold, minlength=len(self.labels))
+        if self.label is not None:
+            return 1 / max(2 * int(held[self.label]), 1)
+        rarest = 2 * int(held[held > 0].min()) * np.count_nonzero(held)
+        return 1 / (len(gold) if self.name == "accuracy" else min(len(gold), int(rarest)))
+
+    def _resampled(self, gold: Codes, *answers: Codes) -> Iterator[list[float]]:
+        (kinds, *said), counts = np.unique(np.stack([gold, *answers]), axis=1, return_counts=True)
+        chance = np.random.default_rng(0)
+        for _ in range(_RESAMPLES):
+            times = chance.multinomial(len(gold), counts / len(gold))
+            yield [self.of(kinds, some, times) for some in said]
+
+
+def label_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:
+    """A result's `per_label` and `confusions`, over the answers of all its example sets."""
+    from sklearn.metrics import precision_recall_fscore_support
+
+    answered = marks.predicted >= FAILED
+    gold, said = np.broadcast_to(marks.gold, answered.shape)[answered], marks.predicted[answered]
+    if not len(gold):
+        return {}
+    precision, recall, *_ = precision_recall_fscore_support(gold, said, labels=range(len(labels)), zero_division=0)
+    texts = np.bincount(marks.gold, minlength=len(labels))
+    pairs, counts = np.unique(np.stack([gold, said])[:, gold != said], axis=1, return_counts=True)
+    return {
+        "per_label": {
+            label: LabelScore(float(precision[at]), float(recall[at]), int(texts[at]))
+            for at, label in enumerate(labels)
+        },
+        "confusions": [
+            Confusion(labels[pairs[0, at]], labels[pairs[1, at]] if pairs[1, at] >= 0 else None, int(counts[at]))
+            for at in np.argsort(-counts, kind="stable")
+        ],
+    }

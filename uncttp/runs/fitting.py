@@ -1,0 +1,155 @@
+"""A fit's one step: hold the contest, score its outcome on the test texts, and save the classifier."""
+
+import logging
+import shutil
+from collections.abc import Sequence
+from itertools import count
+from typing import TYPE_CHECKING, Literal
+
+from msgspec.structs import replace
+
+from uncttp.classifiers.methods import MAY_EMBED, has_embeddings, to_fit
+from uncttp.data.overlap import shared
+from uncttp.data.task import Instance
+from uncttp.engine.credentials import hidden
+from uncttp.engine.engine import Engine
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import NO_MODEL, provider_for
+from uncttp.errors import InputError
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.evaluation.results import Results
+from uncttp.files import digest
+from uncttp.runs import probing
+from uncttp.runs.result_files import ResultFile
+from uncttp.runs.run import Run
+from uncttp.selectors import category
+from uncttp.selectors.method import Contender
+from uncttp.selectors.pool import Pool
+from uncttp.threads import in_thread, to_the_end
+
+if TYPE_CHECKING:
+    from uncttp.classifiers.testing import Final
+    from uncttp.evaluation.findings import Findings
+
+log = logging.getLogger(__name__)
+
+
+def is_finished(run: Run) -> bool:
+    """With the options that it has now."""
+    return bool(run.results and run.results.asked == _asked(run) and (run.path / "classifier.json").exists())
+
+
+def _asked(run: Run) -> str:
+    return digest((run.manifest.evaluation, run.manifest.fit, run.manifest.data["test"].fingerprint))
+
+
+async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most") -> None:
+    """`assume` is for a dry run."""
+    if await in_thread(is_finished, run):
+        if run.summary and run.summary.instances and probing.repeats_due(run):
+            await run.probe(engine)
+        return
+    await in_thread(__import__, "uncttp.classifiers.testing")  # scikit-learn is slow to import
+    from uncttp.classifiers.contest import Contest
+    from uncttp.classifiers.questions import Questions
+    from uncttp.classifiers.study import Study
+    from uncttp.classifiers.testing import Final, rehearse
+
+    manifest, provider = run.manifest, provider_for(run.manifest.model)
+    options = manifest.evaluation
+    assert manifest.fit and options
+    methods, notes = to_fit(options.methods, manifest.model)
+    embedding_model = None
+    if has_embeddings() and set(MAY_EMBED).intersection(methods):
+        embedding_model = await in_thread(_embedding_model, run, notes)
+    train, test = await in_thread(lambda: (list(run.instances("train")), list(run.instances("test"))))
+    notes += await in_thread(_leaks, train, test)
+    for note in () if engine.dry else notes:
+        log.warning("%s", note)
+
+    async def uncertain() -> tuple[Sequence[Contender], Pool]:
+        await run.probe(engine)
+        pool = await in_thread(Pool.of, run.rows(), manifest.task.labels)
+        return category.of_categories(pool, list(run.categorised.categories)[1:-1]), pool
+
+    seed, cache, fitting = manifest.probing.seed, manifest.model.cache_folder, manifest.fit
+    study = await in_thread(Study, train, run.prompter, fitting.metric, seed, cache, engine.price)
+    logprobs = manifest.probing.logprobs or "calibrated" in options.methods
+    questions = Questions(study, methods, options, seed, provider.can, logprobs, manifest.model.model != NO_MODEL)
+    contest = Contest(
+        study, questions, engine, fitting.sample, fitting.max_price, bool(options.methods), uncertain, assume
+    )
+    await contest.hold(embedding_model)
+    if engine.dry:
+        await rehearse(contest, test)
+        return
+    final = await in_thread(Final, contest)
+    findings = await final.findings(test, _blank(run, notes))
+    await to_the_end(_keep, run, final, findings, test)
+
+
+def _embedding_model(run: Run, notes: list[str]) -> str | None:
+    """One that cannot be loaded, as with no network, is done without, unless the user asked for it."""
+    from uncttp.classifiers.recipe import Embedder
+
+    options = run.manifest.evaluation or EvaluationOptions()
+    try:
+        return Embedder.of(options.embedding_model, run.manifest.model.cache_folder).model
+    except InputError as error:
+        if "embedding" in options.methods or options.embedding_model != EvaluationOptions().embedding_model:
+            raise
+        notes.append(f"Embeddings are left out. {error}")
+        return None
+
+
+def _leaks(train: Sequence[Instance], test: Sequence[Instance]) -> list[str]:
+    if not (found := shared(train, test)).count:
+        return []
+    return [f"{found.count} test text(s) are shared with train ({found.examples}), which may flatter the scores."]
+
+
+def _blank(run: Run, notes: list[str]) -> Results:
+    manifest = run.manifest
+    return Results(
+        model=manifest.model.model,
+        identity=hidden(manifest.identity),
+        examples_from=manifest.model.model,
+        data={name: split.fingerprint for name, split in manifest.data.items()},
+        search="race",
+        seeds=1,
+        methods=[],
+        validation=[],
+        notes=notes,
+        complete=True,
+        asked=_asked(run),
+    )
+
+
+def _keep(run: Run, final: "Final", findings: "Findings", test: list[Instance]) -> None:
+    """The results are written last, as they say that the fit is finished."""
+    from uncttp.classifiers import stored
+
+    manifest, recipe, file = run.manifest, final.chosen.recipe(), ResultFile(run, run.path / "results.json")
+    earlier = [file.path, file.answers, run.path / stored.CLASSIFIER, *run.path.glob(stored.ARRAYS)]
+    if file.path.exists():
+        aside = next(path for number in count(1) if not (path := run.path / "earlier" / f"fit-{number}").exists())
+        aside.mkdir(parents=True)
+        for path in filter(lambda path: path.exists(), earlier):
+            shutil.copyfile(path, aside / path.name)
+        file.path.unlink()
+        log.info("The earlier classifier and its results are kept in %s.", aside)
+    saved = stored.Saved(
+        method=final.chosen.method,
+        task=manifest.task,
+        answers=manifest.answers,
+        model=_portable(manifest.model),
+        fitted_on=provider_for(manifest.model).fingerprint() if recipe.asks and recipe.is_learnt else None,
+        recipe=recipe,
+    )
+    stored.save(saved, run.path)
+    file.save(findings, test)
+
+
+def _portable(model: ModelOptions) -> ModelOptions:
+    kept = ModelOptions(model=model.model, model_id=model.model_id, extra_body=model.extra_body, price=model.price)
+    return replace(kept, base_url=tuple(map(hidden, model.base_url)), rpm=model.rpm, tpm=model.tpm)

@@ -1,0 +1,114 @@
+"""A stored classifier or example file, made ready to label texts with the model that it is for."""
+
+import ipaddress
+import logging
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from uncttp.classifiers import stored
+from uncttp.classifiers.prompt import Asker, Case, Prompt
+from uncttp.classifiers.recipe import Labelled, Labeller, Recipe
+from uncttp.data.task import Instance
+from uncttp.engine.credentials import HIDDEN, stands_for
+from uncttp.engine.engine import Engine, Replies
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import NO_MODEL, provider_for
+from uncttp.errors import InputError
+from uncttp.messages import command, option
+from uncttp.probing.prompts import Prompter
+from uncttp.runs import examples
+from uncttp.runs.manifest import Manifest
+from uncttp.runs.models import settled
+from uncttp.runs.spec import RunSpec
+
+log = logging.getLogger(__name__)
+
+CHUNK = 1000  # texts labelled at once
+
+
+class Chunk(Struct, frozen=True):
+    texts: Sequence[Instance]
+    replies: Sequence[Replies]
+    labelled: Labelled
+
+
+class Labelling:
+    def __init__(self, path: Path, spec: RunSpec) -> None:
+        saved = self.saved = _opened(path)
+        answers = spec.over(saved.answers)
+        if saved.fitted_on and answers != saved.answers:
+            raise InputError("This classifier was fitted on the model's answers as they were asked for. Keep them so.")
+        self.model = _model(saved, spec) if saved.recipe.asks else ModelOptions(model=NO_MODEL, cache=spec.model.cache)
+        self.model = settled(self.model, answers) if saved.recipe.asks else self.model
+        provider = provider_for(self.model)
+        if saved.fitted_on and provider.fingerprint() != saved.fitted_on:
+            raise InputError(
+                f"This classifier was fitted on another model: {saved.fitted_on}, from {saved.model.name}. Its head "
+                f"would misread {provider.fingerprint()}. Give that model, or fit again with this one."
+            )
+        if saved.recipe.embedder:
+            saved.recipe.embedder.check()
+        self.identity, self.prompter = provider.identity(), Prompter(saved.task, answers)
+        asker = Asker(saved.recipe.prompt or Prompt(), self.prompter, self.model.cache_folder)
+        self.labeller = Labeller(saved.recipe, asker)
+
+    def labelled(self, engine: Engine | None, cases: Iterable[Case]) -> Iterator[Chunk]:
+        """From the cache. `engine` may be None if the classifier makes no call."""
+        remaining, labeller = iter(cases), self.labeller
+        while some := list(islice(remaining, CHUNK)):
+            read = engine.read(some, labeller.requests, self.prompter.answer) if engine else ((one, {}) for one in some)
+            texts, replies = [case.text for case in some], [found for _, found in read]
+            yield Chunk(texts, replies, labeller.label(texts, replies))
+
+
+def _opened(path: Path) -> stored.Saved:
+    if (file := path if path.name == stored.CLASSIFIER else path / stored.CLASSIFIER).is_file():
+        return stored.load(file)
+    if path.is_dir() and (manifest := Manifest.read(path)) and manifest.fit:
+        raise InputError(f"{path} has no classifier yet. Go on with {command('resume', path)}")
+    chosen = examples.load(path)
+    return stored.Saved(
+        method=chosen.method,
+        task=chosen.task,
+        answers=chosen.answers,
+        model=ModelOptions(model=chosen.model, extra_body=chosen.extra_body or None),
+        recipe=Recipe(prompt=Prompt(chosen.examples, chosen.retrieval or None)),
+    )
+
+
+def _model(saved: stored.Saved, spec: RunSpec) -> ModelOptions:
+    """The stored options count only with the stored model, and its limits only with its servers."""
+    own, given = saved.model, spec.model
+    if given.model not in ("", own.model):
+        return given
+    if own.extra_body and "extra_body" not in spec.given:
+        log.info("Sending the stored extra fields with each call: %s", own.extra_body)
+    kept = ModelOptions(model=own.model, extra_body=own.extra_body, price=own.price)
+    if not own.base_url:
+        return spec.over(replace(kept, model_id=own.model_id))
+    servers = provider_for(spec.over(kept)).settled().base_url
+    if len(servers) != len(own.base_url) or not all(map(stands_for, own.base_url, servers)):
+        if given.base_url or os.environ.get("OPENAI_BASE_URL"):
+            log.info("Taking the server that you named to have the same model as %s had.", own.base_url[0])
+            return spec.over(kept)
+        if not all(map(_is_here, own.base_url)):
+            raise InputError(
+                f"This classifier was fitted with the server {own.base_url[0]}. A stored file does not decide where "
+                f"your key and your texts go, so name the server with {option('base_url')}."
+            )
+        servers = own.base_url
+    return spec.over(replace(kept, base_url=servers, model_id=own.model_id, rpm=own.rpm, tpm=own.tpm))
+
+
+def _is_here(url: str) -> bool:
+    with suppress(ValueError):
+        host = urlsplit(url).hostname or ""
+        return HIDDEN not in url and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
+    return False
