@@ -7,6 +7,7 @@ that has only loopback, once the models are downloaded.
 import os
 import socket
 import subprocess
+import sys
 import time
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -20,15 +21,19 @@ QUIET = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "LITELLM_LOCAL_
 
 
 @contextmanager
-def served(server, threads):
+def served(threads):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [server, "-m", pull(smol("360M")), "--port", port, "-t", threads, "-c", 4096, "-np", 1, "--offline"]
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    command = [sys.executable, "-m", "llama_cpp.server", "--model", pull(smol("360M")), "--host", "127.0.0.1"]
+    command += ["--port", port, "--n_threads", threads, "--n_threads_batch", threads, "--logits_all", False]
+    with (
+        (WORK / "fit" / "server.log").open("w") as log,
+        subprocess.Popen(list(map(str, command)), stdout=log, stderr=log) as process,
+    ):
         try:
             for _ in range(120):
                 with suppress(httpx.TransportError):
-                    if httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success:
+                    if httpx.get(f"http://127.0.0.1:{port}/v1/models", trust_env=False).is_success:
                         break
                 time.sleep(1)
             yield f"http://127.0.0.1:{port}/v1"
@@ -38,12 +43,11 @@ def served(server, threads):
 
 options = parser(__doc__)
 options.add_argument("--peers", nargs="+", default=["setfit", "dspy"])
-options.add_argument("--server", default=WORK / "native" / "bin" / "llama-server")
 options.add_argument("--threads", type=int, default=os.cpu_count())
 given = options.parse_args()
 (WORK / "fit").mkdir(parents=True, exist_ok=True)
 for peer in given.peers:
-    with served(given.server, given.threads) if peer == "dspy" else nullcontext("") as url:
+    with served(given.threads) if peer == "dspy" else nullcontext("") as url:
         for task in TASKS:
             if not (out := WORK / "fit" / f"{peer}-{task}.json").exists():
                 files = [given.data / task / "train.csv", given.data / task / "test.csv", out]

@@ -7,7 +7,7 @@ for peer in lm-deluge==0.0.168 bespokelabs-curator==0.1.31; do
     folder="peers/${peer%%=*}"
     [ -d "$folder" ] || { python3 -m venv "$folder" && "$folder/bin/pip" install -q "$peer"; }
 done
-[ -d peers/dspy ] || { python3 -m venv peers/dspy && peers/dspy/bin/pip install -q dspy==3.5.1; }
+[ -d peers/dspy ] || { python3 -m venv peers/dspy && peers/dspy/bin/pip install -q 'dspy[litellm]==3.5.1'; }
 [ -d peers/setfit ] || { python3 -m venv peers/setfit && peers/setfit/bin/pip install -q -c ../../constraints.txt setfit==1.2.0; }
 if [ ! -x native/bin/llama-server ]; then
     version=$(../../.venv/bin/python -c 'import llama_cpp; print(llama_cpp.__version__)')

@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests import planted
+import uncttp
+from tests import planted, tickets
 from tests.helpers import pairs, save
 from uncttp.reports import page as report_page
 
@@ -53,6 +54,19 @@ def test_the_page_in_a_browser(cli, browser_page):
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert (requests, errors) == ([url], [])
+
+
+def test_a_fits_page_in_a_browser(cli, browser_page):
+    save("d.csv", tickets.worded(400, dict.fromkeys([MARKUP, *(f"topic_number_{n}" for n in range(19))], 1), clear=0.8))
+    uncttp.fit("d.csv", out="fit", model="openai:m", methods="zero-shot,tfidf", metric=f"f1:{MARKUP}")
+    page = browser_page
+    page.goto(Path("fit/report.html").absolute().as_uri())
+    assert page.locator(".headline").inner_text().startswith(("Use tfidf", "tfidf was chosen"))
+    assert page.locator("#fit-1-quality svg .mark-symbol.role-mark path").count() == 3
+    assert page.locator("#fit-1-labels tbody tr").count() == 20 and page.locator("#fit-1-confusions tbody tr").count()
+    assert MARKUP in page.locator("#fit-1-labels").inner_text() and page.locator("img, b, i").count() == 0
+    page.set_viewport_size({"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_a_probe_alone_gives_a_bounded_page_and_exports(provider, cli, monkeypatch):

@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_PLAIN, _FIRST_WITH_EXAMPLES = 300, 40  # texts; a head needs more than a prompt does to show its worth
 _GROWTH = 2.5
+_FROM_MORE_TEXTS = 0.05  # what a head may yet gain by learning from the rest of the sample
 _MOST_FROM_CHOOSING = 0.1  # twice the most that the paper's examples gain over random ones
 
 
@@ -133,7 +134,8 @@ class Contest:
         rivals += [entry for some in racing.values() for entry in some]
         ended = size >= min(self.sample, len(self.study.texts))
         for some in racing.values():
-            hopeless = not any(self.study.judge.may_win(entry, rivals) for entry in some)
+            slack = {entry: _FROM_MORE_TEXTS * (entry.method == "hidden" and not ended) for entry in some}
+            hopeless = not any(self.study.judge.may_win(entry, rivals, slack[entry]) for entry in some)
             for entry in some:
                 # After the last text, the plain prompt stays: it is the yardstick, and its heads share its calls.
                 entry.dropped = hopeless and not (ended and not entry.asker.prompt.examples)

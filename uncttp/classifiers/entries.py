@@ -76,7 +76,8 @@ class Judge:
         rival = self.best([entry, *rivals])
         lead, error = self.metric.lead(self.gold, entry.said, rival.said)
         needed = 0.0 if entry.dearness < rival.dearness else _NEGLIGIBLE
-        return rival is entry or lead + slack + _HOPE * error > needed
+        room = 1 - self.metric.of(self.gold[: len(rival.said)], rival.said)  # as far as all the rival's texts show
+        return rival is entry or min(lead + slack + _HOPE * error, room) >= needed
 
     def is_better_than_nothing(self, entry: Entry, majority: Entry) -> bool:
         gain = self.metric.compare(self.gold[: len(entry.said)], entry.said, majority.said)

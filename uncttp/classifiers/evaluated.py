@@ -32,25 +32,26 @@ class Learnt(Selection):
 
 
 async def contenders(method: str, given: Materials) -> list[Contender]:
-    options, usual = given.options, FitOptions()
-    study = await in_thread(
-        lambda: Study(list(given.training()), given.prompter, usual.metric, given.seed, given.cache, given.engine.price)
-    )
-    questions = Questions(study, [method], options, given.seed, given.can, logprobs=method == "calibrated")
-    embedding_model = options.embedding_model if has_embeddings() else None
-    if method == "nearest":  # it has nothing to learn, and no rival
-        labeller = (await in_thread(questions.nearest, embedding_model))[0].labeller
-    else:
-        contest = Contest(study, questions, given.engine, usual.sample)
-        await contest.hold(embedding_model)
-        if given.engine.dry:
-            entry = next(iter(contest.of(method)), None)
-        elif not (
-            entry := await in_thread(lambda: (some := contest.of(method)) and study.judge.strongest(some)) or None
-        ):
-            return []
-        recipe = await in_thread(entry.recipe) if entry else Recipe()
-        labeller = Labeller(recipe, entry.asker if entry else study.plain, given.cache)
+    if not (labeller := await _learn(method, given)):
+        return []
     cases = await in_thread(labeller.asker.cases, [Instance(0, text) for text in given.queries])
     learnt = Learnt(labeller=labeller, found={case.text.text: case.found for case in cases})
     return [Contender(method, lambda *_: learnt, validated=False)]
+
+
+async def _learn(method: str, given: Materials) -> Labeller | None:
+    """None if the model takes none of its prompts."""
+    assert given.learning
+    options, seed, engine, usual = given.learning.options, given.learning.seed, given.learning.engine, FitOptions()
+    rows = await in_thread(list, given.learning.training())
+    study = await in_thread(Study, rows, given.prompter, usual.metric, seed, given.cache, engine.price)
+    questions = Questions(study, [method], options, seed, given.learning.can, logprobs=method == "calibrated")
+    embedding_model = options.embedding_model if has_embeddings() else None
+    if method == "nearest":  # it has nothing to learn, and no rival
+        return (await in_thread(questions.nearest, embedding_model))[0].labeller
+    contest = Contest(study, questions, engine, usual.sample)
+    await contest.hold(embedding_model)
+    if not (entries := contest.of(method)):
+        return Labeller(Recipe(), study.plain) if engine.dry else None
+    entry = entries[-1] if engine.dry else await in_thread(study.judge.strongest, entries)
+    return Labeller(await in_thread(entry.recipe), entry.asker, given.cache)

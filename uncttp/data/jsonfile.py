@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, count
 
-from uncttp.data.sheet import MAX_LINE, whole_lines
+from uncttp.data.sheet import MAX_LINE, weight, whole_lines
 from uncttp.errors import InputError
 
 _SPACE = re.compile(r"\s*")
@@ -62,7 +62,7 @@ class _Document:
 
     def _within_an_object(self) -> Iterator[object]:
         fields: dict[object, object] = {}
-        listed = None
+        listed, size = None, 0
         for _ in self._members("}"):
             if self._peek() != '"':
                 self._take('"')
@@ -71,7 +71,7 @@ class _Document:
             if self._peek() != "[":
                 fields[key] = self._value()
                 continue
-            fields[key] = []
+            fields[key] = values = list[object]()
             for index in self._members("]"):
                 if isinstance(item := self._value(), dict) and not index:
                     if listed is not None:
@@ -79,6 +79,10 @@ class _Document:
                     listed = key
                 if listed == key:
                     yield item
+                elif (size := size + weight(item)) <= MAX_LINE:  # they are needed if this object is itself the one row
+                    values.append(item)
+        if listed is None and size > MAX_LINE:
+            raise self._too_long()
         if listed is None:
             yield fields
 
@@ -120,10 +124,13 @@ class _Document:
                     self._at = end
                     return value
 
+    def _too_long(self) -> InputError:
+        return InputError(f"{self._name} has an item that is over the limit of {MAX_LINE:,} characters.")
+
     def _more(self) -> bool:
         """Double what is unread, so that a long item is not decoded many times."""
         if (unread := len(self._buffer) - self._at) > MAX_LINE:
-            raise InputError(f"{self._name} has an item that is over the limit of {MAX_LINE:,} characters.")
+            raise self._too_long()
         added, size = [], 0
         while size <= max(unread, self._at_a_time) and (piece := next(self._pieces, "")):
             added.append(piece)

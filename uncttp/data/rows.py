@@ -1,6 +1,7 @@
 """Texts to be labelled. Every row is kept, with its other cells, also where its text cannot be used."""
 
 import os
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -11,7 +12,7 @@ from msgspec import Raw, Struct
 from uncttp.data.ingest import Invalid, instance_of, opened
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import parts_of
-from uncttp.data.sheet import blank
+from uncttp.data.sheet import Sheet, blank
 from uncttp.data.sources import Source
 from uncttp.data.task import Instance, Task
 from uncttp.messages import visible
@@ -41,7 +42,7 @@ def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task:
             own = [at for at in range(len(sheet.columns)) if task.fields or at not in texts]
             named = {"file": _as_json(visible(part))} if len(files) > 1 else {}
             names = distinct([sheet.columns[at] or f"column_{at + 1}" for at in own], list(named))
-            for (_, cells), number in zip(sheet.rows, ids, strict=False):
+            for cells, number in zip(_every_row(sheet), ids, strict=False):
                 kept = named | {name: _as_json(cells[at]) for name, at in zip(names, own, strict=True)}
                 try:
                     yield InputRow(instance_of(number, [cells[at] for at in texts], task), kept)
@@ -49,6 +50,16 @@ def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task:
                     if not options.skip_invalid:
                         shown = "\n".join(visible(cells[at]) for at in texts if not blank(cells[at]))
                         yield InputRow(Instance(number, shown), kept, str(problem))
+
+
+def _every_row(sheet: Sheet) -> Iterator[Sequence[object]]:
+    empty = sheet.empty_texts if len(sheet.columns) == 1 else deque()
+    for line, cells in sheet.rows:
+        while empty and isinstance(line, int) and empty[0] < line:
+            empty.popleft()
+            yield [""]
+        yield cells
+    yield from ([""] for _ in empty)
 
 
 def distinct(names: Sequence[str], taken: Sequence[str]) -> list[str]:

@@ -1,9 +1,9 @@
 """Any source as named columns and rows, and finding the header of a sheet-like one."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import TypeVar, cast
 
@@ -31,6 +31,8 @@ class Sheet:
     rows: Iterator[Cells]  # each as wide as `columns`
     unit: str  # what a row's number counts: "line", "row" or "item"
     header_may_be_data: bool = False
+    # The lines, so far, that `rows` passed over though they hold an empty text: "" in a file of one column.
+    empty_texts: deque[int] = field(default_factory=deque)
 
     def sample(self) -> list[Cells]:
         head = head_of(self.rows)
@@ -85,21 +87,30 @@ def names_a_column(cells: Iterable[object], options: DataOptions) -> bool:
 
 def from_grid(rows: Iterator[Cells], options: DataOptions, name: str, unit: str) -> Sheet:
     """Rows of cells as people lay them out: perhaps with titles above the header, and with empty rows."""
-    rows = (row for row in rows if not all(map(blank, row[1])))
+    empty: deque[int] = deque()
+
+    def filled(row: Cells) -> bool:
+        if unit == "line" and row[1] == [""] and isinstance(row[0], int):
+            empty.append(row[0])
+        return not all(map(blank, row[1]))
+
+    rows = filter(filled, rows)
     head = head_of(rows)
     if not head:
         raise InputError(f"{name} is empty.")
     if options.no_header:
         header = [str(n + 1) for n in range(Counter(len(cells) for _, cells in head).most_common(1)[0][0])]
-        return Sheet(header, _fitted(chain(head, rows), len(header), len(header), name, unit), unit)
+        return Sheet(header, _fitted(chain(head, rows), len(header), len(header), name, unit), unit, False, empty)
     index, named = _header_row([cells for _, cells in head], options)
     header = ["" if blank(cell) else tidy(str(cell)) for cell in head[index][1]]
     declared = len(header)
     while not header[-1]:
         header.pop()
     fitted = _fitted(chain(head[index + 1 :], rows), len(header), declared, name, unit)
+    while empty and empty[0] < cast(int, head[index][0]):
+        empty.popleft()
     # Files joined end to end repeat their header.
-    return Sheet(header, (row for row in fitted if not _same(row[1], header)), unit, not named)
+    return Sheet(header, (row for row in fitted if not _same(row[1], header)), unit, not named, empty)
 
 
 def _header_row(head: list[Sequence[object]], options: DataOptions) -> tuple[int, bool]:

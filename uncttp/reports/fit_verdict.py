@@ -6,7 +6,7 @@ from uncttp.reports.verdict import in_words, is_clear, percent
 
 _INPUTS = {
     "tfidf": "the text's words",
-    "embedding": "its embedding",
+    "embedding": "the text's embedding",
     "hidden": "the model's hidden state",
     "answer": "the model's answer",
 }
@@ -79,9 +79,7 @@ def _described(result: MethodResult) -> str:
     if result.method in _PROMPTS:
         return _PROMPTS[result.method]
     *first, last = [_INPUTS[name] for name in result.inputs]
-    return f"It is a linear head on {' and '.join(filter(None, [', '.join(first), last]))}.".replace(
-        "on its", "on the text's"
-    )
+    return f"It is a linear head on {' and '.join(filter(None, [', '.join(first), last]))}."
 
 
 def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
@@ -89,7 +87,8 @@ def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
         if not any(score.tokens_per_text for score in results.validation):
             return ["It makes no call. No method that asks a language model was tried."]
         return [
-            "The language model adds nothing here: no method that calls it did clearly better. This one makes no call."
+            "The language model adds nothing here: no method that calls it did clearly better on validation. "
+            "This one makes no call."
         ]
     price = f", and {dollars(chosen.cost_per_1000)} for 1,000" if chosen.cost_per_1000 else ""
     lines = [f"It takes {chosen.tokens_per_text or 0:,.0f} prompt tokens for a text{price}."]

@@ -26,7 +26,7 @@ from uncttp.files import digest, slug
 from uncttp.runs import probing
 from uncttp.runs.manifest import Split
 from uncttp.runs.result_files import ResultFile
-from uncttp.selectors.method import CustomSelector, Materials, Method
+from uncttp.selectors.method import CustomSelector, Learning, Materials, Method
 from uncttp.selectors.pool import Pool
 from uncttp.threads import in_thread, to_the_end
 
@@ -83,10 +83,7 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
     wanted = trials(methods, options)
     missing, if_free = earlier.lacking(wanted)
     experiment = await prepare(run, engine, evaluation, [trial.method for trial in missing + if_free], notes)
-    if any(trial.method.name == ZERO_SHOT for trial in if_free):  # an earlier release did not pay for its validation
-        (plain,) = experiment.contenders[ZERO_SHOT]
-        contenders = {**experiment.contenders, ZERO_SHOT: [dataclasses.replace(plain, validated=False)]}
-        experiment = dataclasses.replace(experiment, contenders=contenders)
+    experiment = _sparing_zero_shot(experiment, earlier.results, if_free)
     for note in () if engine.dry else notes:
         log.warning("%s", note)
     if if_free:
@@ -111,6 +108,15 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
             log.warning("%s", note)
     if not fresh.results.complete:
         engine.stop_unless_dry("Some calls of the evaluation got no reply. The results leave them out.")
+
+
+def _sparing_zero_shot(experiment: "Experiment", earlier: Results, if_free: Sequence["Trial"]) -> "Experiment":
+    """It is not validated twice, nor at all where a release that did not validate it has scored it."""
+    whole = (s for s in earlier.validation if s.complete and s.texts == len(experiment.validation))
+    if ZERO_SHOT not in {*(score.contender for score in whole), *(trial.method.name for trial in if_free)}:
+        return experiment
+    plain = [dataclasses.replace(one, validated=False) for one in experiment.contenders.get(ZERO_SHOT, ())]
+    return dataclasses.replace(experiment, contenders={**experiment.contenders, ZERO_SHOT: plain})
 
 
 def _keep(
@@ -172,11 +178,9 @@ async def prepare(
         cache=manifest.model.cache_folder,
         prompter=run.prompter,
         ask=ask,
-        training=lambda: run.instances("train"),
-        options=options,
-        seed=manifest.probing.seed,
-        engine=engine,
-        can=provider_for(manifest.model).can,
+        learning=Learning(
+            lambda: run.instances("train"), options, manifest.probing.seed, engine, provider_for(manifest.model).can
+        ),
     )
     entered = {}
     for method in dict.fromkeys(methods):

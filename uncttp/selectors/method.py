@@ -23,6 +23,17 @@ CustomSelector = Callable[[Sequence[Candidate], int, random.Random], Sequence[Ca
 
 
 @dataclass(frozen=True)
+class Learning:
+    """What the methods of `fit` need besides."""
+
+    training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
+    options: "EvaluationOptions"
+    seed: int
+    engine: Engine
+    can: Collection[str]  # what the model's provider can do
+
+
+@dataclass(frozen=True)
 class Materials:
     """What a method may use. It never sees the label of a validation or test text."""
 
@@ -35,12 +46,7 @@ class Materials:
     prompter: Prompter
     # Puts requests to the probed model, as a pass with this title, and gives their labels. Cache and cap apply.
     ask: Callable[[str, Sequence[Request]], Awaitable[list[str | None]]]
-    # For the methods that learn
-    training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
-    options: "EvaluationOptions"
-    seed: int
-    engine: Engine
-    can: Collection[str]  # what the model's provider can do
+    learning: Learning | None = None
 
 
 @dataclass(frozen=True)

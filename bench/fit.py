@@ -1,0 +1,116 @@
+"""What `uncttp fit` reaches with SmolLM2-360M on whole test sets, beside Unc-TTP's examples and the peers.
+
+Run it again to resume. Run `bench.fit_peers` first for SetFit's and DSPy's rows.
+"""
+
+import csv
+import json
+import random
+from collections import defaultdict
+
+import numpy as np
+from sklearn.linear_model import LogisticRegressionCV
+
+import uncttp
+from bench.common import TASKS, WORK, parser, read, show, smol, write
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.evaluation.results import Results
+from uncttp.files import read_json
+from uncttp.reports.fit_verdict import beats_majority, with_interval
+from uncttp.selectors.similarity import embed
+
+OUT = WORK / "fit"
+
+
+def fitted(name, data, **options):
+    options |= {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", "threads": given.threads}
+    uncttp.fit(data, out=OUT / name, progress=True, **options)
+    return read_json(OUT / name / "results.json", Results, newest=1)
+
+
+def on_its_test(name, task, **options):
+    preset = {"task": task} if task in TASKS else {}
+    return fitted(name, given.data / task / "train.csv", test=given.data / task / "test.csv", **preset, **options)
+
+
+def labels_of(name, method):
+    answers = map(json.loads, (OUT / name / "answers.jsonl").read_text().splitlines())
+    return [answer["answer"] for answer in answers if answer["method"] == method]
+
+
+def minilm(task):
+    """Logistic regression on the embeddings, with its regularisation chosen by cross-validation."""
+    (texts, labels), (queries, _) = (zip(*read(given.data / task / f"{s}.csv"), strict=True) for s in ("train", "test"))
+    train, test = (embed(some, EvaluationOptions().embedding_model, OUT / "cache") for some in (texts, queries))
+    return (
+        LogisticRegressionCV(Cs=[1, 3, 10, 30, 100], max_iter=1000, scoring="accuracy").fit(train, labels).predict(test)
+    )
+
+
+def mean_of(by_task):
+    """The mean over data sets of the mean over texts, and how far its 95% interval reaches."""
+    error = np.sqrt(sum(np.var(one, ddof=1) / len(one) for one in by_task)) / len(by_task)
+    return 100 * np.mean([np.mean(one) for one in by_task]), 196 * error
+
+
+def show_methods(results):
+    rows = [[r.method, with_interval(r.score), f"{r.tokens_per_text:.0f}", "+".join(r.inputs)] for r in results.methods]
+    show([f"chosen: {results.chosen}", results.metric, "tokens a text", "inputs"], rows)
+
+
+def paper():
+    right = defaultdict(list)
+    for task in TASKS:
+        show_methods(results := on_its_test(task, task))
+        on_its_test(f"{task}-ttp", task, methods="ttp-uncertain", sample=100)
+        said = {"fit": labels_of(task, results.chosen), "zero-shot": labels_of(task, "zero-shot")}
+        said |= {"ttp-uncertain": labels_of(f"{task}-ttp", "ttp-uncertain"), "MiniLM, logistic": minilm(task)}
+        said |= {path.stem.partition("-")[0]: json.loads(path.read_text()) for path in OUT.glob(f"*-{task}.json")}
+        for name, labels in said.items():
+            gold = [label for _, label in read(given.data / task / "test.csv")]
+            right[name].append(np.array([a == b for a, b in zip(labels, gold, strict=True)], float))
+    rows = []
+    for name, by_task in right.items():
+        if len(by_task) == len(TASKS):
+            lead, reach = mean_of([ours - theirs for ours, theirs in zip(right["fit"], by_task, strict=True)])
+            scores = ["{:.1f} ± {:.1f}".format(*mean_of(some)) for some in [*([one] for one in by_task), by_task]]
+            rows.append([name, *scores, f"{lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})"])
+    show(["", *TASKS, "mean", "lead of fit"], rows)
+
+
+def banking():
+    show_methods(on_its_test("banking", "banking", methods=given.banking_methods))
+
+
+def spam():
+    with (given.data / "raw" / "spam.csv").open(encoding="latin-1", newline="") as file:
+        rows = [(row["v2"], row["v1"]) for row in csv.DictReader(file)]
+    ham, unwanted = ([row for row in rows if row[1] == label] for label in ("ham", "spam"))
+    rows = ham + random.Random(0).sample(unwanted, round(len(ham) * 3 / 97))
+    show_methods(fitted("spam", write(OUT / "spam.csv", rows), metric="f1:spam"))
+    splits = json.loads((OUT / "spam" / "run.json").read_text())["data"]
+    show(["rows", "spam", *splits], [[len(rows), len(rows) - len(ham), *(split["rows"] for split in splits.values())]])
+
+
+def shuffled():
+    """The labels of the training and test texts are dealt out anew, so that there is nothing to learn."""
+    chosen = claimed = 0
+    for seed in range(20):
+        files = {}
+        for split in ("train", "test"):
+            texts, labels = zip(*read(given.data / "sarcasm" / f"{split}.csv"), strict=True)
+            files[split] = list(zip(texts, random.Random(f"{seed}{split}").sample(labels, len(labels)), strict=True))
+        methods = "majority,tfidf,embedding,zero-shot,hidden,stacked"  # new examples for each seed would take hours
+        results = fitted(f"shuffled/{seed}", files["train"], test=files["test"], task="sarcasm", methods=methods)
+        chosen, claimed = chosen + (results.chosen != "majority"), claimed + beats_majority(results)
+    show(["seeds", "another method chosen", "a gain over majority claimed"], [[20, chosen, claimed]])
+
+
+PARTS = {part.__name__: part for part in (paper, banking, spam, shuffled)}
+options = parser(__doc__)
+options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+options.add_argument("--threads", type=int)
+options.add_argument("--banking-methods", help="zero-shot on its 3,080 test texts takes an hour of a core")
+given = options.parse_args()
+for part in given.parts:
+    PARTS[part]()
