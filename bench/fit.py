@@ -9,7 +9,8 @@ import random
 from collections import defaultdict
 
 import numpy as np
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 
 import uncttp
 from bench.common import TASKS, WORK, parser, read, show, smol, write
@@ -42,9 +43,8 @@ def minilm(task):
     """Logistic regression on the embeddings, with its regularisation chosen by cross-validation."""
     (texts, labels), (queries, _) = (zip(*read(given.data / task / f"{s}.csv"), strict=True) for s in ("train", "test"))
     train, test = (embed(some, EvaluationOptions().embedding_model, OUT / "cache") for some in (texts, queries))
-    return (
-        LogisticRegressionCV(Cs=[1, 3, 10, 30, 100], max_iter=1000, scoring="accuracy").fit(train, labels).predict(test)
-    )
+    search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [1, 3, 10, 30, 100]})
+    return search.fit(train, labels).predict(test)
 
 
 def mean_of(by_task):

@@ -157,6 +157,12 @@ def test_other_options_keep_the_earlier_classifier_aside():
     assert [uncttp.Classifier.load(path).method for path in ("fit", "fit/earlier/fit-1")] == ["majority", "tfidf"]
 
 
+def test_a_finished_fit_needs_no_cache_and_a_fit_can_go_through_batches(provider):
+    done = uncttp.fit(tickets.worded(50), out="fit", model="openai:m", methods="zero-shot,stacked", batch=True)
+    assert done.summary["complete"] and done.summary["requests"] == 50
+    assert uncttp.resume("fit", cache="empty").summary["requests"] == 0 and list(uncttp.load("fit")) == list(done)
+
+
 def test_texts_that_the_model_rejects_count_against_it(serve):
     serve(tickets.knows, filtered="0-1")
     plain = by_method(uncttp.fit(tickets.coded(200), out="fit", model="openai:m", methods="zero-shot"))["zero-shot"]

@@ -71,6 +71,14 @@ def test_a_classifier_takes_lists_and_frames_and_keeps_their_order():
         classifier.predict("billing")
 
 
+def test_texts_of_several_columns_are_fitted_and_labelled_by_their_names():
+    rows = [{"subject": text, "body": "see above", "label": label} for text, label in tickets.worded(60)]
+    uncttp.fit(rows, out="fit", methods="tfidf", text_column=["subject", "body"])
+    new = [{"body": "hello", "subject": "my delivery"}]
+    assert uncttp.Classifier.load("fit").predict(new) == ["delivery"]
+    assert [(row["label"], row["subject"]) for row in uncttp.predict("fit", new)] == [("delivery", "my delivery")]
+
+
 def test_a_classifier_is_plain_data_that_can_be_moved_and_notices_damage():
     uncttp.fit(tickets.worded(60), out="fit", methods="tfidf")
     Path("moved").mkdir()

@@ -6,13 +6,14 @@ The others are asked about more and more of a bounded sample, for as long as the
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import Literal
 
 from uncttp.classifiers.entries import Entry
 from uncttp.classifiers.prompt import Case
 from uncttp.classifiers.questions import Questions
-from uncttp.classifiers.recipe import Input, Recipe
+from uncttp.classifiers.recipe import Input
 from uncttp.classifiers.study import Question, Study
 from uncttp.engine.dry import REPLY_TOKENS
 from uncttp.engine.engine import Engine
@@ -96,13 +97,11 @@ class Contest:
                 break
             await self._ask(f"{title}, to {size:,} texts", alive, size)
             if self.engine.dry:
-                latest, alive = (
-                    {one: self._unlearnt(one) for one in questions if one.cases},
-                    alive * (self.assume == "most"),
-                )
+                latest = {one: self._unlearnt(one) for one in alive}
+                alive = alive if self.assume == "most" else []
                 continue
             for one in alive:
-                latest[one] = await self.engine.reading(lambda one=one: self._entries(one))  # type: ignore[misc]
+                latest[one] = await self.engine.reading(partial(self._entries, one))
             alive = await in_thread(self._survivors, {one: latest[one] for one in alive}, size)
         self.entries += [entry for some in latest.values() for entry in some]
 
@@ -175,9 +174,8 @@ class Contest:
     def _unlearnt(self, question: Question) -> list[Entry]:
         """For a dry run, which needs only the requests of each entry."""
         asked, none = question.labeller, self.study.judge.gold[:0]
-        recipe: Callable[[], Recipe] = lambda: asked.recipe  # noqa: E731
         return [
-            Entry(method, question.name, ("answer",), none, Cost(None), asked.asker, recipe)
+            Entry(method, question.name, ("answer",), none, Cost(None), asked.asker, lambda: asked.recipe)
             for method in question.methods
         ]
 

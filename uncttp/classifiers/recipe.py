@@ -105,11 +105,11 @@ class Labeller:
 
     def label(self, texts: Sequence[Instance], replies: Sequence[Replies]) -> Labelled:
         recipe, prompter = self.recipe, self.asker.prompter
-        if recipe.is_learnt:
+        missing = troubles(replies)
+        if recipe.is_learnt and not missing.all():
             logits = np.tile(recipe.bias, (len(texts), 1))
             for kind, head in recipe.heads.items():
-                if (features := self.features(kind, texts, replies)).shape[1]:
-                    logits += head.scores(features)
+                logits += head.scores(self.features(kind, texts, replies))
             probabilities = np.asarray(special.softmax(logits, axis=1), np.float32)
             said = recipe.rule.decide(probabilities)
         else:
@@ -117,7 +117,7 @@ class Labeller:
             answers = (prompter.answer(one["answer"][0]) if "answer" in one else None for one in replies)
             said = np.array([index.get(answer or "", FAILED) for answer in answers], np.int16)
             probabilities = (said[:, None] == np.arange(len(index))).astype(np.float32)
-        said = np.where(missing := troubles(replies), missing, said)
+        said = np.where(missing, missing, said)
         probabilities[said < 0] = np.nan
         return Labelled(said, probabilities)
 

@@ -1,6 +1,6 @@
 """The content of results.json, and the best example set in it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -177,7 +177,7 @@ class Results(Struct, frozen=True, kw_only=True):
     threshold: float | None = None  # the probability from which the metric's label is given
     no_model: str | None = None  # the best method that makes no call
     beats_chance: bool | None = None  # whether the chosen method's test labels do better than in a random order
-    asked: str | None = None  # a hash of the options
+    options: dict[str, Any] | None = None  # that it was made with
 
     def result(self, method: str | None) -> MethodResult | None:
         return next((result for result in self.methods if result.method == method), None)

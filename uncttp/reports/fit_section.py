@@ -42,7 +42,7 @@ def _chart(results: Results, name: str, title: str) -> Figure:
             "low": result.score.low,
             "high": result.score.high,
         }
-        for result in results.methods
+        for result in sorted(results.methods, key=lambda result: result.method == results.chosen)  # drawn on top
         for asks in [fit_verdict.asks(result)]
         if result.score
     ]

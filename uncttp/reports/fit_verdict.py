@@ -70,6 +70,11 @@ def conclusions(results: Results) -> list[str]:
             "Its labels would score as well in a random order, so its lead over the commonest label is no gain."
         )
     lines += _worth_of_the_model(results, chosen)
+    validated = next((one.score for one in results.validation if one.chosen and one.method == chosen.method), None)
+    if validated and chosen.score and validated.low > chosen.score.high:
+        lines.append(
+            f"On held-out training texts it scored {with_interval(validated)}, so the test texts may be unlike them."
+        )
     if lost := chosen.rejected + chosen.failed:
         lines.append(f"It gave {lost:,} test text(s) no label, and they count as wrong.")
     return lines

@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Literal
 
+import msgspec
+from msgspec import Struct, UnsetType
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import MAY_EMBED, has_embeddings, to_fit
+from uncttp.classifiers.options import FitOptions
 from uncttp.data.overlap import shared
 from uncttp.data.task import Instance
 from uncttp.engine.credentials import hidden
@@ -18,7 +21,6 @@ from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import Results
-from uncttp.files import digest
 from uncttp.runs import probing
 from uncttp.runs.result_files import ResultFile
 from uncttp.runs.run import Run
@@ -34,13 +36,19 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
+class _Options(Struct):
+    evaluation: EvaluationOptions | None
+    fit: FitOptions | UnsetType
+
+
+def _options(run: Run) -> _Options:
+    return _Options(run.manifest.evaluation, run.manifest.fit)
+
+
 def is_finished(run: Run) -> bool:
-    """With the options that it has now."""
-    return bool(run.results and run.results.asked == _asked(run) and (run.path / "classifier.json").exists())
-
-
-def _asked(run: Run) -> str:
-    return digest((run.manifest.evaluation, run.manifest.fit, run.manifest.data["test"].fingerprint))
+    """With the options that it has now. One that a later release adds is read with its default."""
+    made_with = run.results and run.results.options and msgspec.convert(run.results.options, _Options)
+    return made_with == _options(run) and (run.path / "classifier.json").exists()
 
 
 async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most") -> None:
@@ -121,7 +129,7 @@ def _blank(run: Run, notes: list[str]) -> Results:
         validation=[],
         notes=notes,
         complete=True,
-        asked=_asked(run),
+        options=msgspec.to_builtins(_options(run)),
     )
 
 

@@ -17,15 +17,17 @@ from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
-from uncttp.files import read_lines, writing_lines
+from uncttp.files import read_lines, write_lines, writing_lines
 from uncttp.probing.summary import Summary, cut_off_in, probably_cut
 from uncttp.result import Result
 from uncttp.runs.labelling import CHUNK, Labelling
 from uncttp.runs.predictions import Prediction, PredictionFile, flat
 from uncttp.runs.spec import RunSpec
-from uncttp.threads import in_thread
+from uncttp.threads import in_thread, to_the_end
 
 log = logging.getLogger(__name__)
+
+_TOLD_EVERY = 50_000  # rows
 
 
 class _Line(Struct, frozen=True, array_like=True, gc=False):
@@ -69,10 +71,11 @@ async def predict(spec: RunSpec, stored: Path, out: Path | None, invocation: Inv
     def requests() -> Iterator[Request]:
         return (request for case in texts.cases() for request in labeller.requests(case).values())
 
-    def keep(engine: Engine) -> Result:
-        return _keep(_predictions(labelling, engine, texts, summary), summary, Path(scratch) / "made", texts, file)
+    def write(engine: Engine) -> None:
+        write_lines(made, _predictions(labelling, engine, texts, summary))
 
     with tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True) as scratch:
+        made = Path(scratch) / "predictions"
         texts = await in_thread(_Texts, labelling, spec, files, Path(scratch) / "texts")
         if file:
             await in_thread(file.count_labels, texts.columns)
@@ -87,7 +90,9 @@ async def predict(spec: RunSpec, stored: Path, out: Path | None, invocation: Inv
                 finally:
                     if not engine.dry:
                         summary = Summary(**total([engine.meter]))
-                        result = await engine.reading(lambda: keep(engine))
+                        # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
+                        await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
+                        result = await to_the_end(_keep, summary, made, texts, file)
             if engine.dry:
                 return Result(None, {"dry_run": True, "instances": texts.count} | invocation.estimate())
             if summary.errors:
@@ -106,7 +111,9 @@ def _predictions(labelling: Labelling, engine: Engine, texts: _Texts, summary: S
         for chunk in labelling.labelled(engine if recipe.asks else None, texts.cases())
         for answer in zip(chunk.replies, chunk.labelled.said.tolist(), chunk.labelled.probabilities, strict=True)
     )
-    for row in texts.rows():
+    for done, row in enumerate(texts.rows()):
+        if done and not done % _TOLD_EVERY:
+            log.info("Labelled %s of %s rows.", f"{done:,}", f"{texts.count:,}")
         text = row.instance
         if row.problem:
             yield Prediction(text.id, text.text, None, None, row.problem, None, None, True, row.cells)
@@ -118,15 +125,11 @@ def _predictions(labelling: Labelling, engine: Engine, texts: _Texts, summary: S
         yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, not label, row.cells)
 
 
-def _keep(
-    rows: Iterator[Prediction], summary: Summary, spool: Path, texts: _Texts, file: PredictionFile | None
-) -> Result:
-    write: Callable[[Prediction], Prediction]
-    with writing_lines(spool) as write:
-        for row in rows:
-            summary.count(write(row))
+def _keep(summary: Summary, made: Path, texts: _Texts, file: PredictionFile | None) -> Result:
+    for row in read_lines(made, Prediction):
+        summary.count(row)
     labels = summary.instances - summary.errors - summary.rejected - summary.failed
-    if file and file.replace(spool, texts.columns, labels, complete=not summary.errors):
+    if file and file.replace(made, texts.columns, labels, complete=not summary.errors):
         return Result(file.path, msgspec.to_builtins(summary), file.rows)
-    kept = list(flat(spool, texts.columns))
+    kept = list(flat(made, texts.columns))
     return Result(None, msgspec.to_builtins(summary), lambda: kept)

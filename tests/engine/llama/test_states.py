@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+import uncttp
 from tests.engine.llama.test_decoding import answers, ask
+from tests.helpers import pairs
 from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.decoder import Decoder
 from uncttp.engine.providers.llama.model import Model
@@ -53,3 +55,11 @@ def test_states_are_those_that_transformers_gives(gguf):
         for part, layer in zip(np.split(ours, 2), (layers[15], layers[30]), strict=True):
             theirs = layer[0, -1].detach().numpy()
             assert np.linalg.norm(part - theirs) < 0.03 * np.linalg.norm(theirs)
+
+
+def test_evaluate_learns_from_a_local_models_states_and_probabilities(tiny, probe):
+    run = probe(pairs(12), model=f"llama:{tiny['llama']}", samples=0, max_tokens=2)
+    splits = {"validation": pairs(4, "held"), "test": pairs(4, "new")}
+    assert uncttp.evaluate(run, **splits, methods="hidden,calibrated", seeds=1, dry_run=True).summary["requests"]
+    results = list(uncttp.evaluate(run, **splits, methods="hidden,calibrated", seeds=1))
+    assert [(row["answered"], row["failed"], row["tokens_per_text"] > 50) for row in results] == [([4], 0, True)] * 2
