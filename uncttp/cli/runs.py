@@ -77,7 +77,7 @@ def evaluate(
 def _show_evaluation(result: uncttp.Result) -> None:
     """With the model's earlier results too."""
     if result.evaluation.summary["methods"]:
-        terminal.show_results(msgspec.convert(result.evaluation.summary, Results))
+        terminal.show_results(msgspec.convert(result.evaluation.summary, Results, str_keys=True))
     terminal.show_spending(result.summary)
 
 

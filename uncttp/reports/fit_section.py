@@ -46,7 +46,7 @@ def _chart(results: Results, name: str, title: str) -> Figure:
         for asks in [fit_verdict.asks(result)]
         if result.score
     ]
-    bottom, dearest = min(0.95, *(point["low"] for point in points)) // 0.05 * 0.05, max(p["cost"] for p in points) or 1
+    bottom, dearest = min(0.95, *(point["low"] for point in points)) // 0.05 * 0.05, max(p["cost"] for p in points) or 100
     _place_names(points, _LINE * (1 - bottom) / _HEIGHT, 0.3 * dearest)
     y = alt.Scale(domain=[bottom, 1], nice=False)
     base = alt.Chart({"values": points}, width=_WIDTH, height=_HEIGHT).encode(

@@ -50,7 +50,8 @@ def _probes(run: Run) -> Iterable[dict[str, Any]]:
 
 
 def _plain(results: Results | None) -> dict[str, Any]:
-    return msgspec.to_builtins(results) or {"complete": False, "methods": []}
+    """As results.json has them, with lists for tuples and strings for keys."""
+    return msgspec.json.decode(msgspec.json.encode(results)) or {"complete": False, "methods": []}
 
 
 def _evaluations(run: Run) -> dict[str, Any]:
