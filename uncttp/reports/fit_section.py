@@ -46,8 +46,11 @@ def _chart(results: Results, name: str, title: str) -> Figure:
         for asks in [fit_verdict.asks(result)]
         if result.score
     ]
-    bottom, dearest = min(0.95, *(point["low"] for point in points)) // 0.05 * 0.05, max(p["cost"] for p in points) or 100
-    _place_names(points, _LINE * (1 - bottom) / _HEIGHT, 0.3 * dearest)
+    bottom, dearest = (
+        min(0.95, *(point["low"] for point in points)) // 0.05 * 0.05,
+        max(p["cost"] for p in points) or 100,
+    )
+    _place_names(points, bottom, _LINE * (1 - bottom) / _HEIGHT, 0.3 * dearest)
     y = alt.Scale(domain=[bottom, 1], nice=False)
     base = alt.Chart({"values": points}, width=_WIDTH, height=_HEIGHT).encode(
         alt.X("cost:Q", title="dollars for 1,000 texts" if priced else "prompt tokens for a text")
@@ -65,10 +68,15 @@ def _chart(results: Results, name: str, title: str) -> Figure:
     return Figure(name, f"Quality against cost: {title}", caption, [alt.LayerChart(layer=layers)])
 
 
-def _place_names(points: Sequence[dict[str, Any]], height: float, width: float) -> None:
-    """Each name goes beside its point, or below the names that would cover it."""
-    placed: list[dict[str, Any]] = []
-    for point in sorted(points, key=lambda point: -point["score"]):
-        above = [other["named_at"] - height for other in placed if abs(other["cost"] - point["cost"]) < width]
-        point["named_at"] = min([point["score"], *above])
-        placed.append(point)
+def _place_names(points: Sequence[dict[str, Any]], bottom: float, height: float, width: float) -> None:
+    """Each name goes beside its point, or below the names that would cover it, but never below the axis."""
+    ranked = sorted(points, key=lambda point: -point["score"])
+
+    def near(point: dict[str, Any], others: Sequence[dict[str, Any]]) -> list[float]:
+        return [other["named_at"] for other in others if abs(other["cost"] - point["cost"]) < width]
+
+    for at, point in enumerate(ranked):
+        point["named_at"] = min([point["score"], *(above - height for above in near(point, ranked[:at]))])
+    for at, point in reversed(list(enumerate(ranked))):
+        floor = max([bottom + height / 2, *(below + height for below in near(point, ranked[at + 1 :]))])
+        point["named_at"] = max(point["named_at"], floor)

@@ -1,8 +1,7 @@
 """A fit's results as plain cells."""
 
 from uncttp.evaluation.results import Difference, MethodResult, Results, Score
-from uncttp.reports.console import dollars
-from uncttp.reports.fit_verdict import metric_name, with_interval
+from uncttp.reports.fit_verdict import cost_per_1000, metric_name, with_interval
 from uncttp.reports.verdict import in_words, percent
 from uncttp.tables import NO_VALUE, Table
 
@@ -11,7 +10,7 @@ _MOST_CONFUSIONS = 50
 
 def cost_cells(score: Score) -> list[str]:
     tokens = NO_VALUE if score.tokens_per_text is None else f"{score.tokens_per_text:,.0f}"
-    return [tokens, NO_VALUE if score.cost_per_1000 is None else dollars(score.cost_per_1000)]
+    return [tokens, cost_per_1000(score)]
 
 
 def _name(result: MethodResult, results: Results) -> str:

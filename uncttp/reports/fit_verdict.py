@@ -1,8 +1,9 @@
 """What a fit found, in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, Difference, Estimate, MethodResult, Results
+from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, Difference, Estimate, MethodResult, Results, Score
 from uncttp.reports.console import dollars
 from uncttp.reports.verdict import in_words, is_clear, percent
+from uncttp.tables import NO_VALUE
 
 _INPUTS = {
     "tfidf": "the text's words",
@@ -26,6 +27,10 @@ def metric_name(results: Results) -> str:
 
 def with_interval(score: Estimate | None) -> str:
     return f"{percent(score.value)} ({percent(score.low)} to {percent(score.high)})" if score else ""
+
+
+def cost_per_1000(score: Score) -> str:
+    return NO_VALUE if score.cost_per_1000 is None else dollars(float(f"{score.cost_per_1000:.3g}"))
 
 
 def asks(result: MethodResult) -> bool:
@@ -95,7 +100,7 @@ def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
             "The language model adds nothing here: no method that calls it did clearly better on validation. "
             "This one makes no call."
         ]
-    price = f", and {dollars(chosen.cost_per_1000)} for 1,000" if chosen.cost_per_1000 else ""
+    price = f", and {cost_per_1000(chosen)} for 1,000" if chosen.cost_per_1000 else ""
     lines = [f"It takes {chosen.tokens_per_text or 0:,.0f} prompt tokens for a text{price}."]
     if (gain := chosen.vs_no_model) and results.no_model != MAJORITY:
         lines.append(f"Against {results.no_model}, the best method with no model call. {in_words(gain).capitalize()}.")
