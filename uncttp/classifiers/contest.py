@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _FIRST_PLAIN, _FIRST_WITH_EXAMPLES = 300, 40  # texts; a head needs more than a prompt does to show its worth
 _GROWTH = 2.5
 _FROM_MORE_TEXTS = 0.05  # what a head may yet gain by learning from the rest of the sample
-_MOST_FROM_CHOOSING = 0.1  # twice the most that the paper's examples gain over random ones
+_MOST_FROM_CHOOSING = 0.1  # five times what the paper's examples gain over random ones on average
 
 
 @dataclass
@@ -69,8 +69,8 @@ class Contest:
             await self._race("with uncertain examples", sets, _FIRST_WITH_EXAMPLES)
         else:
             self.notes.append(
-                "ttp-uncertain was not searched: random examples are further behind than a better choice of examples "
-                f"has been seen to make up. To score it all the same, name it in {option('methods')}."
+                "ttp-uncertain was not searched: random examples are so far behind that a better choice of examples "
+                f"is unlikely to win. To score it all the same, name it in {option('methods')}."
             )
 
     def of(self, method: str) -> list[Entry]:
