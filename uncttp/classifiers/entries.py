@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 
 from uncttp.classifiers.prompt import Asker
 from uncttp.classifiers.recipe import Input, Recipe
+from uncttp.evaluation import race
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.metrics import Codes, Metric
-from uncttp.evaluation.results import LEVEL
+from uncttp.evaluation.results import LEVEL, reads_the_model
 from uncttp.selectors.pool import Selection
 
 _NOISE = 1.0  # standard errors by which the winner may trail the best
-_HOPE = 1.8  # standard errors by which an entry may yet improve
-_NEGLIGIBLE = 0.01  # a lead that is not worth more calls
 
 
 @dataclass(eq=False)
@@ -31,7 +30,7 @@ class Entry:
 
     @property
     def asks(self) -> bool:
-        return "hidden" in self.inputs or "answer" in self.inputs
+        return reads_the_model(self.inputs)
 
     @property
     def dearness(self) -> tuple[float, ...]:
@@ -75,9 +74,9 @@ class Judge:
             return True
         rival = self.best([entry, *rivals])
         lead, error = self.metric.lead(self.gold, entry.said, rival.said)
-        needed = 0.0 if entry.dearness < rival.dearness else _NEGLIGIBLE
+        needed = 0.0 if entry.dearness < rival.dearness else race.NEGLIGIBLE
         room = 1 - self.metric.of(self.gold[: len(rival.said)], rival.said)  # as far as all the rival's texts show
-        return rival is entry or min(lead + slack + _HOPE * error, room) >= needed
+        return rival is entry or min(lead + slack + race.CONFIDENCE * error, room) >= needed
 
     def is_better_than_nothing(self, entry: Entry, majority: Entry) -> bool:
         gain = self.metric.compare(self.gold[: len(entry.said)], entry.said, majority.said)

@@ -1,6 +1,5 @@
 """The table of methods that `fit` compares, and which of them a model can have. `evaluate` takes them by name too."""
 
-import logging
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from importlib.util import find_spec
@@ -12,8 +11,6 @@ from uncttp.messages import option
 from uncttp.selectors import methods as selectors
 from uncttp.selectors.method import Contender, CustomSelector, Materials, Method
 from uncttp.threads import in_thread
-
-log = logging.getLogger(__name__)
 
 # What each needs. They are tried in about this order, the cheapest first.
 FITTED = {

@@ -28,7 +28,7 @@ class CutOffs:
 
     def note(self, replies: Iterable[Reply]) -> None:
         for reply in replies:
-            if self._reader and reply.answered and reply.state is None:
+            if self._reader and reply.is_text:
                 lost = reply.cut_off and not self._reader(reply)
                 self._recent.append(("thinking" if still_thinking(reply.text) else "talking") if lost else "")
                 self._counts[self._recent[-1]] += 1

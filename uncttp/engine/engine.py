@@ -110,7 +110,7 @@ class Engine:
             except (msgspec.DecodeError, TypeError) as error:
                 raise Stopped("The cache holds a damaged reply. `uncttp cache prune` removes it.") from error
             if reader:
-                self._unreadable += [key for key, reply in replies.items() if _is_words(reply) and not reader(reply)]
+                self._unreadable += [key for key, reply in replies.items() if reply.is_text and not reader(reply)]
                 if len(self._unreadable) >= _MARKS_A_WRITE:
                     self._mark()
             for item, named in zip(some, wanted, strict=True):
@@ -142,10 +142,6 @@ class Engine:
         """For replies that are missing, as all new ones are in a dry run."""
         if not self.dry:
             raise Stopped(reason)
-
-
-def _is_words(reply: Reply) -> bool:
-    return reply.answered and reply.state is None
 
 
 def trouble(replies: Replies) -> tuple[str | None, str | None]:

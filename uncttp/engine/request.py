@@ -66,6 +66,11 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.rejected is None and self.error is None
 
     @property
+    def is_text(self) -> bool:
+        """Whether a label can be looked for in it, as it cannot in a hidden state."""
+        return self.answered and self.state is None
+
+    @property
     def cut_off(self) -> bool:
         return self.finish == "length"
 

@@ -8,8 +8,8 @@ from uncttp.evaluation.statistics import Correct
 
 _FIRST_SLICE = 40
 _GROWTH = 1.5
-_CONFIDENCE = 1.8  # standard errors
-_NEGLIGIBLE = 0.01  # a lead in accuracy that is not worth more calls
+CONFIDENCE = 1.8  # standard errors
+NEGLIGIBLE = 0.01  # a lead in accuracy that is not worth more calls
 
 
 def slices(texts: int) -> Iterator[int]:
@@ -44,6 +44,6 @@ def survivors(scores: Mapping[str, Correct]) -> list[str]:
             kept.append(name)
             continue
         error = np.sqrt(paired.var(ddof=1) / len(paired) + 1 / len(paired) ** 2)
-        if paired.mean() + _CONFIDENCE * error > _NEGLIGIBLE:
+        if paired.mean() + CONFIDENCE * error > NEGLIGIBLE:
             kept.append(name)
     return kept

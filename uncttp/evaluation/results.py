@@ -20,6 +20,11 @@ RETRIEVING = ("bm25", "similarity", "nearest")  # each text has examples of its 
 Key = tuple[str, int]  # the name of a method or a contender, and the shots
 
 
+def reads_the_model(inputs: tuple[str, ...]) -> bool:
+    """Whether a classifier with these inputs makes a call for each text."""
+    return "hidden" in inputs or "answer" in inputs
+
+
 class Difference(Struct, frozen=True):
     """In accuracy. With one seed, the chance in drawing examples is unknown, and so are all but `diff`."""
 
@@ -132,9 +137,7 @@ class ValidationResult(Score, frozen=True, kw_only=True):
     chosen: bool
     method: str | None = None  # in a fit
     dropped: bool = False  # in a fit: it could no longer win
-    by_texts: dict[int, float] = field(
-        default_factory=dict
-    )  # zero-shot's accuracy on each slice that a race may end at
+    by_texts: dict[int, float] = field(default_factory=dict)  # zero-shot's accuracy on each slice of a race
 
     def on_first(self, texts: int) -> float:
         return self.by_texts.get(texts, self.mean)

@@ -1,6 +1,15 @@
 """What a fit found, in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, Difference, Estimate, MethodResult, Results, Score
+from uncttp.evaluation.results import (
+    MAJORITY,
+    ZERO_SHOT,
+    Difference,
+    Estimate,
+    MethodResult,
+    Results,
+    Score,
+    reads_the_model,
+)
 from uncttp.reports.console import dollars
 from uncttp.reports.verdict import in_words, is_clear, percent
 from uncttp.tables import NO_VALUE
@@ -34,7 +43,7 @@ def cost_per_1000(score: Score) -> str:
 
 
 def asks(result: MethodResult) -> bool:
-    return "hidden" in result.inputs or "answer" in result.inputs
+    return reads_the_model(result.inputs)
 
 
 def _is_gain(difference: Difference | None) -> bool:

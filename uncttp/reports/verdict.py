@@ -55,7 +55,7 @@ def conclusions(results: Results) -> list[str]:
         f"test accuracy. {in_words(gain).capitalize()}{p}."
     ]
     if topped_up := sum(result.topped_up):
-        lines.append(f"{topped_up:,} {random_share(result)}.".replace(" examples ", " uncertain examples "))
+        lines.append(f"{topped_up:,} {random_share(result, 'uncertain examples')}.")
     if control := result.vs_random_best:
         lines.append(f"Against random ones that were also chosen on validation. {in_words(control).capitalize()}.")
     if gain.texts_needed and not is_clear(gain):
@@ -67,11 +67,11 @@ def conclusions(results: Results) -> list[str]:
     return lines
 
 
-def random_share(score: Score) -> str:
+def random_share(score: Score, called: str = "examples") -> str:
     """It follows the number of examples that were topped up."""
     examples = sum(map(len, score.examples))
     share = sum(score.topped_up) / max(examples, 1)
-    return f"of the {examples:,} examples ({share:.0%}) are random, because their category had too few texts"
+    return f"of the {examples:,} {called} ({share:.0%}) are random, because their category had too few texts"
 
 
 def advice(results: Results) -> list[str]:

@@ -15,9 +15,9 @@ from uncttp.data.task import Instance
 from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
 from uncttp.files import write_lines
-from uncttp.messages import option
 from uncttp.runs import create
 from uncttp.runs.manifest import Manifest
+from uncttp.runs.models import require_price
 from uncttp.runs.run import split_file
 from uncttp.runs.spec import RunSpec
 
@@ -33,11 +33,8 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     to_fit(spec.evaluation.methods, model)
     provider = provider_for(model)
     manifest = create.draft(replace(spec, model=model, probing=replace(spec.probing, samples=0, limit=None)), folder)
-    if spec.fit.max_price is not None and provider.price() is None:
-        raise InputError(
-            f"{option('max_price')} needs a price, and none is known for {model.name}. "
-            f"Give {option('price', 'IN,OUT')}, in dollars for a million tokens."
-        )
+    if spec.fit.max_price is not None:
+        require_price(provider, "max_price")
     if (rows := manifest.data["train"].rows) > MAX_ROWS:
         raise InputError(
             f"fit holds its texts in memory, and takes {MAX_ROWS:,} rows. Give it a sample of these {rows:,}."

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from uncttp.engine.credentials import hidden, stands_for
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import MODEL_FORMS, provider_for
+from uncttp.engine.providers import MODEL_FORMS, Provider, provider_for
 from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.probing.options import AnswerOptions
@@ -30,12 +30,17 @@ def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = F
             raise InputError(refusal)
     if not provider.remote and (options.extra_body or options.header):
         raise InputError(f"{option('extra_body' if options.extra_body else 'header')} is for APIs.")
-    if (options.price or options.max_cost is not None) and provider.price() is None:
+    if options.price or options.max_cost is not None:
+        require_price(provider, "max_cost")
+    return provider.settled()
+
+
+def require_price(provider: Provider, for_option: str) -> None:
+    if provider.price() is None:
         raise InputError(
-            f"{option('max_cost')} needs a price, and none is known for {options.name}. "
+            f"{option(for_option)} needs a price, and none is known for {provider.options.name}. "
             f"Give {option('price', 'IN,OUT')}, in dollars for a million tokens."
         )
-    return provider.settled()
 
 
 def reconfigured(manifest: Manifest, options: ModelOptions) -> Manifest:
