@@ -26,11 +26,14 @@ tokens = list(map(Chat(model).tokens, messages))
 ours = {prompt: logits.copy() for _, prompt, logits in Context(model, 4096, 1, 512).prefill(tokens)}
 
 tokenizer = AutoTokenizer.from_pretrained(given.repo)
+tokenizer.chat_template = tokenizer.chat_template.replace('strftime_now("%d %B %Y")', '"26 July 2024"')  # as in ours
 reference = AutoModelForCausalLM.from_pretrained(given.repo, dtype=torch.float32)
 rows = []
 for (message,), prompt in zip(messages, tokens, strict=True):
     turn = [{"role": "user", "content": message.content}]
-    ids = tokenizer.apply_chat_template(turn, add_generation_prompt=True, return_dict=True, return_tensors="pt")
+    ids = tokenizer.apply_chat_template(
+        turn, add_generation_prompt=True, return_dict=True, return_tensors="pt", enable_thinking=False
+    )
     with torch.no_grad():
         theirs = reference(**ids, logits_to_keep=1).logits[0, -1].numpy()
     same_tokens = tuple(ids["input_ids"][0].tolist()) == prompt

@@ -1,4 +1,4 @@
-"""Safetensors to a BF16 GGUF, without torch, for Llama-architecture models with SmolLM's tokenizer."""
+"""Safetensors to a BF16 GGUF, without torch, for SmolLM3 and for Llama models with SmolLM2's tokenizer."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from uncttp.errors import InputError
 
 _BF16 = gguf.GGMLQuantizationType.BF16
+# For each architecture: the steps that split a text before it is tokenized, and llama.cpp's name for them.
+_SPLITTERS = {"llama": (["Digits", "ByteLevel"], "smollm"), "smollm3": (["Split", "ByteLevel"], "llama-bpe")}
+_WITHOUT_POSITIONS = 4  # llama.cpp takes every fourth layer of SmolLM3 to have none, whatever the file says
 
 
 def _load(path: Path) -> Any:
@@ -22,12 +25,17 @@ def check_convertible(repo: str, folder: Path) -> None:
     """Refuse what would convert without an error and then answer wrongly."""
     config = _load(folder / "config.json")
     splitters = (_load(folder / "tokenizer.json").get("pre_tokenizer") or {}).get("pretokenizers", [])
-    if config.get("model_type") != "llama":
-        reason = f"its architecture is {config.get('model_type', 'unknown')}, not Llama"
-    elif [splitter["type"] for splitter in splitters] != ["Digits", "ByteLevel"]:
+    kind, rotated = config.get("model_type", "unknown"), config.get("no_rope_layers") or ()
+    if kind not in _SPLITTERS:
+        reason = f"its architecture is {kind}, not Llama or SmolLM3"
+    elif [splitter["type"] for splitter in splitters] != _SPLITTERS[kind][0]:
         reason = "its tokenizer is not of SmolLM's kind"
     elif config.get("rope_scaling") or config.get("attention_bias") or config.get("mlp_bias"):
         reason = "it uses scaled positions or biases"
+    elif config.get("use_sliding_window") or any(
+        bool(one) != bool(layer % _WITHOUT_POSITIONS) for layer, one in enumerate(rotated, 1)
+    ):
+        reason = "its layers are not laid out as SmolLM3's are"
     else:
         return
     raise InputError(
@@ -38,7 +46,7 @@ def check_convertible(repo: str, folder: Path) -> None:
 
 def convert(source: Path, target: Path) -> None:
     config = _load(source / "config.json")
-    writer = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    writer = gguf.GGUFWriter(target, config["model_type"], use_temp_file=True)
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_BF16)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -73,13 +81,20 @@ def convert(source: Path, target: Path) -> None:
 def add_tokenizer(writer: gguf.GGUFWriter, source: Path) -> None:
     tokenizer = _load(source / "tokenizer.json")
     ids = tokenizer["model"]["vocab"] | {added["content"]: added["id"] for added in tokenizer["added_tokens"]}
-    special = {added["content"] for added in tokenizer["added_tokens"] if added["special"]}
+    kind = _load(source / "config.json")["model_type"]
+    types = {
+        added["content"]: gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+        for added in tokenizer["added_tokens"]
+    }
     tokens = sorted(ids, key=ids.get)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(_SPLITTERS[kind][1])
     writer.add_token_list(tokens)
-    writer.add_token_types([gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens])
-    gguf.SpecialVocab(source, load_merges=True).add_to_gguf(writer, quiet=True)
+    writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in tokens])
+    vocabulary = gguf.SpecialVocab(source, load_merges=True)
+    if kind == "smollm3":  # llama.cpp would begin each prompt as Llama 3 does, whose tokenizer this is
+        vocabulary.add_special_token["bos"] = False
+    vocabulary.add_to_gguf(writer, quiet=True)
 
 
 def _floats(data: NDArray[np.uint8], dtype: str) -> NDArray[np.float32]:

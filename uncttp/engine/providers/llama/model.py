@@ -25,14 +25,19 @@ def _keep_errors(level: int, text: bytes, _: object) -> None:
 _log = llama.llama_log_callback(_keep_errors)  # must outlive every call into the library
 
 
+def start() -> None:
+    """Ready the library, and keep it from printing."""
+    llama.llama_log_set(_log, None)
+    llama.llama_backend_init()
+
+
 def last_errors() -> str:
     return "; ".join(_recent_errors)
 
 
 class Model:
     def __init__(self, path: Path, *, use_gpu: bool = True, vocab_only: bool = False) -> None:
-        llama.llama_log_set(_log, None)
-        llama.llama_backend_init()
+        start()
         self.on_gpu: bool = use_gpu and llama.llama_supports_gpu_offload()
         parameters = llama.llama_model_default_params()
         parameters.n_gpu_layers = -1 if self.on_gpu else 0
