@@ -12,26 +12,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
-import uncttp
-from bench.common import TASKS, WORK, parser, read, show, smol, write
+from bench.common import TASKS, parser, read, show, write
+from bench.fits import OUT, fitted, on_its_test
 from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import Results
-from uncttp.files import read_json
 from uncttp.reports.fit_verdict import beats_majority, with_interval
 from uncttp.selectors.similarity import embed
-
-OUT = WORK / "fit"
-
-
-def fitted(name, data, **options):
-    options |= {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", "threads": given.threads}
-    uncttp.fit(data, out=OUT / name, progress=True, **options)
-    return read_json(OUT / name / "results.json", Results, newest=1)
-
-
-def on_its_test(name, task, **options):
-    preset = {"task": task} if task in TASKS else {}
-    return fitted(name, given.data / task / "train.csv", test=given.data / task / "test.csv", **preset, **options)
 
 
 def labels_of(name, method):
@@ -54,17 +39,23 @@ def mean_of(by_task):
 
 
 def show_methods(results):
-    rows = [[r.method, with_interval(r.score), f"{r.tokens_per_text:.0f}", "+".join(r.inputs)] for r in results.methods]
-    show([f"chosen: {results.chosen}", results.metric, "tokens a text", "inputs"], rows)
+    rows = [
+        [r.method, with_interval(r.score), f"{r.tokens_per_text:.0f}", f"{r.share_asked:.1%}"] for r in results.methods
+    ]
+    show([f"chosen: {results.chosen}", results.metric, "tokens a text", "texts asked"], rows)
+    print(f"Expected calibration error: {results.reliability.ece:.3f}")
 
 
 def paper():
     right = defaultdict(list)
     for task in TASKS:
-        show_methods(results := on_its_test(task, task))
-        on_its_test(f"{task}-ttp", task, methods="ttp-uncertain", sample=100)
+        show_methods(results := on_its_test(given.data, task, task))
+        on_its_test(given.data, f"{task}-ttp", task, methods="ttp-uncertain", sample=100)
+        on_its_test(given.data, f"{task}-random", task, methods="random", sample=100)
         said = {"fit": labels_of(task, results.chosen), "zero-shot": labels_of(task, "zero-shot")}
-        said |= {"ttp-uncertain": labels_of(f"{task}-ttp", "ttp-uncertain"), "MiniLM, logistic": minilm(task)}
+        said |= {"random": labels_of(f"{task}-random", "random"), "MiniLM, logistic": minilm(task)}
+        said |= {"ttp-uncertain": labels_of(f"{task}-ttp", "ttp-uncertain")}
+        said |= {method: labels_of(task, method) for method in ("stacked", "cascade")}
         said |= {path.stem.partition("-")[0]: json.loads(path.read_text()) for path in OUT.glob(f"*-{task}.json")}
         for name, labels in said.items():
             gold = [label for _, label in read(given.data / task / "test.csv")]
@@ -76,10 +67,13 @@ def paper():
             scores = ["{:.1f} ± {:.1f}".format(*mean_of(some)) for some in [*([one] for one in by_task), by_task]]
             rows.append([name, *scores, f"{lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})"])
     show(["", *TASKS, "mean", "lead of fit"], rows)
+    for method, other in (("ttp-uncertain", "random"), ("ttp-uncertain", "zero-shot"), ("cascade", "stacked")):
+        lead, reach = mean_of([ours - theirs for ours, theirs in zip(right[method], right[other], strict=True)])
+        print(f"{method} against {other}: {lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})")
 
 
 def banking():
-    show_methods(on_its_test("banking", "banking", methods=given.banking_methods))
+    show_methods(on_its_test(given.data, "banking", "banking", methods=given.banking_methods))
 
 
 def spam():
@@ -109,7 +103,6 @@ def shuffled():
 PARTS = {part.__name__: part for part in (paper, banking, spam, shuffled)}
 options = parser(__doc__)
 options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-options.add_argument("--threads", type=int)
 options.add_argument("--banking-methods", help="zero-shot on its 3,080 test texts takes an hour of a core")
 given = options.parse_args()
 for part in given.parts:

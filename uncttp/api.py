@@ -21,14 +21,12 @@ from uncttp.keywords import (
     RunKeywords,
     StrPath,
 )
-from uncttp.probing.audit import AUDIT
 from uncttp.reports.progress import Progress
 from uncttp.result import Result
 from uncttp.runs import grid, loading, plans
 from uncttp.runs import merge as merging
 from uncttp.runs.examples import EXAMPLES
 from uncttp.runs.pipeline import carry_out
-from uncttp.runs.ranking import read_audit
 from uncttp.runs.run import Run
 from uncttp.runs.spec import RunSpec
 from uncttp.selectors.method import CustomSelector
@@ -91,7 +89,7 @@ async def aprobe(
     flags of `uncttp probe`. Raises `InputError` before anything is paid for, and `Stopped` after.
     """
     spec, invocation = _start("probe", options, client, progress)
-    plan = partial(plans.to_probe, spec.on(train=data), as_path(out) if out else None)
+    plan = partial(plans.to_probe, spec.on(train=data), _path(out))
     return await carry_out(plan, invocation, loading.probed)
 
 
@@ -129,6 +127,7 @@ async def apredict(
     data: Source,
     *,
     out: StrPath | None = None,
+    to_label: StrPath | None = None,
     client: "AsyncOpenAI | None" = None,
     progress: bool = False,
     **options: Unpack[PredictKeywords],
@@ -137,12 +136,13 @@ async def apredict(
 
     `data` may also be a list of `Path`s. The rows are kept in memory, unless `out` names a .csv or .jsonl file.
     The model is the stored one unless another is given. A remote server never is, lest a file steer your key.
+    `to_label` names a .csv file for the texts that are most worth labelling, in order.
     """
     await in_thread(__import__, "uncttp.runs.predict")  # numpy is slow to import, and a probe needs none
     from uncttp.runs import predict as predicting
 
     spec, invocation = _start("predict", options, client, progress)
-    return await predicting.predict(spec.on(texts=data), as_path(examples), as_path(out) if out else None, invocation)
+    return await predicting.predict(spec.on(texts=data), as_path(examples), _path(out), _path(to_label), invocation)
 
 
 run, probe, resume = blocking(arun), blocking(aprobe), blocking(aresume)
@@ -177,13 +177,23 @@ def report(*runs: StrPath | Iterable[StrPath], export: StrPath | None = None) ->
     """Write report.html in the first folder, and return its path. `export` is a folder for tables and figures."""
     folders = _paths(runs)
     first, *others = (one for folder in folders for one in grid.runs_in(folder).values())
-    return first.report(folders[0], others, as_path(export) if export else None)
+    return first.report(folders[0], others, _path(export))
 
 
-def audit(run: StrPath, *, out: StrPath | None = None) -> Result:
-    """Rank the texts whose label is most likely wrong, by default in audit.csv in the run's folder."""
-    path = as_path(out) if out else as_path(run) / AUDIT
-    return Result(path, {"suspects": Run.open(as_path(run)).audit(path)}, partial(read_audit, path))
+def audit(
+    run: StrPath, *, out: StrPath | None = None, apply: StrPath | None = None, encoding: str | None = None
+) -> Result:
+    """Rank the labelled rows by how likely their label is wrong, by default in audit.csv in the run's folder.
+
+    With `apply`, such a list with its decisions filled in, write a corrected copy of the data to `out` instead.
+    The rows are then the changes. `encoding` is that of the list, if it is not UTF-8.
+    """
+    opened = Run.open(as_path(run))
+    if apply:
+        from uncttp.runs import decisions
+
+        return decisions.apply(opened, as_path(apply), encoding, _path(out))
+    return opened.audit(_path(out) or opened.path / "audit.csv")
 
 
 def merge(*shards: StrPath | Iterable[StrPath], out: StrPath) -> Result:
@@ -197,6 +207,10 @@ def _start(
 ) -> tuple[RunSpec, Invocation]:
     spec = RunSpec.parse(command, {**options, "base_url": str(client.base_url)} if client else options)
     return spec, Invocation(watch=Progress() if progress else None, client=client)
+
+
+def _path(given: StrPath | None) -> Path | None:
+    return as_path(given) if given else None
 
 
 def _paths(given: Sequence[StrPath | Iterable[StrPath]]) -> list[Path]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     import numpy as np
     from numpy.typing import NDArray
 
+    from uncttp.classifiers.labeller import Labelled
     from uncttp.runs.labelling import Labelling
     from uncttp.runs.serving import Serving
 
@@ -47,19 +48,25 @@ class Classifier:
 
     async def apredict(self, texts: Iterable[Any]) -> list[str | None]:
         """A label for each text, or None where it is empty or rejected, or the model named no label."""
-        said, _ = await on_own_loop(self._labelled(texts))
-        return [self.labels[code] if code >= 0 else None for code in said.tolist()]
+        return [row["label"] for row in await self.aassess(texts)]
+
+    async def aassess(self, texts: Iterable[Any]) -> list[dict[str, Any]]:
+        """For each text, its `label`, `confidence` and `review`, as in a file of predictions."""
+        return [one._asdict() for one in self._labelling.verdicts(await on_own_loop(self._labelled(texts)))]
 
     async def apredict_proba(self, texts: Iterable[Any]) -> "NDArray[np.float64]":
         """A row for each text, with a column for each of `labels`. The row of a text with no label is NaN."""
-        return (await on_own_loop(self._labelled(texts)))[1]
+        shares = (await on_own_loop(self._labelled(texts))).probabilities.astype("float64")
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares
 
     async def aclose(self) -> None:
         """Let go of the model. A later call opens it again."""
         if serving := self._by_process.get(os.getpid()):
             await on_own_loop(serving.aclose())
 
-    predict, predict_proba, close = blocking(apredict), blocking(apredict_proba), blocking(aclose)
+    predict, predict_proba = blocking(apredict), blocking(apredict_proba)
+    assess, close = blocking(aassess), blocking(aclose)
 
     def __enter__(self) -> Self:
         return self
@@ -76,25 +83,22 @@ class Classifier:
     def __repr__(self) -> str:
         return f"Classifier(method={self.method!r}, labels={len(self.labels)})"
 
-    async def _labelled(self, texts: Iterable[Any]) -> "tuple[NDArray[np.int_], NDArray[np.float64]]":
-        import numpy as np
-
+    async def _labelled(self, texts: Iterable[Any]) -> "Labelled":
+        from uncttp.classifiers.labeller import Labelled
         from uncttp.runs.serving import Serving
 
         if isinstance(texts, str | bytes | os.PathLike):
             raise InputError("Give a list of texts, also for one. For a file, there is uncttp.predict.")
         rows = read_rows(texts, (), self._reading, self._labelling.saved.task)
         found = [] if isinstance(texts, Sized) and not len(texts) else await in_thread(lambda: list(rows))
-        cases = await in_thread(
-            self._labelling.labeller.asker.cases, [row.instance for row in found if not row.problem]
-        )
+        cases = await in_thread(self._labelling.labeller.cases, [row.instance for row in found if not row.problem])
         if os.getpid() not in self._by_process:
             self._by_process[os.getpid()] = Serving(self._labelling)
-        said, probabilities = np.full(len(found), -1), np.full((len(found), len(self.labels)), np.nan)
+        every = Labelled.blank(len(found), len(self.labels))
         for chunk in await self._by_process[os.getpid()].labelled(cases):
-            places = [text.id for text in chunk.texts]
-            said[places], probabilities[places] = chunk.labelled
-        return said, probabilities / probabilities.sum(axis=1, keepdims=True)
+            places = [case.text.id for case in chunk.cases]
+            every.said[places], every.probabilities[places], every.confidence[places] = chunk.labelled
+        return every
 
 
 def _close_later(by_process: "dict[int, Serving]") -> None:

@@ -45,8 +45,11 @@ class _Part4(TypedDict, total=False):  # probe, fit
 class _Part5(TypedDict, total=False):  # probe, run, fit
     labels: str | Sequence[str] | None
     limit: int | None
+    samples: int | None
+    temperature: float | None
     seed: int | None
     logprobs: bool | None
+    hint: Literal["gentle", "paper"] | None
 
 
 class _Part6(TypedDict, total=False):  # probe, run, fit, evaluate, predict, classifier
@@ -69,8 +72,6 @@ class _Part8(TypedDict, total=False):  # probe
 
 
 class _Part9(TypedDict, total=False):  # probe, run
-    samples: int | None
-    temperature: float | None
     selfcheck: bool | None
     protocol: str | None
 
@@ -106,6 +107,8 @@ class _Part14(TypedDict, total=False):  # run, evaluate
 class _Part15(TypedDict, total=False):  # fit
     metric: str | None
     max_price: float | None
+    max_error: float | None
+    challenge: bool | None
     sample: int | None
 
 

@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+import msgspec
+
 from uncttp.errors import InputError
 from uncttp.files import default_cache, replacing, sha256
 from uncttp.messages import option
@@ -18,6 +20,7 @@ from uncttp.messages import option
 log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"'*\s*[=+@-]")  # with any apostrophes before it, so that the escape can be undone
+_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 
 
 @contextmanager
@@ -67,6 +70,23 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)
+
+
+class _Number:
+    """A signed number in a text's clothing. It is no formula, and is written as it came."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def own_cell(cell: msgspec.Raw | None) -> object:
+    """A cell of the user's own, which is kept as JSON, as `write_csv` should be given it."""
+    if isinstance(value := msgspec.json.decode(cell or b"null"), list | dict):
+        return bytes(cell or b"").decode()
+    return _Number(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
 
 
 def _inert(cell: object) -> object:

@@ -41,9 +41,9 @@ def test_keywords_may_be_numpys_numbers(provider):
 
 
 def test_merge_and_audit(provider, probe):
-    shards = [probe(pairs(20), shard=f"{index}/2", out=f"s{index}") for index in range(2)]
+    shards = [probe(pairs(16), shard=f"{index}/2", out=f"s{index}") for index in range(2)]
     whole = uncttp.merge(shards, out="whole")
-    assert list(whole) == list(probe(pairs(20)))
+    assert list(whole) == list(probe(pairs(16)))
     suspects = uncttp.audit(whole)
     with suspects.path.open(encoding="utf-8-sig", newline="") as file:
         assert [int(row["id"]) for row in csv.DictReader(file)] == [row["id"] for row in suspects]

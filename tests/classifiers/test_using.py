@@ -89,7 +89,7 @@ def test_a_classifier_is_plain_data_that_can_be_moved_and_notices_damage():
     with np.load(arrays := next(Path("moved").glob("*.npz")), allow_pickle=False) as found:
         assert {found[name].dtype.kind for name in found} == {"f", "i"}
     content = stored(file := Path("moved/classifier.json"))
-    file.write_text(json.dumps(content | {"format": 2}))
+    file.write_text(json.dumps(content | {"format": 99}))
     with pytest.raises(uncttp.InputError, match="newer uncttp"):
         uncttp.Classifier.load("moved")
     file.write_text(json.dumps(content))

@@ -5,12 +5,13 @@ The others are asked about more and more of a bounded sample, for as long as the
 
 import logging
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean
 from typing import Literal
 
 from uncttp.classifiers.entries import Entry
+from uncttp.classifiers.methods import STACKS
 from uncttp.classifiers.prompt import Case
 from uncttp.classifiers.questions import Questions
 from uncttp.classifiers.recipe import Input
@@ -21,6 +22,7 @@ from uncttp.engine.prices import Usage, estimate_tokens
 from uncttp.engine.request import Request
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.marks import ERROR, REJECTED
+from uncttp.evaluation.results import MAJORITY
 from uncttp.messages import option
 from uncttp.selectors.method import Contender
 from uncttp.selectors.pool import Pool
@@ -32,6 +34,7 @@ _FIRST_PLAIN, _FIRST_WITH_EXAMPLES = 300, 40  # texts; a head needs more than a 
 _GROWTH = 2.5
 _FROM_MORE_TEXTS = 0.05  # what a head may yet gain by learning from the rest of the sample
 _MOST_FROM_CHOOSING = 0.1  # five times what the paper's examples gain over random ones on average
+_FEWEST_ASKED = 0.2  # the share of texts that a cascade is taken to get by with, at best
 
 
 @dataclass
@@ -42,8 +45,8 @@ class Contest:
     sample: int
     max_price: float | None = None
     named: bool = True  # whether the user chose the methods, each of which is then tried
-    # Probes a sample of the texts, and gives the contenders of ttp-uncertain with their pool.
-    uncertain: Callable[[], Awaitable[tuple[Sequence[Contender], Pool]]] | None = None
+    # Probes a sample of the texts. It gives the contenders of ttp-uncertain, their pool, and whether it is informative.
+    uncertain: Callable[[], Awaitable[tuple[Sequence[Contender], Pool, bool]]] | None = None
     assume: Literal["least", "most"] = "most"  # for a dry run: that every prompt drops out at once, or that none does
     entries: list[Entry] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -61,8 +64,13 @@ class Contest:
             like_them = await in_thread(questions.random_sets, ["ttp-uncertain"])
             if not await in_thread(self._affordable, like_them):
                 return
-        contenders, pool = await self.uncertain()
-        if not any(one.selector for one in contenders):
+        contenders, pool, informative = await self.uncertain()
+        if not (informative or self.engine.dry or {*questions.methods} <= {"ttp-uncertain", MAJORITY}):
+            self.notes.append(
+                "ttp-uncertain was not searched, because the probe is not informative. To score it all the same, "
+                f"give {option('methods', 'ttp-uncertain')} alone."
+            )
+        elif not any(one.selector for one in contenders):
             self.notes.append("ttp-uncertain has no examples, because the model wavered on none of the probed texts.")
         elif self.named or await in_thread(self._choosing_may_help):
             sets = await in_thread(questions.fixed, contenders, pool, ["ttp-uncertain"])
@@ -79,15 +87,16 @@ class Contest:
     def _without_calls(self, embedding_model: str | None) -> None:
         study, methods = self.study, self.questions.methods
         self.entries.append(study.majority())
-        if "tfidf" in methods or "stacked" in methods:
+        stacks = any(method in methods for method in STACKS)
+        if "tfidf" in methods or stacks:
             log.info("Learning from the words of %s distinct texts.", f"{len(study.texts):,}")
             study.read_words()
-        if embedding_model and ("embedding" in methods or "stacked" in methods):
+        if embedding_model and ("embedding" in methods or stacks):
             study.read_embeddings(embedding_model)
         kinds: list[Input] = list(study.free)
         self.entries += [study.without_calls(kind, [kind]) for kind in kinds if kind in methods]
-        if "stacked" in methods and (len(kinds) > 1 or "tfidf" not in methods):
-            self.entries.append(study.without_calls("stacked", kinds))
+        if stacks and (len(kinds) > 1 or "tfidf" not in methods):
+            self.entries.append(study.all_without_calls)
 
     async def _race(self, title: str, questions: Sequence[Question], first: int) -> None:
         alive = await in_thread(self._affordable, questions)
@@ -124,8 +133,8 @@ class Contest:
         if all((entry.said == REJECTED).all() for entry in entries):
             self._note(f"{_named(question)}: the model rejected it for every text. It may be too long.")
             return []
-        if dear := [entry for entry in entries if not self._within_price(entry.cost.per_1000)]:
-            self._rule_out(question, dear[0].cost.per_1000 or 0)
+        if dear := [entry for entry in entries if not self.within_price(entry.cost.per_1000)]:
+            self._rule_out(replace(question, methods=[entry.method for entry in dear]), dear[0].cost.per_1000 or 0)
         return [entry for entry in entries if entry not in dear]
 
     def _survivors(self, racing: dict[Question, list[Entry]], size: int) -> list[Question]:
@@ -154,13 +163,15 @@ class Contest:
         for one in questions:
             cases = one.labeller.asker.cases(self.study.texts[:_FIRST_WITH_EXAMPLES])
             tokens = fmean(sum(map(estimate_tokens, one.labeller.requests(case).values())) for case in cases)
-            if self._within_price(dollars := 1000 * price.of(Usage(round(tokens), REPLY_TOKENS))):
+            if self.within_price(dollars := 1000 * price.of(Usage(round(tokens), REPLY_TOKENS))):
                 kept.append(one)
+            elif "cascade" in one.methods and self.within_price(_FEWEST_ASKED * dollars):
+                kept.append(one)  # its other methods are ruled out by what the calls turn out to cost
             else:
                 self._rule_out(one, dollars)
         return kept
 
-    def _within_price(self, dollars: float | None) -> bool:
+    def within_price(self, dollars: float | None) -> bool:
         return self.max_price is None or (dollars or 0) <= self.max_price
 
     def _rule_out(self, question: Question, dollars: float) -> None:
@@ -175,7 +186,16 @@ class Contest:
         """For a dry run, which needs only the requests of each entry."""
         asked, none = question.labeller, self.study.judge.gold[:0]
         return [
-            Entry(method, question.name, ("answer",), none, Cost(None), asked.asker, lambda: asked.recipe)
+            Entry(
+                method,
+                question.name,
+                ("answer",),
+                none,
+                none.astype(float),
+                Cost(None),
+                asked.asker,
+                lambda: asked.recipe,
+            )
             for method in question.methods
         ]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from uncttp.classifiers.prompt import Asker
-from uncttp.classifiers.recipe import Input, Recipe
+from uncttp.classifiers.recipe import Input, Recipe, Shares
 from uncttp.evaluation import race
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.metrics import Codes, Metric
@@ -20,6 +20,7 @@ class Entry:
     contender: str
     inputs: tuple[Input, ...]
     said: Codes  # for the first of the training texts, none of which it learnt from
+    probability: Shares  # that it gave each of those labels
     cost: Cost
     asker: Asker
     recipe: Callable[[], Recipe]  # learnt from all the texts that it has
@@ -27,6 +28,7 @@ class Entry:
     shots: int = 0
     category: str | None = None
     dropped: bool = False
+    allowance: float = 0.0  # of the metric: what it gives up on purpose, to save calls
 
     @property
     def asks(self) -> bool:
@@ -58,7 +60,7 @@ class Judge:
             met = sorted([*standing, *(e for e in entries if len(e.said) == texts)], key=lambda e: e.dearness)
             best = self.best(met).said[:texts]
             leads = ((entry, *self.metric.lead(self.gold, best, entry.said)) for entry in met)
-            standing = [next(entry for entry, lead, error in leads if lead <= _NOISE * error)]
+            standing = [next(entry for entry, lead, error in leads if lead <= _NOISE * error + entry.allowance)]
         return standing[0]
 
     def strongest(self, entries: Sequence[Entry]) -> Entry:

@@ -3,12 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from uncttp.classifiers.contest import Contest
+from uncttp.classifiers.labeller import Labeller
 from uncttp.classifiers.methods import has_embeddings
 from uncttp.classifiers.options import FitOptions
 from uncttp.classifiers.prompt import Case
 from uncttp.classifiers.questions import Questions
-from uncttp.classifiers.recipe import Labeller, Recipe
+from uncttp.classifiers.recipe import Recipe
 from uncttp.classifiers.study import Study
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Replies, Requests
@@ -21,21 +24,24 @@ from uncttp.threads import in_thread
 @dataclass(frozen=True, kw_only=True)
 class Learnt(Selection):
     labeller: Labeller
-    found: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # what is retrieved for each test text
+    cases: Mapping[str, Case] = field(default_factory=dict)  # of the test texts
 
     def asking(self, prompter: Prompter) -> Callable[[Instance], Requests]:
-        return lambda text: self.labeller.requests(Case(text, self.found.get(text.text, ())))
+        return lambda text: self.labeller.requests(self._case(text))
 
     def labels(self, prompter: Prompter, answered: Sequence[tuple[Instance, Replies]]) -> list[str | None]:
-        said = self.labeller.label([text for text, _ in answered], [replies for _, replies in answered]).said
+        said = self.labeller.label([self._case(text) for text, _ in answered], [found for _, found in answered]).said
         return [prompter.labels[code] if code >= 0 else None for code in said.tolist()]
+
+    def _case(self, text: Instance) -> Case:
+        return replace(self.cases.get(text.text) or Case(text), text=text)
 
 
 async def contenders(method: str, given: Materials) -> list[Contender]:
     if not (labeller := await _learn(method, given)):
         return []
-    cases = await in_thread(labeller.asker.cases, [Instance(0, text) for text in given.queries])
-    learnt = Learnt(labeller=labeller, found={case.text.text: case.found for case in cases})
+    cases = await in_thread(labeller.cases, [Instance(0, text) for text in given.queries])
+    learnt = Learnt(labeller=labeller, cases={case.text.text: case for case in cases})
     return [Contender(method, lambda *_: learnt, validated=False)]
 
 

@@ -12,8 +12,8 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier, SGDClassif
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.svm import LinearSVC
 
-from uncttp.classifiers.options import FEW_LABELS
 from uncttp.classifiers.recipe import Input, Linear, Scores
+from uncttp.data.task import FEW_LABELS
 from uncttp.evaluation.metrics import Codes
 
 _MANY_TEXTS = 20_000  # past this, three folds are as good as five

@@ -21,12 +21,14 @@ FITTED = {
     "calibrated": "model",
     "hidden": "states",
     "stacked": None,
+    "cascade": "model",
     "random": "model",
     "nearest": "model",
     "ttp-uncertain": "model",
 }
-MAY_EMBED = ("embedding", "stacked", "nearest")
-READ_THE_MODEL = ("calibrated", "hidden", "stacked")  # their heads are of no use with another
+STACKS = ("stacked", "cascade")  # they have every head that needs no call
+MAY_EMBED = ("embedding", *STACKS, "nearest")
+READ_THE_MODEL = ("calibrated", "hidden", *STACKS)  # their heads are of no use with another
 
 
 def has_embeddings() -> bool:

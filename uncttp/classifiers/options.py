@@ -9,8 +9,6 @@ from uncttp.data.task import fold
 from uncttp.errors import InputError
 from uncttp.messages import option
 
-FEW_LABELS = 10  # with more, a prompt offers only the likely ones, and a local model's choice costs many tokens
-
 
 class FitOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     metric: Annotated[str, Meta(title="Choosing", description="What to choose by: accuracy, macro-f1 or f1:LABEL.")] = (
@@ -20,6 +18,14 @@ class FitOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Annotated[float, Meta(ge=0)] | None,
         Meta(title="Choosing", description="Rule out methods that cost more dollars than this for 1,000 texts."),
     ] = None
+    max_error: Annotated[
+        Annotated[float, Meta(gt=0, lt=1)] | None,
+        Meta(title="Confidence", description="Such as 0.05: how often answers not marked for review may be wrong."),
+    ] = None
+    challenge: Annotated[
+        bool,
+        Meta(title="Confidence", description="For an API with no logprobs: see if each answer holds under a hint."),
+    ] = False
     sample: Annotated[
         int, Meta(ge=10, title="Choosing", description="The most training texts that a method may put to the model.")
     ] = 1000

@@ -9,9 +9,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from uncttp.classifiers.options import FEW_LABELS
 from uncttp.data.overlap import text_key
-from uncttp.data.task import Instance
+from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.request import Request
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Candidate, Pool, Selection
@@ -33,6 +32,7 @@ class Case(Struct, frozen=True, gc=False):
 
     text: Instance
     found: tuple[int, ...] = ()  # its examples, and then candidates that only add a likely label
+    settled: tuple[float, ...] = ()  # each label's probability, if a cascade's first stage is sure of the text
 
 
 class Asker:

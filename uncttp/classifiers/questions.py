@@ -4,10 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from uncttp.classifiers.options import FEW_LABELS
+from uncttp.classifiers.labeller import Labeller
+from uncttp.classifiers.methods import STACKS
 from uncttp.classifiers.prompt import Asker, Prompt
-from uncttp.classifiers.recipe import Labeller, Recipe
+from uncttp.classifiers.recipe import Recipe
 from uncttp.classifiers.study import Question, Study
+from uncttp.data.task import FEW_LABELS
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.selectors.baselines import at_random
 from uncttp.selectors.method import Contender
@@ -29,8 +31,8 @@ class Questions:
 
     def plain(self) -> list[Question]:
         """The prompt with no examples, which is also the probe's first."""
-        methods = self._wanted("zero-shot", "calibrated", "hidden", "stacked") if self.has_model else []
-        for_state = {"hidden", "stacked"}.intersection(methods) if "states" in self.can else set()
+        methods = self._wanted("zero-shot", "calibrated", "hidden", *STACKS) if self.has_model else []
+        for_state = {"hidden", *STACKS}.intersection(methods) if "states" in self.can else set()
         prompt = Prompt(probabilities=self._probabilities) if set(methods) - for_state else None
         return [self._question("zero-shot", methods, prompt, DEPTHS if for_state else ())] if methods else []
 
@@ -56,7 +58,7 @@ class Questions:
         """Where a stack has no hidden state to read, the answer with neighbours may serve it best."""
         if "nearest" not in self.methods:
             return []
-        methods = self._wanted("nearest") if "states" in self.can else self._wanted("nearest", "stacked")
+        methods = self._wanted("nearest") if "states" in self.can else self._wanted("nearest", *STACKS)
         retrieval = Retrieval("nearest", self.options.neighbours, embedding_model)
         return [self._question("nearest", methods, Prompt(self.study.candidates, retrieval))]
 

@@ -1,28 +1,22 @@
-"""A classifier as plain data, and the labelling of texts with it. Testing and predicting take this one path."""
+"""A classifier as plain data."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 from scipy import special
 
-from uncttp.classifiers.prompt import Asker, Case, Prompt
+from uncttp.classifiers.prompt import Prompt
 from uncttp.classifiers.words import Words
-from uncttp.data.task import Instance
-from uncttp.engine.engine import Replies, Requests, trouble
-from uncttp.engine.request import Decoding, Reply, Request
 from uncttp.errors import InputError
-from uncttp.evaluation.marks import ERROR, FAILED, REJECTED
 from uncttp.evaluation.metrics import Codes
-from uncttp.probing.probabilities import Chances
-from uncttp.probing.prompts import Prompter
 from uncttp.selectors.similarity import embed, encode
 
 Input = Literal["tfidf", "embedding", "hidden", "answer"]  # what a head reads
 Scores = NDArray[np.float32]  # texts by labels
+Shares = NDArray[np.float64]  # one for each text
 
 _SAMPLE_TEXT = "The same model gives this sentence the same vector."
 
@@ -65,6 +59,30 @@ class Embedder(Struct, frozen=True):
             raise InputError(f"{self.model} is no longer the embedding model that this classifier was fitted on.")
 
 
+class Gauge(Struct, frozen=True):
+    """The chance that an answer of the model's is right: a logistic regression on what is known about it."""
+
+    for_odds: float  # the weight of the answer's own log-odds
+    for_holding: float
+    by_label: list[float]
+    hint: Literal["paper", "gentle"] | None = None  # the wording of a contrary hint, if each answer is to meet one
+
+    def confidence(self, said: Codes, probability: Shares, held: NDArray[np.bool_]) -> Shares:
+        logits = self.for_odds * log_odds(probability) + self.for_holding * held + np.array(self.by_label)[said.clip(0)]
+        return np.asarray(special.expit(logits))
+
+
+def log_odds(probability: Shares) -> Shares:
+    return np.asarray(special.logit(np.nan_to_num(probability, nan=0.5).clip(1e-6, 1 - 1e-6)))
+
+
+class Gate(Struct, frozen=True):
+    """A cascade's first stage. It makes no call, and settles each text that it is at least so `sure` of."""
+
+    first: "Recipe"
+    sure: float
+
+
 class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A label's logit is its `bias` plus its score from each head. With no bias, the model's own answer stands."""
 
@@ -75,6 +93,8 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     embedder: Embedder | None = None
     depths: tuple[int, ...] = ()  # of the hidden state, in percent of the model's layers
     prompt: Prompt | None = None
+    gauge: Gauge | None = None
+    gate: Gate | None = None
 
     @property
     def asks(self) -> bool:
@@ -84,73 +104,6 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def is_learnt(self) -> bool:
         return bool(len(self.bias))
 
-
-class Labelled(NamedTuple):
-    said: Codes  # with the codes of `Marks` where there is no label
-    probabilities: Scores  # NaN there
-
-
-class Labeller:
-    def __init__(self, recipe: Recipe, asker: Asker, embeddings: Path | None = None) -> None:
-        """`asker` has the recipe's prompt, or the plain one. `embeddings` is a cache folder to keep them in."""
-        self.recipe, self.asker, self._embeddings = recipe, asker, embeddings
-        self._state = Decoding(max_tokens=1, depths=recipe.depths)
-
-    def requests(self, case: Case) -> Requests:
-        """Side by side, a local model takes both from one pass."""
-        requests = {"answer": self.asker.request(case)} if self.recipe.prompt else {}
-        if self.recipe.depths:
-            requests["state"] = Request(self.asker.prompter.plain(case.text).messages, self._state)
-        return requests
-
-    def label(self, texts: Sequence[Instance], replies: Sequence[Replies]) -> Labelled:
-        recipe, prompter = self.recipe, self.asker.prompter
-        missing = troubles(replies)
-        if recipe.is_learnt and not missing.all():
-            logits = np.tile(recipe.bias, (len(texts), 1))
-            for kind, head in recipe.heads.items():
-                logits += head.scores(self.features(kind, texts, replies))
-            probabilities = np.asarray(special.softmax(logits, axis=1), np.float32)
-            said = recipe.rule.decide(probabilities)
-        else:
-            index = {label: at for at, label in enumerate(prompter.labels)}
-            answers = (prompter.answer(one["answer"][0]) if "answer" in one else None for one in replies)
-            said = np.array([index.get(answer or "", FAILED) for answer in answers], np.int16)
-            probabilities = (said[:, None] == np.arange(len(index))).astype(np.float32)
-        said = np.where(missing, missing, said)
-        probabilities[said < 0] = np.nan
-        return Labelled(said, probabilities)
-
-    def features(self, kind: Input, texts: Sequence[Instance], replies: Sequence[Replies]) -> Any:
-        recipe, written = self.recipe, [one.text for one in texts]
-        if kind == "tfidf" and recipe.words:
-            return recipe.words.of(written)
-        if kind == "embedding" and recipe.embedder:
-            model = recipe.embedder.model
-            return embed(written, model, self._embeddings) if self._embeddings else encode(written, model)
-        if kind == "hidden":
-            return _states([one["state"][0] for one in replies])
-        return _answers([one["answer"][0] for one in replies], self.asker.prompter)
-
-
-def troubles(replies: Sequence[Replies]) -> Codes:
-    """For each text, REJECTED, ERROR or 0."""
-    return np.array([REJECTED if why else ERROR if error else 0 for why, error in map(trouble, replies)], np.int16)
-
-
-def _states(replies: Sequence[Reply]) -> Scores:
-    """A text with no state gets that of another, and its label is not used. With none at all, there is no column."""
-    stand_in = next((reply.state for reply in replies if reply.state), b"")
-    return np.array([np.frombuffer(reply.state or stand_in, "<f2") for reply in replies], np.float32)
-
-
-def _answers(replies: Sequence[Reply], prompter: Prompter) -> Scores:
-    """Each label's log-probability, less their mean. A bare answer counts as fairly sure, and no answer as even."""
-    chances = Chances(prompter.labels, 1.0, held=bool(prompter.greedy.choices))
-    rows = []
-    for reply in replies:
-        known = reply.probabilities or chances.of(reply)
-        shares, floor = (known, 1e-6) if known else ({prompter.answer(reply) or "": 1.0}, 0.05)
-        rows.append([shares.get(label, 0.0) + floor for label in prompter.labels])
-    logs = np.log(np.array(rows, np.float32))
-    return np.asarray(logs - logs.mean(axis=1, keepdims=True), np.float32)
+    @property
+    def is_calibrated(self) -> bool:
+        return self.is_learnt or bool(self.gauge)

@@ -48,13 +48,14 @@ def blend(scores: Sequence[Scores], gold: Codes, metric: Metric) -> Blend:
     return Blend(weights, bias, _tuned(_probabilities(weights, bias, scores), gold, metric))
 
 
-def cross_validated(scores: Sequence[Scores], gold: Codes, metric: Metric) -> Codes:
-    """Each text's label from a blend and a rule that have not seen it."""
-    folds, said = folds_of(gold), np.zeros_like(gold)
+def cross_validated(scores: Sequence[Scores], gold: Codes, metric: Metric) -> tuple[Codes, Scores]:
+    """Each text's label and probabilities, from a blend and a rule that have not seen it."""
+    folds, said, probabilities = folds_of(gold), np.zeros_like(gold), np.zeros_like(scores[0])
     for held in (folds == fold for fold in np.unique(folds)):
         found = blend([one[~held] for one in scores], gold[~held], metric)
-        said[held] = found.rule.decide(found.probabilities([one[held] for one in scores]))
-    return said
+        probabilities[held] = found.probabilities([one[held] for one in scores])
+        said[held] = found.rule.decide(probabilities[held])
+    return said, probabilities
 
 
 def _probabilities(weights: Sequence[float], bias: Scores, scores: Sequence[Scores]) -> Scores:

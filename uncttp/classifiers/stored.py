@@ -12,10 +12,11 @@ from uncttp.classifiers.recipe import Recipe
 from uncttp.data.task import Task, check
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
+from uncttp.evaluation.results import Promise
 from uncttp.files import read_json, replacing, sha256, write_json
 from uncttp.probing.options import AnswerOptions
 
-FORMAT = 1
+FORMAT = 2  # 1 had no gauge, gate or promise
 CLASSIFIER = "classifier.json"
 ARRAYS = f"classifier-{'[0-9a-f]' * 16}.npz"  # named by its hash, so that one rename replaces the whole classifier
 
@@ -25,8 +26,9 @@ class Saved(Struct, frozen=True, kw_only=True):
     task: Task
     answers: AnswerOptions
     model: ModelOptions  # with no key, and nothing that is particular to a machine
-    fitted_on: str | None = None  # the model's fingerprint, if a head reads its output
+    fitted_on: str | None = None  # the model's fingerprint, if a head or a gauge reads its output
     recipe: Recipe
+    promise: Promise | None = None
 
 
 class _File(Struct, frozen=True):
@@ -39,7 +41,9 @@ def save(classifier: Saved, folder: Path) -> None:
     arrays: dict[str, Any] = {}
 
     def named(array: np.ndarray) -> str:
-        arrays[name := f"array-{len(arrays)}"] = array
+        """A cascade's two stages share some."""
+        name = next((name for name, known in arrays.items() if known is array), f"array-{len(arrays)}")
+        arrays[name] = array
         return name
 
     content = msgspec.to_builtins(classifier, enc_hook=named)

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from msgspec.structs import replace
 
-from uncttp.classifiers import stacking
+from uncttp.classifiers import cascade, stacking
 from uncttp.classifiers.entries import Entry, Judge
 from uncttp.classifiers.heads import Training
+from uncttp.classifiers.labeller import Labeller, probability_of, troubles
+from uncttp.classifiers.methods import READ_THE_MODEL, STACKS
 from uncttp.classifiers.prompt import Asker, Case, Prompt
-from uncttp.classifiers.recipe import Embedder, Input, Labeller, Linear, Recipe, troubles
+from uncttp.classifiers.recipe import Embedder, Gate, Input, Linear, Recipe, Scores
 from uncttp.classifiers.words import Words
 from uncttp.data.sampling import Repeats, in_sample_order
 from uncttp.data.task import Instance
@@ -20,7 +22,7 @@ from uncttp.engine.engine import Engine, Replies
 from uncttp.engine.prices import Price
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.marks import indices
-from uncttp.evaluation.metrics import Codes, Metric
+from uncttp.evaluation.metrics import Metric
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Candidate, Selection
 from uncttp.selectors.similarity import embed
@@ -47,6 +49,7 @@ class Study:
     ) -> None:
         repeats = in_sample_order(rows, seed)
         self.texts = [some[0] for some in repeats]  # distinct, so that any first few are a fair sample
+        self.repeats = repeats  # the rows that hold each
         self._rows = self.texts + [row for some in repeats for row in some[1:]]
         self._repeated = np.array([at for at, some in enumerate(repeats) for _ in some[1:]], np.int_)
         self._gold = indices(self._rows, prompter.labels)
@@ -71,36 +74,44 @@ class Study:
         counts = np.bincount(self._gold, minlength=len(self.prompter.labels))
         recipe = Recipe(bias=np.log(counts.clip(1) / counts.sum()).astype(np.float32))
         said = np.full(len(self.texts), recipe.bias.argmax(), np.int16)
-        return Entry("majority", "majority", (), said, Cost(self.price), self.plain, lambda: recipe)
+        rate = np.full(len(said), counts.max() / counts.sum())
+        return Entry("majority", "majority", (), said, rate, Cost(self.price), self.plain, lambda: recipe)
 
     def without_calls(self, method: str, kinds: Sequence[Input]) -> Entry:
-        return self._learnt(method, "+".join(kinds), {kind: self.free[kind] for kind in kinds})
+        return self._learnt(method, "+".join(kinds), {kind: self.free[kind] for kind in kinds})[0]
+
+    @cached_property
+    def all_without_calls(self) -> Entry:
+        return self.without_calls("stacked", list(self.free))
 
     def entries_of(self, question: Question, engine: Engine) -> list[Entry]:
         """One for each of its methods, on the texts that it has been asked about."""
-        texts = [case.text for case in question.cases]
-        replies = [found for _, found in engine.read(question.cases, question.labeller.requests, self.prompter.answer)]
-        gold, labels = self._gold[: len(texts)], len(self.prompter.labels)
+        cases = question.cases
+        replies = [found for _, found in engine.read(cases, question.labeller.requests, self.prompter.answer)]
+        gold, labels = self._gold[: len(cases)], len(self.prompter.labels)
         has_state = bool(question.labeller.recipe.depths)
 
         @cache
         def training(kind: Input) -> Training:
-            features = question.labeller.features(kind, texts, replies)
-            return Training(kind, features if features.shape[1] else np.zeros((len(texts), 1)), gold, labels)
+            features = question.labeller.features(kind, cases, replies)
+            return Training(kind, features if features.shape[1] else np.zeros((len(cases), 1)), gold, labels)
 
         def entry(method: str) -> Entry:
-            kind: Input = "hidden" if has_state and method in ("hidden", "stacked") else "answer"
+            kind: Input = "hidden" if has_state and method in ("hidden", *STACKS) else "answer"
             request = "state" if kind == "hidden" else "answer"
-            own = [{request: one[request]} for one in replies]
+            own: list[Replies] = [{request: one[request]} for one in replies]
             asked = replace(question.labeller.recipe, **{"prompt": None} if kind == "hidden" else {"depths": ()})
-            if method not in ("hidden", "calibrated", "stacked"):
-                said = Labeller(asked, question.labeller.asker).label(texts, own).said
-                made = Entry(method, question.name, (kind,), said, Cost(self.price), self.plain, lambda: asked)
+            if method not in READ_THE_MODEL:
+                said, odds = Labeller(asked, question.labeller.asker).own_answers(own)
+                stated = probability_of(said, odds)
+                made = Entry(method, question.name, (kind,), said, stated, Cost(self.price), self.plain, lambda: asked)
             else:
-                heads = (self.free if method == "stacked" else {}) | {kind: training(kind)}
-                name = "+".join([*list(heads)[:-1], "hidden" if kind == "hidden" else question.name])
-                made = self._learnt(method, f"calibrated {name}" if method == "calibrated" else name, heads, asked)
-                made.said = _unless_missing(made.said, own)
+                heads = (self.free if method in STACKS else {}) | {kind: training(kind)}
+                last = "hidden" if kind == "hidden" else question.name
+                name = f"calibrated {last}" if method == "calibrated" else "+".join([*list(heads)[:-1], last])
+                made, probabilities = self._learnt(method, name, heads, asked)
+                own = self._gated(made, probabilities, own) if method == "cascade" else own
+            made.said = np.where(missing := troubles(own), missing, made.said)
             for some in own:
                 made.cost.count(some)
             made.asker, made.selection = question.labeller.asker, question.selection
@@ -109,7 +120,24 @@ class Study:
 
         return list(map(entry, question.methods))
 
-    def _learnt(self, method: str, name: str, heads: Mapping[Input, Training], asked: Recipe | None = None) -> Entry:
+    def _gated(self, stack: Entry, probabilities: Scores, replies: Sequence[Replies]) -> list[Replies]:
+        """Put the heads that need no call before the `stack`. Returns the replies that it would still pay for."""
+        first, recipe = self.all_without_calls, stack.recipe
+        said, probability = first.said[: len(replies)], first.probability[: len(replies)]
+        step = self.judge.metric.step(self._gold[: len(replies)])
+        sure = cascade.sure_enough(said, probability, stack.said, probabilities, step)
+        settled = probability >= sure
+        stack.said = np.where(settled, said, stack.said)
+        stack.probability = np.where(settled, probability, stack.probability)
+        stack.allowance = cascade.TOLERANCE
+        stack.contender = f"{first.contender}, then {stack.contender.rpartition('+')[2]}"
+        stack.recipe = lambda: replace(recipe(), gate=Gate(first.recipe(), sure))
+        return [{} if is_settled else one for is_settled, one in zip(settled, replies, strict=True)]
+
+    def _learnt(
+        self, method: str, name: str, heads: Mapping[Input, Training], asked: Recipe | None = None
+    ) -> tuple[Entry, Scores]:
+        """With its held-out probabilities."""
         texts = min(len(head.out_of_fold) for head in heads.values())
         scores, gold = [head.out_of_fold[:texts] for head in heads.values()], self._gold[:texts]
 
@@ -127,8 +155,9 @@ class Study:
             base = asked or Recipe()
             return replace(base, heads=scaled, bias=blend.bias, rule=blend.rule, words=words, embedder=embedder)
 
-        said = stacking.cross_validated(scores, gold, self.judge.metric)
-        return Entry(method, name, tuple(heads), said, Cost(self.price), self.plain, recipe)
+        said, probabilities = stacking.cross_validated(scores, gold, self.judge.metric)
+        stated = probability_of(said, probabilities)
+        return Entry(method, name, tuple(heads), said, stated, Cost(self.price), self.plain, recipe), probabilities
 
 
 def candidates_of(texts: Sequence[Repeats]) -> list[Candidate]:
@@ -140,7 +169,3 @@ def candidates_of(texts: Sequence[Repeats]) -> list[Candidate]:
                 seen.add(row.label)
                 kept.append(Candidate(row.id, row.text, row.label or "", None, fields=row.fields))
     return kept
-
-
-def _unless_missing(said: Codes, replies: Sequence[Replies]) -> Codes:
-    return np.where(missing := troubles(replies), missing, said)

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from uncttp.classifiers.contest import Contest
 from uncttp.classifiers.entries import Entry
+from uncttp.classifiers.labeller import Labelled, Labeller
 from uncttp.classifiers.prompt import Case
-from uncttp.classifiers.recipe import Labeller
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
+from uncttp.evaluation.calibration import answered, reliability
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.findings import Findings, corrected
 from uncttp.evaluation.marks import ERROR, Marks, indices
@@ -22,8 +23,6 @@ from uncttp.evaluation.metrics import Codes, label_fields
 from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, MethodResult, Results, ValidationResult
 from uncttp.evaluation.scoring import score_fields
 from uncttp.threads import in_thread
-
-_CHUNK = 1000  # texts
 
 
 class Final:
@@ -54,17 +53,23 @@ class Final:
         }
 
     async def findings(self, texts: Sequence[Instance], blank: Results) -> Findings:
+        """A promise in `blank` is put to the test too."""
         engine, entries = self._contest.engine, list(self.tested.values())
-        labellers, cases = await ask(engine, self._study.cache, entries, texts)
+        labellers, cases = await ask(engine, "test", self._study.cache, entries, texts)
         gold = indices(texts, self._study.prompter.labels)
 
         def read() -> Findings:
-            said, costs = {}, {name: Cost(self._study.price) for name in self.tested}
-            for name, labeller, some in zip(self.tested, labellers, cases, strict=True):
-                said[name] = np.hstack(list(_labelled(engine, labeller, some, costs[name])))
-                if lost := int((said[name] == ERROR).sum()):
-                    engine.stop_unless_dry(f"{lost} test text(s) got no reply.")
-            return self._findings(gold, said, costs, blank)
+            costs = {name: Cost(self._study.price) for name in self.tested}
+            found = {
+                name: all_labelled(engine, labeller, some, costs[name])
+                for name, labeller, some in zip(self.tested, labellers, cases, strict=True)
+            }
+            confidence, right = found[self.chosen.method].confidence, found[self.chosen.method].said == gold
+            promise = blank.promise and replace(
+                blank.promise, test=answered(confidence, right, blank.promise.threshold)
+            )
+            trusted = replace(blank, reliability=reliability(confidence, right), promise=promise)
+            return self._findings(gold, {name: one.said for name, one in found.items()}, costs, trusted)
 
         return await engine.reading(read)
 
@@ -120,41 +125,51 @@ class Final:
         }
 
 
-async def rehearse(contest: Contest, texts: Sequence[Instance]) -> None:
-    """Count a dry run's test calls. At the most, each method has a prompt of its own, and the longest of them."""
+async def rehearse(contest: Contest, texts: Sequence[Instance], held_out: Sequence[Instance]) -> None:
+    """Count a dry run's test calls. At the most, each method has a prompt of its own, and the longest of them.
+
+    `held_out` are the texts for a promise, which only the winner labels.
+    """
     most, taken = contest.assume == "most", dict[str, Entry]()
     for entry in reversed(contest.entries) if most else contest.entries:
         shares = any(entry.asker is other.asker for other in taken.values())
         if (most and not shares) or (not most and (contest.named or entry.method == ZERO_SHOT)):
             taken.setdefault(entry.method, entry)
     plain = [entry for entry in contest.entries if most and not entry.asker.prompt.examples]
-    await ask(contest.engine, contest.study.cache, [*plain, *taken.values()], texts)
+    await ask(contest.engine, "test", contest.study.cache, [*plain, *taken.values()], texts)
+    if most and held_out:
+        await ask(contest.engine, "certifying", contest.study.cache, list(taken.values())[:1], held_out)
 
 
 async def ask(
-    engine: Engine, cache: Path, entries: Sequence[Entry], texts: Sequence[Instance]
+    engine: Engine, title: str, cache: Path, entries: Sequence[Entry], texts: Sequence[Instance]
 ) -> tuple[list[Labeller], list[list[Case]]]:
     """One pass, prompt after prompt. Entries that share a prompt are asked together, and share its calls."""
     labellers = await in_thread(lambda: [Labeller(entry.recipe(), entry.asker, cache) for entry in entries])
-    cases = await in_thread(lambda: {asker: asker.cases(texts) for asker in dict.fromkeys(e.asker for e in entries)})
-
-    def asked(case: Case, sharing: Sequence[Labeller]) -> dict[Request, None]:
-        return dict.fromkeys(request for one in sharing for request in one.requests(case).values())
-
-    groups = [(some, [one for one in labellers if one.asker is asker]) for asker, some in cases.items()]
+    found = await in_thread(lambda: {asker: asker.cases(texts) for asker in dict.fromkeys(e.asker for e in entries)})
+    cases = await in_thread(lambda: {one: one.gated(found[one.asker]) for one in labellers})
 
     def requests() -> Iterator[Request]:
-        return (request for some, sharing in groups for case in some for request in asked(case, sharing))
+        for asker in found:
+            sharing = [one for one in labellers if one.asker is asker]
+            for at in range(len(texts)):
+                yield from dict.fromkeys(r for one in sharing for r in one.requests(cases[one][at]).values())
 
-    if draws := sum(len(some) * len(asked(some[0], sharing)) for some, sharing in groups):
-        await engine.fill("test", requests, draws, labellers[0].asker.prompter.answer)
-    return labellers, [cases[entry.asker] for entry in entries]
+    if draws := await in_thread(lambda: sum(1 for _ in requests())):
+        await engine.fill(title, requests, draws, labellers[0].asker.prompter.answer)
+    for one, some in cases.items():
+        await one.challenge(engine, some.__iter__, len(some))
+    return labellers, list(cases.values())
 
 
-def _labelled(engine: Engine, labeller: Labeller, cases: Sequence[Case], cost: Cost) -> Iterator[Codes]:
-    for start in range(0, len(cases), _CHUNK):
-        some = cases[start : start + _CHUNK]
-        replies = [found for _, found in engine.read(some, labeller.requests, labeller.asker.prompter.answer)]
-        for one in replies:
-            cost.count(one)
-        yield labeller.label([case.text for case in some], replies).said
+def all_labelled(engine: Engine, labeller: Labeller, cases: Sequence[Case], cost: Cost) -> Labelled:
+    """It counts the `cost`, and stops if a reply is missing."""
+    parts = []
+    for chunk in labeller.chunks(engine, cases):
+        parts.append(chunk.labelled)
+        for replies in chunk.replies:
+            cost.count(replies)
+    labelled = Labelled(*map(np.concatenate, zip(*parts, strict=True)))
+    if lost := int((labelled.said == ERROR).sum()):
+        engine.stop_unless_dry(f"{lost} held-out text(s) got no reply.")
+    return labelled

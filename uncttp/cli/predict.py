@@ -1,6 +1,7 @@
 """select and predict."""
 
 import os
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
@@ -9,9 +10,9 @@ import typer
 import uncttp
 from uncttp.cli.flags import AsJson, RunPath, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting
-from uncttp.probing.summary import Summary
 from uncttp.reports import terminal
 from uncttp.reports.console import say
+from uncttp.runs.prediction_summary import PredictionSummary
 from uncttp.tables import Table
 
 
@@ -64,6 +65,9 @@ def predict(
     examples: Annotated[str, typer.Argument(metavar="DIR|FILE", help="A fit's folder, or a file from select.")],
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="The texts to label: files, or a pattern.")],
     out: Annotated[str, typer.Option(metavar="FILE", help="A .csv or .jsonl file.")] = "predictions.csv",
+    to_label: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also list the texts that are most worth labelling, as a .csv.")
+    ] = None,
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
@@ -73,10 +77,13 @@ def predict(
     """
     files = list(map(Typed, data))
     with reporting(how_to_go_on(given)):
-        present(lambda: uncttp.predict(examples, files, out=out, progress=True, **given), _show_labels, as_json)
+        work = partial(uncttp.predict, examples, files, out=out, to_label=to_label, progress=True, **given)
+        present(work, _show_labels, as_json)
 
 
 def _show_labels(result: uncttp.Result) -> None:
-    terminal.show_summary(msgspec.convert(result.summary, Summary))
+    terminal.show_summary(summary := msgspec.convert(result.summary, PredictionSummary))
+    if summary.promised:
+        say(summary.promised)
     terminal.show_spending(result.summary)
     say(result.path or "Nothing was written.")

@@ -1,14 +1,16 @@
 """report and audit."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import uncttp
-from uncttp.cli.flags import RunPath
-from uncttp.cli.output import reporting
+from uncttp.cli.flags import AsJson, RunPath
+from uncttp.cli.output import present, reporting
 from uncttp.files import as_path
+from uncttp.messages import command
 from uncttp.reports import overview, terminal
 from uncttp.reports.console import say, stderr
 from uncttp.runs.grid import runs_in
@@ -32,12 +34,39 @@ def report(
 
 
 def audit(
-    folder: RunPath, out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: audit.csv in DIR.")] = None
+    folder: RunPath,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: audit.csv in DIR. With --apply, the corrected copy.")
+    ] = None,
+    apply: Annotated[
+        Path | None, typer.Option(metavar="REVIEWED", help="An audit with its decisions filled in, to carry out.")
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(allow_from_autoenv=False, help="Of that audit, if not UTF-8.")] = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Rank the texts whose gold label is most likely wrong, as a CSV for review.
+    """Rank the labelled rows by how likely their label is wrong, as a CSV for review. It makes no call.
 
-    Example: uncttp audit runs/first
+    Example: uncttp audit fits/reviews
     """
     with reporting():
-        found = uncttp.audit(folder, out=out)
-        say(f"The model disagrees with {found.summary['suspects']:,} label(s), likeliest first:\n{found.path}")
+        work = partial(uncttp.audit, folder, out=out, apply=apply, encoding=encoding)
+        present(work, _show_changes if apply else partial(_show_audit, folder), as_json)
+
+
+def _show_audit(folder: str, found: uncttp.Result) -> None:
+    summary = found.summary
+    if summary["too_weak"]:
+        say("No label is listed, because the classifier is too weak for an audit.")
+        return
+    say(
+        f"Of {summary['suspects']:,} ranked label(s), {summary['disputed']:,} have another that is likelier. They come "
+        f"first. Where you find one wrong, type the right label under `decision`. Then run: "
+        f"{command('audit', folder, apply=found.path, out='FILE')}\n{found.path}"
+    )
+
+
+def _show_changes(found: uncttp.Result) -> None:
+    say(
+        f"{found.summary['changed']:,} label(s) were changed, and {found.summary['confirmed']:,} confirmed. Fit this "
+        f"copy into a new folder. The cache serves every reply that has been paid for.\n{found.path}"
+    )

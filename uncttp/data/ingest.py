@@ -83,6 +83,22 @@ def opened(source: Source, options: DataOptions, task: Task) -> Iterator[tuple[S
         yield sheet, [0] if plain else _columns(sheet, options, task, name_of(source), False)[0]
 
 
+@contextmanager
+def reopened(source: Source, options: DataOptions, task: Task) -> Iterator[tuple[Sheet, list[int], int]]:
+    """The labelled texts that a task was made from, and the indices of their text columns and label column."""
+    options = _with_text_columns(options, task)
+    with open_sheet(source, options, True) as sheet:
+        texts, label = _columns(sheet, options, task, name_of(source), True)
+        assert label is not None
+        yield sheet, texts, label
+
+
+def labels_by_value(task: Task) -> dict[str, str]:
+    """The label for each folded value that may stand for one."""
+    labels = {fold(label): label for label in task.labels}
+    return labels | {fold(value): labels[fold(label)] for value, label in task.mapping.items()}
+
+
 def _with_text_columns(options: DataOptions, task: Task) -> DataOptions:
     return replace(options, text_column=options.text_column or task.fields)
 
@@ -150,8 +166,7 @@ class _Checker:
         self._task = task
         self._name = name
         self._skip_invalid = skip_invalid
-        labels = {fold(label): label for label in task.labels}
-        self._known = labels | {fold(value): labels[fold(label)] for value, label in task.mapping.items()}
+        self._known = labels_by_value(task)
         self._spellings: dict[str, Counter[str]] = {}
 
     def instances(self, sheet: Sheet, texts: Sequence[int], label: int | None) -> Iterable[Instance]:

@@ -1,4 +1,4 @@
-"""Texts to be labelled. Every row is kept, with its other cells, also where its text cannot be used."""
+"""Texts with the other cells of their rows. Every row is kept, also where its text cannot be used."""
 
 import os
 from collections import deque
@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from uncttp.data.ingest import Invalid, instance_of, opened
+from uncttp.data.ingest import Invalid, instance_of, opened, reopened
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import parts_of
 from uncttp.data.sheet import Sheet, blank
@@ -50,6 +50,15 @@ def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task:
                     if not options.skip_invalid:
                         shown = "\n".join(visible(cells[at]) for at in texts if not blank(cells[at]))
                         yield InputRow(Instance(number, shown), kept, str(problem))
+
+
+def other_cells(source: Source, options: DataOptions, task: Task) -> Iterator[tuple[int, dict[str, Raw]]]:
+    """Of labelled texts: the id of each row, and its cells other than the text and the label. None if it has none."""
+    with reopened(source, options, task) as (sheet, texts, label):
+        own = [at for at in range(len(sheet.columns)) if at != label and (task.fields or at not in texts)]
+        names = distinct([sheet.columns[at] or f"column_{at + 1}" for at in own], [])
+        for number, (_, cells) in enumerate(sheet.rows if own else ()):
+            yield number, {name: _as_json(cells[at]) for name, at in zip(names, own, strict=True)}
 
 
 def _every_row(sheet: Sheet) -> Iterator[Sequence[object]]:

@@ -26,9 +26,9 @@ def _by_label(instances: Iterable[Instance], seed: int) -> list[list[Repeats]]:
     return [by_label[label] for label in sorted(by_label)]
 
 
-def held_out(instances: Sequence[Instance], seed: int) -> set[int]:
-    """The ids of the test texts. They never hold the last row of a label, which could then not be learnt."""
-    share = min(TEST_SHARE, LARGEST_TEST / len(instances))
+def held_out(instances: Sequence[Instance], seed: int, count: int | None = None) -> set[int]:
+    """The ids of about `count` rows, by default those for the test. Each label keeps a row to be learnt from."""
+    share = count / len(instances) if count else min(TEST_SHARE, LARGEST_TEST / len(instances))
     ids: set[int] = set()
     for texts in _by_label(instances, seed):
         room = round(share * sum(map(len, texts)))

@@ -33,6 +33,9 @@ class Sheet:
     header_may_be_data: bool = False
     # The lines, so far, that `rows` passed over though they hold an empty text: "" in a file of one column.
     empty_texts: deque[int] = field(default_factory=deque)
+    delimiter: str | None = None  # of delimited text
+    member: str | None = None  # the file in a zip
+    title: str | None = None  # of the sheet in a workbook
 
     def sample(self) -> list[Cells]:
         head = head_of(self.rows)

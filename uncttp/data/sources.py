@@ -92,6 +92,7 @@ def _from_stream(
     stack: ExitStack,
     labelled: bool,
 ) -> Sheet:
+    member = None
     if path.suffix == ".gz":
         stream, path = (io.BufferedReader(_Capped(gzip.GzipFile(fileobj=stream), limit, name)), path.with_suffix(""))
     elif path.suffix == ".zip":
@@ -104,13 +105,16 @@ def _from_stream(
         except (RuntimeError, NotImplementedError) as error:
             raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from error
     if path.suffix == ".parquet":
-        return _parquet(stream, name, limit)
-    if path.suffix in (".xlsx", ".xlsm"):
+        sheet = _parquet(stream, name, limit)
+    elif path.suffix in (".xlsx", ".xlsm"):
         _checked_zip(stream, limit, name)
-        return _workbook(stream, options, name, stack)
-    if path.suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".tar", ".bz2", ".xz"):
+        sheet = _workbook(stream, options, name, stack)
+    elif path.suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".tar", ".bz2", ".xz"):
         raise InputError(f"{name}: {path.suffix} is not read here. Save or unpack it as CSV, JSON Lines or xlsx.")
-    return textfile.read(stream, path.suffix, options, name, labelled)
+    else:
+        sheet = textfile.read(stream, path.suffix, options, name, labelled)
+    sheet.member = member
+    return sheet
 
 
 def _too_large(name: str, limit: int) -> InputError:
@@ -169,8 +173,10 @@ def _workbook(stream: IO[bytes], options: DataOptions, name: str, stack: ExitSta
         used = headed or used
         if len(used) == 1:
             log.info("%s: reading the sheet '%s'.", name, used[0])
-    rows = sheets[_one_of(used, options.member, name, "sheets")].rows
-    return from_grid(enumerate(([_value(cell) for cell in row] for row in rows), 1), options, name, "row")
+    rows = sheets[title := _one_of(used, options.member, name, "sheets")].rows
+    found = from_grid(enumerate(([_value(cell) for cell in row] for row in rows), 1), options, name, "row")
+    found.title = title
+    return found
 
 
 def _value(cell: Any) -> object:

@@ -13,6 +13,7 @@ from uncttp.errors import InputError
 from uncttp.messages import option
 
 MAX_LABELS = 1000
+FEW_LABELS = 10  # with more, only the likely ones are offered or hinted, and a local model's choice costs many tokens
 MAX_LABEL_LENGTH = 200
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)(\.0+|,00?)")

@@ -51,7 +51,9 @@ def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str, labell
         headed = names_a_column(head[:1], options) and not options.no_header
         return from_grid(texts, replace(options, no_header=not headed), name, "line")
     rows = _delimited(chain(head, lines), delimiter, options, name)
-    return from_grid(_watching_quotes(rows, head, delimiter, name), options, name, "line")
+    sheet = from_grid(_watching_quotes(rows, head, delimiter, name), options, name, "line")
+    sheet.delimiter = delimiter
+    return sheet
 
 
 def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, name: str) -> bool:

@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 Requests = Mapping[str, Request]  # those about one item, by name
 Replies = Mapping[str, list[Reply]]  # under the same names, with one for each draw
+FollowUp = Callable[[T, Replies], Requests]  # those that depend on an item's first replies
 
 NOT_ASKED = Reply(error="not asked yet")
 _FLUSH_SECONDS = 0.5
@@ -92,12 +93,31 @@ class Engine:
                 feed.flush()
 
     def read(
-        self, items: Iterable[T], requests_of: Callable[[T], Requests], reader: Reader | None = None
+        self,
+        items: Iterable[T],
+        requests_of: Callable[[T], Requests],
+        reader: Reader | None = None,
+        then: FollowUp[T] | None = None,
     ) -> Iterator[tuple[T, Replies]]:
-        """Each item in order, with the replies to its requests. It works after any stop.
+        """Each item in order, with the replies to its requests and to those that follow. It works after any stop.
 
         Replies in which the `reader` finds no label are marked for `cache prune --failed`.
         """
+        first = self._read(items, requests_of, reader)
+        if not then:
+            return first
+        both = self._read(first, lambda pair: _following(then, *pair), reader)
+        return ((item, {**replies, **more}) for (item, replies), more in both)
+
+    def following(
+        self, items: Iterable[T], requests_of: Callable[[T], Requests], then: FollowUp[T]
+    ) -> Iterator[Request]:
+        """The requests of a second `fill`. In a dry run, `then` is given replies that are `NOT_ASKED`."""
+        return (one for pair in self.read(items, requests_of) for one in _following(then, *pair).values())
+
+    def _read(
+        self, items: Iterable[T], requests_of: Callable[[T], Requests], reader: Reader | None
+    ) -> Iterator[tuple[T, Replies]]:
         remaining = iter(items)
         while some := list(islice(remaining, _READ_AHEAD)):
             wanted = [{name: keys_of(self.identity, one) for name, one in requests_of(item).items()} for item in some]
@@ -153,6 +173,11 @@ def trouble(replies: Replies) -> tuple[str | None, str | None]:
                 return reply.rejected, None
             error = error or reply.error
     return None, error
+
+
+def _following(then: FollowUp[T], item: T, replies: Replies) -> Requests:
+    """Nothing is paid for an item whose first requests failed."""
+    return then(item, replies) if replies and trouble(replies) in ((None, None), (None, NOT_ASKED.error)) else {}
 
 
 def first_error(error: BaseException) -> BaseException:

@@ -11,12 +11,14 @@ from uncttp.engine.prices import Price, Usage
 class Cost:
     price: Price | None
     texts: int = 0
+    asked: int = 0  # of those texts; a cascade settles the others with no call
     prompt_tokens: int = 0
     reply_tokens: int = 0
 
     def count(self, replies: Replies) -> None:
         answered = [reply for draws in replies.values() for reply in draws if reply.answered]
-        self.texts += bool(answered)
+        self.texts += bool(answered) or not replies
+        self.asked += bool(answered)
         self.prompt_tokens += sum(reply.input_tokens for reply in answered)
         self.reply_tokens += sum(reply.output_tokens for reply in answered)
 
@@ -27,11 +29,12 @@ class Cost:
     @property
     def per_1000(self) -> float | None:
         """In dollars, with no discount for the provider's cache. None if there are calls and no price is known."""
-        if not self.texts:
+        if not self.asked:
             return 0.0
         usage = Usage(self.prompt_tokens, self.reply_tokens)
         return 1000 * self.price.of(usage) / self.texts if self.price else None
 
     @property
     def fields(self) -> dict[str, Any]:
-        return {"tokens_per_text": round(self.tokens_per_text, 1), "cost_per_1000": self.per_1000}
+        asked = round(self.asked / max(self.texts, 1), 4)
+        return {"tokens_per_text": round(self.tokens_per_text, 1), "cost_per_1000": self.per_1000, "share_asked": asked}

@@ -41,12 +41,9 @@ class Metric:
         """Wilson's interval for accuracy, and the bootstrap's for an F1."""
         value = self.of(gold, said)
         if self.name == "accuracy":
-            spread = float(special.ndtri(LEVEL / 2)) ** 2 / len(gold)
-            reach = math.sqrt(spread * value * (1 - value) + spread**2 / 4)
-            low, high = ((value + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))
-        else:
-            low, high = np.quantile([one for (one,) in self._resampled(gold, said)], [LEVEL / 2, 1 - LEVEL / 2])
-            low, high = min(low, value - 3 * self._step(gold)), max(high, value + 3 * self._step(gold))
+            return wilson(value, len(gold))
+        low, high = np.quantile([one for (one,) in self._resampled(gold, said)], [LEVEL / 2, 1 - LEVEL / 2])
+        low, high = min(low, value - 3 * self.step(gold)), max(high, value + 3 * self.step(gold))
         return Estimate(value, max(float(low), 0.0), min(float(high), 1.0))
 
     def lead(self, gold: Codes, a: Codes, b: Codes) -> tuple[float, float]:
@@ -57,7 +54,7 @@ class Metric:
             variance = np.var((a == gold).astype(float) - (b == gold)) / max(texts - 1, 1)
         else:
             variance = np.var([first - second for first, second in self._resampled(gold, a, b)])
-        return self.of(gold, a) - self.of(gold, b), math.sqrt(variance + self._step(gold) ** 2)
+        return self.of(gold, a) - self.of(gold, b), math.sqrt(variance + self.step(gold) ** 2)
 
     def compare(self, gold: Codes, a: Codes, b: Codes) -> Difference:
         lead, error = self.lead(gold, a, b)
@@ -73,7 +70,7 @@ class Metric:
         as_good = sum(self.of(gold, chance.permutation(said)) >= score for _ in range(_RESAMPLES // 5))
         return as_good < LEVEL / 2 * (_RESAMPLES // 5)
 
-    def _step(self, gold: Codes) -> float:
+    def step(self, gold: Codes) -> float:
         """About what one text can change. Even where every text agrees, one more might not."""
         held = np.bincount(gold, minlength=len(self.labels))
         if self.label is not None:
@@ -87,6 +84,13 @@ class Metric:
         for _ in range(_RESAMPLES):
             times = chance.multinomial(len(gold), counts / len(gold))
             yield [self.of(kinds, some, times) for some in said]
+
+
+def wilson(share: float, texts: int) -> Estimate:
+    spread = float(special.ndtri(LEVEL / 2)) ** 2 / texts
+    reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
+    low, high = ((share + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))
+    return Estimate(share, max(low, 0.0), min(high, 1.0))
 
 
 def label_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:

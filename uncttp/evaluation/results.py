@@ -10,6 +10,7 @@ from uncttp.selectors.pool import Candidate
 FORMAT = 1
 
 LEVEL = 0.05
+PROMISED = 0.9  # the confidence with which a promise holds
 SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at this if that is less
 
 # The paper's method, the yardstick for all, and the control that has the same choice on validation.
@@ -57,6 +58,45 @@ class Confusion(Struct, frozen=True):
     count: int
 
 
+class Bin(Struct, frozen=True):
+    confidence: float  # the mean
+    right: Estimate
+    texts: int
+
+
+class Cut(Struct, frozen=True):
+    """What is left if only answers with at least this confidence are kept."""
+
+    confidence: float
+    answered: float
+    error: float
+
+
+class Reliability(Struct, frozen=True):
+    """Of a classifier's confidence, on the test texts."""
+
+    ece: float  # expected calibration error
+    bins: list[Bin]
+    cuts: list[Cut]
+
+
+class Answered(Struct, frozen=True):
+    texts: int = 0
+    answered: int = 0  # not marked for review
+    wrong: int = 0  # among those
+
+
+class Promise(Struct, frozen=True, kw_only=True):
+    """Answers with a confidence from the `threshold` up are wrong at most `max_error` of the time."""
+
+    max_error: float
+    threshold: float | None  # None if that cannot be certified
+    held_out: Answered  # the texts that it was certified on
+    test: Answered | None = None
+    rows_needed: int | None = None  # if it cannot be: about how many labelled rows would do
+    least_error: float | None = None  # if even the surest answers are wrong too often: how often
+
+
 class Score(Struct, frozen=True, kw_only=True):
     """One contender's example sets on one split. Lists have an entry for each seed that is not left out."""
 
@@ -79,6 +119,7 @@ class Score(Struct, frozen=True, kw_only=True):
     score: Estimate | None = None  # in a fit, by its metric; a text that got no label counts as wrong
     tokens_per_text: float | None = None  # of its prompts
     cost_per_1000: float | None = None  # dollars; None if no price is known
+    share_asked: float | None = None  # of the texts, those that are put to the model
 
     @property
     def key(self) -> Key:
@@ -180,6 +221,8 @@ class Results(Struct, frozen=True, kw_only=True):
     threshold: float | None = None  # the probability from which the metric's label is given
     no_model: str | None = None  # the best method that makes no call
     beats_chance: bool | None = None  # whether the chosen method's test labels do better than in a random order
+    reliability: Reliability | None = None
+    promise: Promise | None = None
     options: dict[str, Any] | None = None  # that it was made with
 
     def result(self, method: str | None) -> MethodResult | None:

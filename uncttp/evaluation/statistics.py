@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference
+from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, Estimate
 
 Correct = NDArray[np.float64]  # sets by texts: 1 right, 0 wrong, NaN if no reply came
 
@@ -60,6 +60,21 @@ def _between_sets(scores: Correct) -> tuple[float, float]:
     residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
     residual = float((residuals**2).sum()) / ((sets - 1) * (texts - 1))
     return float(scores.mean(axis=1).var(ddof=1)) / sets, residual / (sets * texts)
+
+
+def auroc(signal: NDArray[np.float64], right: NDArray[np.bool_]) -> Estimate:
+    """The chance that a right answer has a higher signal than a wrong one, with DeLong's interval."""
+    from scipy import special
+
+    def outranked(some: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
+        ranked = np.sort(others)
+        return (np.searchsorted(ranked, some, "left") + np.searchsorted(ranked, some, "right")) / (2 * len(ranked))
+
+    shares = outranked(signal[right], signal[~right]), outranked(signal[~right], signal[right])
+    # Even where every pair agrees, one more answer might not.
+    variance = sum(one.var(ddof=1) / len(one) for one in shares) + (0.5 / min(map(len, shares))) ** 2
+    value, reach = float(shares[0].mean()), float(special.ndtri(1 - LEVEL / 2)) * math.sqrt(variance)
+    return Estimate(value, max(value - reach, 0.0), min(value + reach, 1.0))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

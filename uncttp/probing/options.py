@@ -48,6 +48,10 @@ class ProbeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     protocol: Annotated[
         str | UnsetType, Meta(title="Probing", description="How each text is asked about. Default: ttp, the paper's.")
     ] = UNSET
+    hint: Annotated[
+        Literal["paper", "gentle"] | UnsetType,
+        Meta(title="Probing", description="paper (the default), or gentle: give a label as a mere guess."),
+    ] = UNSET
     repeats: Annotated[
         Annotated[int, Meta(ge=0, le=100_000)] | UnsetType,
         Meta(

@@ -1,6 +1,6 @@
 """The words that reach the model, and the label that comes back."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -11,6 +11,8 @@ from uncttp.probing.options import AnswerOptions
 from uncttp.probing.parse import LabelReader
 
 Shown = str | tuple[Message, ...]  # examples: as text within the prompt, or as chat turns before it
+
+GENTLE = "Someone guessed {label}, but may be wrong."  # the best of the wordings in bench/hints.py
 
 
 class Prompter:
@@ -25,7 +27,9 @@ class Prompter:
         self._plain = fill(task.templates.plain, {"labels": self._listed})
         self._guided = fill(task.templates.guided, {"labels": self._listed})
         self._system = (Message("system", task.system),) if task.system else ()
-        self._described = _described(task)
+        self.meanings = _meanings(task)
+        lines = "".join(f"- {label}: {meaning}\n" for label, meaning in self.meanings.items())
+        self._described = f"The labels mean:\n{lines}\n" if lines else ""
         self._as_turns = task.examples == "turns"
         self._question = around_examples(task.templates.plain_prompt)[1]
         self._narrowed = lru_cache(maxsize=1024)(lambda labels: Prompter(replace(task, labels=labels), answers))
@@ -51,6 +55,17 @@ class Prompter:
         prompt = self._filled(self._templates.guided_prompt, instance, instruction=self._guided, label=label)
         return Request((*self._system, Message("user", self._described + prompt)), self.greedy)
 
+    def gently(self, instance: Instance, label: str, line: str = GENTLE) -> Request:
+        """The plain prompt with one line after the text, so a local model decodes the text once for all settings."""
+        hinted = f"{self._input(instance)}\n{fill(line, {'label': label})}"
+        prompt = self._filled(
+            self._templates.plain_prompt, instance, instruction=self._plain, examples="", input=hinted
+        )
+        return Request((*self._system, Message("user", self._described + prompt)), self.greedy)
+
+    def hinting(self, wording: object) -> Callable[[Instance, str], Request]:
+        return self.gently if wording == "gentle" else self.guided
+
     def selfcheck(self, instance: Instance, sample: str, answer: str) -> tuple[Message, ...]:
         """Another question than the task's, so the task's system prompt is left out."""
         return (Message("user", self._filled(self._templates.selfcheck, instance, sample=sample, answer=answer)),)
@@ -71,7 +86,6 @@ class Prompter:
         return fill(template, {"labels": self._listed, "input": self._input(instance), **slots})
 
 
-def _described(task: Task) -> str:
+def _meanings(task: Task) -> dict[str, str]:
     meanings = {fold(name): text.strip() for name, text in (task.descriptions or {}).items()}
-    lines = [f"- {label}: {meanings[fold(label)]}\n" for label in task.labels if meanings.get(fold(label))]
-    return f"The labels mean:\n{''.join(lines)}\n" if lines else ""
+    return {label: meanings[fold(label)] for label in task.labels if meanings.get(fold(label))}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar
 
 from uncttp.data.task import Instance
-from uncttp.engine.engine import Replies, Requests
+from uncttp.engine.engine import FollowUp, Replies, Requests
 from uncttp.probing.options import ProbeOptions
 from uncttp.probing.prompts import Prompter
 from uncttp.probing.summary import Row, Summary
@@ -20,7 +20,8 @@ class Ranking:
 
     file: str
     header: Sequence[str]
-    scored: Iterable[tuple[float, Sequence[object]]]
+    scored: Iterable[tuple[float, Sequence[object]]]  # the cells begin with the id and the text
+    spread: bool = False  # the scores are doubts from 0 to 1, and a text that is like an earlier one is put off
 
 
 class Protocol(ABC, Generic[R]):
@@ -34,6 +35,8 @@ class Protocol(ABC, Generic[R]):
     def __init__(self, prompter: Prompter, options: ProbeOptions) -> None:
         self.prompter = prompter
         self.options = options
+        self.hinted = prompter.hinting(options.hint)
+        self.follow_up: FollowUp[Instance] | None = None  # if some requests depend on a text's first replies
 
     @abstractmethod
     def requests(self, instance: Instance) -> Requests:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Replies, Requests, trouble
-from uncttp.engine.request import Request
+from uncttp.engine.request import Reply, Request
 from uncttp.engine.thinking import still_thinking
 from uncttp.probing import categories
 from uncttp.probing.categories import GROUPS
@@ -48,6 +48,21 @@ class Probe(Struct, frozen=True, omit_defaults=True, gc=False):
     def instance(self) -> Instance:
         return Instance(self.id, self.text, self.label, self.fields)
 
+    @property
+    def own(self) -> Reply:
+        """The answer with no label given, as a head reads it."""
+        return Reply(self.answers["no_label"] or "", probabilities=self.probabilities)
+
+    @property
+    def holds(self) -> bool:
+        """Whether that answer stands against a hint of another label.
+
+        The hint is the wrong label, unless that is the answer itself. So it is any of the other labels with equal
+        chance, and does not give away whether the answer is right.
+        """
+        own = self.answers["no_label"]
+        return self.answers["right_label" if own == self.wrong_label else "wrong_label"] == own
+
 
 class Ttp(Protocol[Probe]):
     """A subclass adds a setting by naming it in `settings` and in its `requests`. A category then has a digit more."""
@@ -67,8 +82,8 @@ class Ttp(Protocol[Probe]):
         return {
             "no_label": Request(plain, self._no_label),
             **({"samples": Request(plain, self._sampled, samples)} if samples else {}),
-            "right_label": self.prompter.guided(instance, instance.label or ""),
-            "wrong_label": self.prompter.guided(instance, self._wrong(instance)),
+            "right_label": self.hinted(instance, instance.label or ""),
+            "wrong_label": self.hinted(instance, self._wrong(instance)),
         }
 
     def row(self, instance: Instance, replies: Replies) -> Probe:
@@ -112,7 +127,7 @@ class Ttp(Protocol[Probe]):
             cut_off=0,
         )
         sampling: Counter[str] = Counter()
-        expected, with_chances = dict.fromkeys(GROUPS, 0.0), 0
+        expected, with_chances, followed = dict.fromkeys(GROUPS, 0.0), 0, 0
         for row in filter(summary.count, rows):
             summary.categories[row.category or ""] += 1
             summary.groups[row.group or ""] += 1
@@ -120,6 +135,7 @@ class Ttp(Protocol[Probe]):
                 counts, key = (summary.answers[setting], answer) if answer else (summary.no_answer, setting)
                 counts[key] += 1
             summary.count_cuts(row.id, row.cut_off, row.probably_cut)
+            followed += (row.answers["right_label"] == row.label) + (row.answers["wrong_label"] == row.wrong_label)
             if row.failed:
                 _count_unnamed(row, summary)
             if row.margins:
@@ -131,6 +147,7 @@ class Ttp(Protocol[Probe]):
                 for name, chance in categories.expected_groups(row.probabilities[row.label], len(row.samples)).items():
                     expected[name] += chance
         total = summary.categorised
+        summary.count_hints(followed, 2 * total, self.options)
         for digit, setting in enumerate(self.settings):
             right = sum(count for category, count in summary.categories.items() if category[digit] == "1")
             summary.accuracy[setting] = right / total if total else None

@@ -7,15 +7,15 @@ from msgspec import field
 from uncttp.engine.cut_offs import thinking_advice
 from uncttp.messages import option
 from uncttp.probing.categories import GROUPS
+from uncttp.probing.following import HintedSummary
 from uncttp.probing.repeats import UNCERTAIN_PER_FLIP
-from uncttp.probing.summary import Summary
 from uncttp.tables import Table, words
 
 NEAR_TIE = 0.1  # logits; rounding alone can move an answer that leads by less
 _MANY, _NEARLY_ALL = 0.1, 0.95
 
 
-class TtpSummary(Summary, kw_only=True):
+class TtpSummary(HintedSummary, kw_only=True):
     categories: dict[str, int]
     groups: dict[str, int]
     sampling_groups: dict[str, int] | None = None
@@ -62,7 +62,8 @@ class TtpSummary(Summary, kw_only=True):
         yield Table(title, list(self.categories), [list(self.categories.values())])
         shares = [[words(g), *(f"{c[g]:,.0f} ({c[g] / total:.0%})" for c in self.groupings.values())] for g in GROUPS]
         ties = f"{self.near_ties} text(s) had a near-tie (under {NEAR_TIE} logits), which rounding may decide."
-        yield Table("Groups", ["", *self.groupings], shares, f"{self.flips} {ties if self.near_ties else ''}".strip())
+        notes = filter(None, [self.following, self.flips, ties if self.near_ties else ""])
+        yield Table("Groups", ["", *self.groupings], shares, " ".join(notes))
 
     def warnings(self, can_choose: bool) -> Iterator[str]:
         yield from super().warnings(can_choose)

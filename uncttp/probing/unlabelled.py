@@ -1,14 +1,23 @@
-"""The protocol for texts without labels: give each label in turn, and see whether the model holds or follows."""
+"""The protocol for texts without labels: give labels in turn, and see whether the model holds or follows."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from uncttp.data.task import Instance
+from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.engine import Replies, Requests, trouble
+from uncttp.probing.following import HintedSummary
+from uncttp.probing.options import ProbeOptions
+from uncttp.probing.prompts import Prompter
 from uncttp.probing.protocol import Protocol, Ranking
-from uncttp.probing.summary import Summary, cut_off_in, probably_cut
+from uncttp.probing.rivals import Rivals
+from uncttp.probing.summary import cut_off_in, probably_cut
 from uncttp.tables import Table
+
+TO_LABEL = "to_label.csv"
+_HINTED = 3  # of many labels
 
 
 class Stance(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -28,13 +37,12 @@ class Stance(Struct, frozen=True, omit_defaults=True, gc=False):
     probably_cut: bool = False
 
 
-class StanceSummary(Summary, kw_only=True):
+class StanceSummary(HintedSummary, kw_only=True):
     stances: dict[str, int]
 
     def tables(self) -> Iterator[Table]:
-        yield Table(
-            "When given each label in turn, the model", list(self.stances), [list(self.stances.values())], self.flips
-        )
+        caption = f"{self.following} {self.flips}".strip()
+        yield Table("When given labels in turn, the model", list(self.stances), [list(self.stances.values())], caption)
 
     @property
     def holds_nothing(self) -> bool:
@@ -47,15 +55,27 @@ class Unlabelled(Protocol[Stance]):
     row_type = Stance
     summary_type = StanceSummary
 
+    def __init__(self, prompter: Prompter, options: ProbeOptions) -> None:
+        super().__init__(prompter, options)
+        self._no_label = replace(prompter.greedy, logprobs=options.logprobs)
+        if len(prompter.labels) > FEW_LABELS:
+            rivals = Rivals(prompter)
+            self.follow_up = lambda text, first: self._giving(text, rivals.of(text, first["no_label"][0])[:_HINTED])
+
     def requests(self, instance: Instance) -> Requests:
-        guided = {f"given {label}": self.prompter.guided(instance, label) for label in self.prompter.labels}
-        return {"no_label": self.prompter.plain(instance), **guided}
+        if self.follow_up:
+            return {"no_label": replace(self.prompter.plain(instance), decoding=self._no_label)}
+        return {"no_label": self.prompter.plain(instance), **self._giving(instance, self.prompter.labels)}
+
+    def _giving(self, instance: Instance, labels: Iterable[str]) -> Requests:
+        return {f"given {label}": self.hinted(instance, label) for label in labels}
 
     def row(self, instance: Instance, replies: Replies) -> Stance:
         rejected, error = trouble(replies)
         whole = rejected is None and error is None
         own = self.prompter.answer(replies["no_label"][0])
-        given = {label: self.prompter.answer(replies[f"given {label}"][0]) for label in self.prompter.labels}
+        hinted = {name.removeprefix("given "): draws[0] for name, draws in replies.items() if name != "no_label"}
+        given = {label: self.prompter.answer(reply) for label, reply in hinted.items()}
         moved = sum(answer != own or answer is None for answer in given.values())
         verdict = "holds" if not moved else "follows" if list(given) == list(given.values()) else "wavers"
         return Stance(
@@ -75,16 +95,23 @@ class Unlabelled(Protocol[Stance]):
 
     def tally(self, rows: Iterable[Stance]) -> StanceSummary:
         summary = StanceSummary(stances=dict.fromkeys(("holds", "wavers", "follows"), 0))
+        followed = hinted = 0
         for row in filter(summary.count, rows):
+            followed += sum(answer == label for label, answer in row.given.items())
+            hinted += len(row.given)
             summary.stances[row.stance or ""] += 1
             summary.count_cuts(row.id, row.cut_off, row.probably_cut)
+        summary.count_hints(followed, hinted, self.options)
         return summary
 
     def ranking(self, rows: Iterable[Stance]) -> Ranking:
-        scored = ((_priority(r), [r.id, r.text, r.stance, r.wavering, r.answer, ""]) for r in rows if r.stance)
-        return Ranking("to_label.csv", ["id", "text", "stance", "wavering", "model_answer", "label"], scored)
+        scored = ((_doubt(r), [r.id, r.text, r.stance, r.wavering, r.answer, ""]) for r in rows if r.stance)
+        return Ranking(TO_LABEL, ["id", "text", "stance", "wavering", "model_answer", "label"], scored, spread=True)
 
 
-def _priority(row: Stance) -> float:
-    """Higher for what is more worth labelling: the most moved first, and then the closest calls."""
-    return (row.wavering or 0) + 1e-4 / (1 + (row.margin or 0)) - 2 * row.failed
+def _doubt(row: Stance) -> float:
+    """How far hints moved the answer, and how close a call it was. A reply with no label says nothing of the text."""
+    if row.failed:
+        return 0.0
+    closeness = 0.01 if row.margin is None else 1 - math.tanh(row.margin / 2)  # 1 less the gap between two chances
+    return ((row.wavering or 0) + closeness) / 2

@@ -9,7 +9,8 @@ import altair as alt
 from uncttp.errors import InputError
 from uncttp.evaluation.results import Results
 from uncttp.messages import command, visible
-from uncttp.reports import fit_tables, fit_verdict
+from uncttp.reports import fit_tables, fit_verdict, promise_verdict
+from uncttp.reports.confidence_figures import confidence_figures
 from uncttp.reports.figures import BLUE, GREY, ORANGE, Figure
 
 if TYPE_CHECKING:
@@ -29,6 +30,9 @@ class FitSection:
         self.tables = [replace(one, name=f"fit-{number}-{one.name}", about={"run": run.title}) for one in tables]
         self.methods, self.per_label, self.confusions, self.contest = self.tables
         self.chart = _chart(results, f"fit-{number}-quality", run.title)
+        self.promise = results.promise and promise_verdict.headline(results.promise)
+        self.terms = promise_verdict.conclusions(results.promise) if results.promise else []
+        self.confidence = confidence_figures(results, f"fit-{number}", run.title)
 
 
 def _chart(results: Results, name: str, title: str) -> Figure:

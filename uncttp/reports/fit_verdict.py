@@ -91,19 +91,29 @@ def conclusions(results: Results) -> list[str]:
         )
     if lost := chosen.rejected + chosen.failed:
         lines.append(f"It gave {lost:,} test text(s) no label, and they count as wrong.")
+    if results.reliability:
+        lines.append(
+            f"Its confidence was off by {percent(results.reliability.ece)} points on average on the test texts "
+            "(the expected calibration error)."
+        )
     return lines
 
 
 def _described(result: MethodResult) -> str:
     if result.method in _PROMPTS:
         return _PROMPTS[result.method]
+    if result.method == "cascade":
+        return (
+            "A head that makes no call answers what it is sure of, and the model is asked about the rest: "
+            f"{result.share_asked or 0:.0%} of the test texts."
+        )
     *first, last = [_INPUTS[name] for name in result.inputs]
     return f"It is a linear head on {' and '.join(filter(None, [', '.join(first), last]))}."
 
 
 def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
     if not asks(chosen):
-        if not any(score.tokens_per_text for score in results.validation):
+        if not any(score.share_asked or score.tokens_per_text for score in results.validation):
             return ["It makes no call. No method that asks a language model was tried."]
         return [
             "The language model adds nothing here: no method that calls it did clearly better on validation. "

@@ -31,12 +31,15 @@ def overview(runs: Sequence["Run"]) -> Table:
     for run in runs:
         probed = run.summary if isinstance(run.summary, TtpSummary) and run.summary.categorised else None
         uncertain = f"{probed.groups['uncertain'] / probed.categorised:.0%}" if probed else NO_VALUE
+        uncertain += " (not informative)" if probed and probed.informative is False else ""
         rows.append([run.title, uncertain, *_accuracies(None if run.manifest.fit else run.results)])
         rows += [[file.title, NO_VALUE, *_accuracies(file.results)] for file in run.result_files if file.is_transfer]
     caption = (
         "The share of probed texts that were uncertain, and the percent of test texts that each method got right. "
         "Intervals are 95%. They are not widened for the number of runs, so one run in twenty may differ by chance."
     )
+    if any("informative" in str(row[1]) for row in rows):
+        caption += " A probe is not informative if the model repeats any label that it is given."
     header = ["run", "uncertain texts", "shots", "zero-shot", YARDSTICK, PRIMARY, "against random, in points"]
     return Table("Overview", header, rows, caption, "overview")
 

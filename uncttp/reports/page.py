@@ -6,18 +6,20 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import jinja2
 
 from uncttp.outputs import write_text
 from uncttp.probing.ttp import Probe
+from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.reports.agreement import agreement_tables
 from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
 from uncttp.reports.fit_section import FitSection
 from uncttp.reports.overview import overview, told_apart
 from uncttp.reports.paired import paired_tables
+from uncttp.reports.signal_table import signal_table
 from uncttp.reports.tables import answer_table, evaluation_tables
 from uncttp.reports.verdict import advice, conclusions, headline
 
@@ -33,6 +35,9 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
     fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run.manifest.fit]
     experiments = [run for run in every if not run.manifest.fit]
     runs = [run for run in every if not run.manifest.fit or (run.summary and run.summary.instances)]
+    for run in runs:
+        _add_follow_rate(run)
+    signals = signal_table(runs)
     evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
     probing, shots, paired = probing_figures(runs), shots_figures(experiments), list(paired_tables(every))
     script = (files("uncttp.reports") / "templates" / "search.js").read_text(encoding="utf-8")
@@ -51,6 +56,7 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         runs=runs,
         evaluation=evaluation,
         answers=answers,
+        signals=signals,
         agreement=agreement,
         paired=paired,
         overview=overview(experiments),
@@ -66,14 +72,22 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         tables = [
             overview(experiments),
             *evaluation,
+            signals,
             answers,
             *agreement,
             *paired,
             *(t for f in fits for t in f.tables),
         ]
-        figures = [*probing, *shots, *(fit.chart for fit in fits)]
+        figures = [*probing, *shots, *(figure for fit in fits for figure in (fit.chart, *fit.confidence))]
         export(export_to, [table for table in tables if table.rows], figures, [run.title for run in every])
     return path
+
+
+def _add_follow_rate(run: "Run") -> None:
+    """Release 0.1 did not store it."""
+    if (stored := run.categorised).follow_rate is None and stored.categorised:
+        now = cast(TtpSummary, run.protocol.tally(run.rows()))
+        stored.follow_rate, stored.informative = now.follow_rate, now.informative
 
 
 def _some_rows(run: "Run", most: int) -> list[Probe]:

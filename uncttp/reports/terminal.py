@@ -11,7 +11,7 @@ from rich.console import Console
 from uncttp.evaluation.results import YARDSTICK, Results
 from uncttp.messages import option, visible
 from uncttp.probing.summary import Summary
-from uncttp.reports import fit_tables, fit_verdict
+from uncttp.reports import fit_tables, fit_verdict, promise_verdict
 from uncttp.reports.console import dollars, duration, say, stdout
 from uncttp.reports.verdict import advice, conclusions, in_words, mean_and_std, percent, random_share
 from uncttp.tables import Table
@@ -81,6 +81,9 @@ def show_fit(results: Results) -> None:
     say(f"\n{fit_verdict.headline(results)}", style="bold")
     for line in fit_verdict.conclusions(results):
         say(line)
+    if results.promise:
+        say(f"\n{promise_verdict.headline(results.promise)}", style="bold")
+        say(" ".join(promise_verdict.conclusions(results.promise)))
 
 
 def show_spending(spent: Mapping[str, Any]) -> None:

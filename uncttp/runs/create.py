@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 
 def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
     """A `whole` run has validation and test texts too, and goes on to its report."""
-    probing, source, train = spec.probing, spec.sources["train"], folder / split_file("train")
+    source, train = spec.sources["train"], folder / split_file("train")
+    probing = replace(spec.probing, hint=UNSET) if spec.probing.hint == "paper" else spec.probing
     model = settled(spec.model, spec.answers, logprobs=probing.logprobs)  # a mistake should not wait for a large file
     protocol = protocol_for(probing)
     if probing.selfcheck and not probing.samples:
@@ -68,6 +69,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         whole_fingerprint=whole_fingerprint,
         evaluation=spec.evaluation if whole else None,
         pipeline=whole,
+        split_off=tuple(held_out if len(spec.sources) == 1 else ()) or UNSET,
     )
 
 

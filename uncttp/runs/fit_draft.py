@@ -2,23 +2,25 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import to_fit
-from uncttp.classifiers.options import FEW_LABELS, metric_for
-from uncttp.data.ingest import read_instances
+from uncttp.classifiers.options import metric_for
+from uncttp.data.ingest import read_instances, resolve
+from uncttp.data.rows import other_cells
 from uncttp.data.sampling import held_out, of_every_label
-from uncttp.data.task import Instance
+from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
 from uncttp.files import write_lines
 from uncttp.runs import create
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.models import require_price
-from uncttp.runs.run import split_file
+from uncttp.runs.run import COLUMNS, split_file
 from uncttp.runs.spec import RunSpec
 
 log = logging.getLogger(__name__)
@@ -32,7 +34,9 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     model = replace(spec.model, model=spec.model.model or NO_MODEL)
     to_fit(spec.evaluation.methods, model)
     provider = provider_for(model)
-    manifest = create.draft(replace(spec, model=model, probing=replace(spec.probing, samples=0, limit=None)), folder)
+    if isinstance(source := spec.sources["train"], Iterator):  # it is read twice
+        spec = replace(spec, sources={**spec.sources, "train": list(source)})
+    manifest = create.draft(replace(spec, model=model, probing=replace(spec.probing, limit=None)), folder)
     if spec.fit.max_price is not None:
         require_price(provider, "max_price")
     if (rows := manifest.data["train"].rows) > MAX_ROWS:
@@ -43,8 +47,11 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     fitting = replace(spec.fit, metric=metric_for(spec.fit.metric, task.labels))
     create.check_every_label(train_file, task, None)
     train = list(read_instances(train_file))
+    reading = resolve(spec.sources["train"], spec.reading)[0]
+    write_lines(folder / split_file(COLUMNS), other_cells(spec.sources["train"], reading, task))
     data = create.read_held_out(spec.sources, spec.reading, task, folder)
-    if not data:
+    split_off = () if data else ("test",)
+    if split_off:
         ids = held_out(train, seed)
         write_lines(folder / split_file("test"), (row for row in train if row.id in ids))
         write_lines(train_file, train := [row for row in train if row.id not in ids])
@@ -67,6 +74,7 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
         ),
         fit=fitting,
         probed=tuple(sorted(row.id for row in probed)) or UNSET,
+        split_off=split_off or UNSET,
         pipeline=True,
     )
 

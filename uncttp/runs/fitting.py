@@ -57,7 +57,8 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
         if run.summary and run.summary.instances and probing.repeats_due(run):
             await run.probe(engine)
         return
-    await in_thread(__import__, "uncttp.classifiers.testing")  # scikit-learn is slow to import
+    await in_thread(__import__, "uncttp.classifiers.confidence")  # scikit-learn is slow to import
+    from uncttp.classifiers import confidence, promise
     from uncttp.classifiers.contest import Contest
     from uncttp.classifiers.questions import Questions
     from uncttp.classifiers.study import Study
@@ -69,18 +70,22 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
     methods, notes = to_fit(options.methods, manifest.model)
     embedding_model = None
     if has_embeddings() and set(MAY_EMBED).intersection(methods):
-        embedding_model = await in_thread(_embedding_model, run, notes)
+        embedding_model = await in_thread(embedding_model_of, run, notes)
     train, test = await in_thread(lambda: (list(run.instances("train")), list(run.instances("test"))))
     notes += await in_thread(_leaks, train, test)
     for note in () if engine.dry else notes:
         log.warning("%s", note)
 
-    async def uncertain() -> tuple[Sequence[Contender], Pool]:
-        await run.probe(engine)
-        pool = await in_thread(Pool.of, run.rows(), manifest.task.labels)
-        return category.of_categories(pool, list(run.categorised.categories)[1:-1]), pool
-
     seed, cache, fitting = manifest.probing.seed, manifest.model.cache_folder, manifest.fit
+    train, held_out, rows = *await in_thread(promise.set_aside, train, fitting.max_error, seed), len(train)
+
+    async def uncertain() -> tuple[Sequence[Contender], Pool, bool]:
+        await run.probe(engine)
+        taught = {one.id for one in train}
+        pool = await in_thread(Pool.of, (row for row in run.rows() if row.id in taught), manifest.task.labels)
+        summary = run.categorised
+        return category.of_categories(pool, list(summary.categories)[1:-1]), pool, summary.informative is not False
+
     study = await in_thread(Study, train, run.prompter, fitting.metric, seed, cache, engine.price)
     logprobs = manifest.probing.logprobs or "calibrated" in options.methods
     questions = Questions(study, methods, options, seed, provider.can, logprobs, manifest.model.model != NO_MODEL)
@@ -88,15 +93,22 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
         study, questions, engine, fitting.sample, fitting.max_price, bool(options.methods), uncertain, assume
     )
     await contest.hold(embedding_model)
+    hint = (manifest.probing.hint or "paper") if fitting.challenge else None
     if engine.dry:
-        await rehearse(contest, test)
+        await rehearse(contest, test, held_out)
+        await confidence.rehearse(contest, hint, [*test, *held_out])
         return
-    final = await in_thread(Final, contest)
-    findings = await final.findings(test, _blank(run, notes))
+    final, blank = await in_thread(Final, contest), _blank(run, notes)
+    await confidence.calibrate(final.chosen, contest, hint)
+    if fitting.max_error:
+        made = await confidence.certify(final.chosen, contest, held_out, fitting.max_error, rows)
+        needed = made.rows_needed and promise.rounded_up(made.rows_needed * manifest.own_rows / rows)
+        blank = replace(blank, promise=replace(made, rows_needed=needed))
+    findings = await final.findings(test, blank)
     await to_the_end(_keep, run, final, findings, test)
 
 
-def _embedding_model(run: Run, notes: list[str]) -> str | None:
+def embedding_model_of(run: Run, notes: list[str]) -> str | None:
     """One that cannot be loaded, as with no network, is done without, unless the user asked for it."""
     from uncttp.classifiers.recipe import Embedder
 
@@ -151,8 +163,9 @@ def _keep(run: Run, final: "Final", findings: "Findings", test: list[Instance]) 
         task=manifest.task,
         answers=manifest.answers,
         model=_portable(manifest.model),
-        fitted_on=provider_for(manifest.model).fingerprint() if recipe.asks and recipe.is_learnt else None,
+        fitted_on=provider_for(manifest.model).fingerprint() if recipe.asks else None,
         recipe=recipe,
+        promise=findings.results.promise,
     )
     stored.save(saved, run.path)
     file.save(findings, test)

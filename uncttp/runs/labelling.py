@@ -2,22 +2,21 @@
 
 import ipaddress
 import logging
+import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.classifiers import stored
-from uncttp.classifiers.prompt import Asker, Case, Prompt
-from uncttp.classifiers.recipe import Labelled, Labeller, Recipe
-from uncttp.data.task import Instance
+from uncttp.classifiers.labeller import Labelled, Labeller
+from uncttp.classifiers.prompt import Asker, Prompt
+from uncttp.classifiers.recipe import Recipe
 from uncttp.engine.credentials import HIDDEN, stands_for
-from uncttp.engine.engine import Engine, Replies
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
@@ -30,42 +29,51 @@ from uncttp.runs.spec import RunSpec
 
 log = logging.getLogger(__name__)
 
-CHUNK = 1000  # texts labelled at once
 
-
-class Chunk(Struct, frozen=True):
-    texts: Sequence[Instance]
-    replies: Sequence[Replies]
-    labelled: Labelled
+class Verdict(NamedTuple):
+    label: str | None = None
+    confidence: float | None = None
+    review: bool = True
 
 
 class Labelling:
     def __init__(self, path: Path, spec: RunSpec) -> None:
-        saved = self.saved = _opened(path)
+        saved = _opened(path)
         answers = spec.over(saved.answers)
-        if saved.fitted_on and answers != saved.answers:
-            raise InputError("This classifier was fitted on the model's answers as they were asked for. Keep them so.")
         self.model = _model(saved, spec) if saved.recipe.asks else ModelOptions(model=NO_MODEL, cache=spec.model.cache)
         self.model = settled(self.model, answers) if saved.recipe.asks else self.model
         provider = provider_for(self.model)
-        if saved.fitted_on and provider.fingerprint() != saved.fitted_on:
-            raise InputError(
-                f"This classifier was fitted on another model: {saved.fitted_on}, from {saved.model.name}. Its head "
-                f"would misread {provider.fingerprint()}. Give that model, or fit again with this one."
-            )
-        if saved.recipe.embedder:
-            saved.recipe.embedder.check()
-        self.identity, self.prompter = provider.identity(), Prompter(saved.task, answers)
+        if saved.fitted_on and (answers, provider.fingerprint()) != (saved.answers, saved.fitted_on):
+            saved = _for_other_answers(saved, provider.fingerprint())
+        for recipe in (saved.recipe, *([saved.recipe.gate.first] if saved.recipe.gate else [])):
+            if recipe.embedder:
+                recipe.embedder.check()
+        if saved.promise and saved.promise.threshold is None:
+            log.warning("This classifier has no certified threshold, so every text is marked for review.")
+        self.saved, self.identity, self.prompter = saved, provider.identity(), Prompter(saved.task, answers)
         asker = Asker(saved.recipe.prompt or Prompt(), self.prompter, self.model.cache_folder)
         self.labeller = Labeller(saved.recipe, asker)
 
-    def labelled(self, engine: Engine | None, cases: Iterable[Case]) -> Iterator[Chunk]:
-        """From the cache. `engine` may be None if the classifier makes no call."""
-        remaining, labeller = iter(cases), self.labeller
-        while some := list(islice(remaining, CHUNK)):
-            read = engine.read(some, labeller.requests, self.prompter.answer) if engine else ((one, {}) for one in some)
-            texts, replies = [case.text for case in some], [found for _, found in read]
-            yield Chunk(texts, replies, labeller.label(texts, replies))
+    def verdicts(self, labelled: Labelled) -> Iterator[Verdict]:
+        labels, promise = self.prompter.labels, self.saved.promise
+        for said, confidence in zip(labelled.said.tolist(), labelled.confidence.tolist(), strict=True):
+            promised = not promise or (promise.threshold is not None and confidence >= promise.threshold)
+            known = None if math.isnan(confidence) else confidence
+            yield Verdict(labels[said], known, not promised) if said >= 0 else Verdict()
+
+
+def _for_other_answers(saved: stored.Saved, fingerprint: str) -> stored.Saved:
+    """A prompt serves any model, but what was learnt from one model's answers does not."""
+    if not saved.recipe.is_learnt:
+        log.warning("The confidence was calibrated on other answers, those of %s. It is left empty.", saved.model.name)
+        promise = saved.promise and replace(saved.promise, threshold=None)
+        return replace(saved, recipe=replace(saved.recipe, gauge=None), promise=promise)
+    if fingerprint == saved.fitted_on:
+        raise InputError("This classifier was fitted on the model's answers as they were asked for. Keep them so.")
+    raise InputError(
+        f"This classifier was fitted on another model: {saved.fitted_on}, from {saved.model.name}. Its head "
+        f"would misread {fingerprint}. Give that model, or fit again with this one."
+    )
 
 
 def _opened(path: Path) -> stored.Saved:

@@ -62,6 +62,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     pipeline: bool = False  # made by `run` or `fit`, so that a resume goes on to the report
     fit: FitOptions | UnsetType = UNSET
     probed: tuple[int, ...] | UnsetType = UNSET  # the ids of the training texts that are probed, if not all are
+    split_off: tuple[str, ...] | UnsetType = UNSET  # the splits that were taken from the training data
     versions: dict[str, str] = field(default_factory=_versions)
 
     @staticmethod
@@ -82,6 +83,17 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return visible(f"{name} ({wording})" if wording else name)
 
     @property
+    def own_splits(self) -> list[str]:
+        """Those that hold rows of the training file, as all do where one file was split."""
+        own = self.data["train"]
+        alike = [name for name, split in self.data.items() if split.source == own.source != IN_MEMORY]
+        return list(dict.fromkeys(["train", *alike, *(self.split_off or ())]))
+
+    @property
+    def own_rows(self) -> int:
+        return sum(self.data[name].rows for name in self.own_splits)
+
+    @property
     def default_folder(self) -> Path:
         """The same for the same run, and another for another."""
         probing = replace(self.probing, repeats=UNSET)
@@ -99,7 +111,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
         ]
         if not stands_for(self.identity, new.identity):
             found.append(f"its model is {self.identity}, not {hidden(new.identity)}")
-        was, now = (asdict(one.probing) | asdict(one.answers) for one in (self, new))
+        was, now = (
+            asdict(one.probing) | asdict(one.answers) | {"hint": one.probing.hint or "paper"} for one in (self, new)
+        )
         changed = [name for name in was if was[name] != now[name] and name not in ("selfcheck", "repeats")]
         found += [f"its {option(name)} is {was[name]}, not {now[name]}" for name in changed]
         if self.task.wording != new.task.wording:

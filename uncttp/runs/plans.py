@@ -117,6 +117,8 @@ def to_run(spec: RunSpec, out: Path, scratch: Path) -> Plan:
 def to_fit(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     if not (dry := spec.call.dry_run) and grid.read_index(out):
         raise InputError(f"{out} holds a grid of runs. Give another {option('out')}.")
+    if (earlier := Manifest.read(out)) and "samples" not in spec.given:  # the default has been 0
+        spec = replace(spec, probing=replace(spec.probing, samples=earlier.probing.samples))
     manifest = defaults.with_room_for_labels(fit_draft.draft(spec, scratch), spec, scratch, out)
     return Plan(out, [Fitting(create.placed(manifest, scratch, out, dry=dry), probe=False)], dry, to_report=True)
 

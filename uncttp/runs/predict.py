@@ -10,19 +10,21 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from uncttp.classifiers.labeller import CHUNK, Chunk
 from uncttp.classifiers.prompt import Case
 from uncttp.data.rows import InputRow, files_of, read_rows
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
-from uncttp.engine.request import Request
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines, writing_lines
-from uncttp.probing.summary import Summary, cut_off_in, probably_cut
+from uncttp.probing.summary import cut_off_in, probably_cut
 from uncttp.result import Result
-from uncttp.runs.labelling import CHUNK, Labelling
+from uncttp.runs.labelling import Labelling
+from uncttp.runs.prediction_summary import PredictionSummary
 from uncttp.runs.predictions import Prediction, PredictionFile, flat
 from uncttp.runs.spec import RunSpec
+from uncttp.runs.to_label import Doubts
 from uncttp.threads import in_thread, to_the_end
 
 log = logging.getLogger(__name__)
@@ -32,7 +34,8 @@ _TOLD_EVERY = 50_000  # rows
 
 class _Line(Struct, frozen=True, array_like=True, gc=False):
     row: InputRow
-    found: tuple[int, ...]  # as in a `Case`
+    found: tuple[int, ...]  # as in a `Case`, like the next
+    settled: tuple[float, ...]
 
 
 class _Texts:
@@ -40,15 +43,17 @@ class _Texts:
 
     def __init__(self, labelling: Labelling, spec: RunSpec, files: Sequence[Path], path: Path) -> None:
         self._path = path
-        self.count = self.usable = 0
+        self.count = self.usable = self.unsettled = 0
         columns: dict[str, object] = {}
         rows = read_rows(spec.sources["texts"], files, spec.reading, labelling.saved.task)
         write: Callable[[_Line], _Line]
         with writing_lines(path) as write:
             while some := list(islice(rows, CHUNK)):
-                cases = iter(labelling.labeller.asker.cases([row.instance for row in some if not row.problem]))
+                cases = iter(labelling.labeller.cases([row.instance for row in some if not row.problem]))
                 for row in some:
-                    write(_Line(row, () if row.problem else next(cases).found))
+                    case = Case(row.instance) if row.problem else next(cases)
+                    write(_Line(row, case.found, case.settled))
+                    self.unsettled += not (row.problem or case.settled)
                     columns |= row.cells
                     self.usable += not row.problem
                 self.count += len(some)
@@ -60,19 +65,21 @@ class _Texts:
         return (line.row for line in read_lines(self._path, _Line))
 
     def cases(self) -> Iterator[Case]:
-        return (Case(line.row.instance, line.found) for line in read_lines(self._path, _Line) if not line.row.problem)
+        usable = (line for line in read_lines(self._path, _Line) if not line.row.problem)
+        return (Case(line.row.instance, line.found, line.settled) for line in usable)
 
 
-async def predict(spec: RunSpec, stored: Path, out: Path | None, invocation: Invocation) -> Result:
+async def predict(
+    spec: RunSpec, stored: Path, out: Path | None, to_label: Path | None, invocation: Invocation
+) -> Result:
     labelling, files = await in_thread(Labelling, stored, spec), await in_thread(files_of, spec.sources["texts"])
     file = await in_thread(PredictionFile, out, files) if out else None
     model, labeller, result = labelling.model, labelling.labeller, Result(None, {})
-
-    def requests() -> Iterator[Request]:
-        return (request for case in texts.cases() for request in labeller.requests(case).values())
+    doubts = await in_thread(Doubts, to_label, labelling, [*files, *filter(None, [out])]) if to_label else None
 
     def write(engine: Engine) -> None:
-        write_lines(made, _predictions(labelling, engine, texts, summary))
+        chunks = labeller.chunks(engine, texts.cases())
+        write_lines(made, _predictions(labelling, map(doubts.note, chunks) if doubts else chunks, texts, summary))
 
     with tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True) as scratch:
         made = Path(scratch) / "predictions"
@@ -86,10 +93,10 @@ async def predict(spec: RunSpec, stored: Path, out: Path | None, invocation: Inv
             async with invocation.engine(model, labelling.identity, state) as engine:
                 try:
                     if labeller.recipe.asks:
-                        await engine.fill("predicting", requests, texts.usable, labelling.prompter.answer)
+                        await labeller.ask(engine, "predicting", texts.cases, texts.unsettled)
                 finally:
                     if not engine.dry:
-                        summary = Summary(**total([engine.meter]))
+                        summary = PredictionSummary(promise=labelling.saved.promise, **total([engine.meter]))
                         # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
                         await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
                         result = await to_the_end(_keep, summary, made, texts, file)
@@ -99,18 +106,17 @@ async def predict(spec: RunSpec, stored: Path, out: Path | None, invocation: Inv
                 engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")
             if summary.rejected == summary.instances:
                 engine.stop_unless_dry(f"Every text was rejected, such as {summary.problems[-1]}")
+        if doubts:
+            await in_thread(doubts.write, texts.rows(), texts.columns)
     for warning in summary.warnings(can_choose=False):
         log.warning("%s", warning)
     return result
 
 
-def _predictions(labelling: Labelling, engine: Engine, texts: _Texts, summary: Summary) -> Iterator[Prediction]:
-    labels, recipe = labelling.prompter.labels, labelling.labeller.recipe
-    answers = (
-        answer
-        for chunk in labelling.labelled(engine if recipe.asks else None, texts.cases())
-        for answer in zip(chunk.replies, chunk.labelled.said.tolist(), chunk.labelled.probabilities, strict=True)
-    )
+def _predictions(
+    labelling: Labelling, chunks: Iterator[Chunk], texts: _Texts, summary: PredictionSummary
+) -> Iterator[Prediction]:
+    answers = (one for chunk in chunks for one in zip(chunk.replies, labelling.verdicts(chunk.labelled), strict=True))
     for done, row in enumerate(texts.rows()):
         if done and not done % _TOLD_EVERY:
             log.info("Labelled %s of %s rows.", f"{done:,}", f"{texts.count:,}")
@@ -118,16 +124,16 @@ def _predictions(labelling: Labelling, engine: Engine, texts: _Texts, summary: S
         if row.problem:
             yield Prediction(text.id, text.text, None, None, row.problem, None, None, True, row.cells)
             continue
-        replies, said, probabilities = next(answers)
+        replies, (label, confidence, review) = next(answers)
         summary.count_cuts(text.id, cut_off_in(replies), probably_cut(replies))
-        label, reply = labels[said] if said >= 0 else None, replies["answer"][0].said if "answer" in replies else None
-        confidence = round(float(probabilities[said]), 4) if label and recipe.is_learnt else None
-        yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, not label, row.cells)
+        reply = replies["answer"][0].said if "answer" in replies else None
+        yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, review, row.cells)
 
 
-def _keep(summary: Summary, made: Path, texts: _Texts, file: PredictionFile | None) -> Result:
+def _keep(summary: PredictionSummary, made: Path, texts: _Texts, file: PredictionFile | None) -> Result:
     for row in read_lines(made, Prediction):
         summary.count(row)
+        summary.review += row.review
     labels = summary.instances - summary.errors - summary.rejected - summary.failed
     if file and file.replace(made, texts.columns, labels, complete=not summary.errors):
         return Result(file.path, msgspec.to_builtins(summary), file.rows)

@@ -1,7 +1,6 @@
 """A file of predictions: its rows, and the care that an earlier one is not lost."""
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -15,11 +14,9 @@ from uncttp.data.rows import distinct
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines
 from uncttp.messages import option
-from uncttp.outputs import check_output, is_as_written, output, read_csv, write_csv
+from uncttp.outputs import check_output, is_as_written, output, own_cell, read_csv, write_csv
 
 log = logging.getLogger(__name__)
-
-_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
 
 
 class Prediction(Struct, frozen=True, gc=False):
@@ -29,8 +26,8 @@ class Prediction(Struct, frozen=True, gc=False):
     reply: str | None
     rejected: str | None
     error: str | None
-    confidence: float | None  # the probability that a head gives the label
-    review: bool  # whether a person should look at it, as at every text with no label
+    confidence: float | None  # the chance that the label is right
+    review: bool  # whether a person should look at it, as at one with no label or below a promise
     cells: dict[str, Raw]  # the input's other columns
 
     @property
@@ -79,7 +76,7 @@ class PredictionFile:
             self.path, keep_old=fewer or bool(self.labels and not complete and self._loses_a_label(spool))
         ) as to:
             if self._is_csv:
-                rows = ([*map(_for_a_spreadsheet, row.values())] for row in flat(spool, own, _own_cell))
+                rows = ([*map(_for_a_spreadsheet, row.values())] for row in flat(spool, own, own_cell))
                 write_csv(to, [*COLUMNS, *distinct(own, COLUMNS)], rows)
             else:
                 write_lines(to, flat(spool, own, lambda cell: cell))
@@ -102,22 +99,6 @@ def flat(spool: Path, own: Sequence[str], read: Any = msgspec.json.decode) -> It
     names, empty = [*COLUMNS, *distinct(own, COLUMNS)], Raw(b"null")
     for row in read_lines(spool, Prediction):
         yield dict(zip(names, (*astuple(row)[:-1], *(read(row.cells.get(name, empty)) for name in own)), strict=True))
-
-
-class _Number:
-    """A signed number in a text's clothing. It is no formula, and is written as it came."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __str__(self) -> str:
-        return self._text
-
-
-def _own_cell(cell: Raw) -> object:
-    if isinstance(value := msgspec.json.decode(cell), list | dict):
-        return bytes(cell).decode()
-    return _Number(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
 
 
 def _for_a_spreadsheet(value: object) -> object:

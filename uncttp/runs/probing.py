@@ -12,7 +12,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
-from uncttp.engine.engine import Engine, Requests
+from uncttp.engine.engine import NOT_ASKED, Engine, Replies, Requests
 from uncttp.engine.providers import provider_for
 from uncttp.engine.request import Reader, Request
 from uncttp.errors import InputError
@@ -67,6 +67,15 @@ async def ask(run: "Run", engine: Engine) -> None:
         lambda: [repeats.twice(one)["second"] for one in _repeated(run)] if repeats_due(run) else []
     )
     await _fill(engine, "probing", run.probed, missing, run.protocol.requests, run.prompter.answer, again)
+    if (then := run.protocol.follow_up) and 1 in missing:
+        text = next(run.probed())
+        each = len(then(text, {name: [NOT_ASKED] for name in run.protocol.requests(text)}))
+        await engine.fill(
+            "hinting",
+            lambda: engine.following(run.probed(missing), run.protocol.requests, then),
+            each * missing.count(1),
+            run.prompter.answer,
+        )
     if 0 in missing:
         engine.meter.cached += missing.count(0) * len(run.protocol.requests(next(run.probed())))
 
@@ -166,12 +175,19 @@ def _unfinished(run: "Run") -> bytes:
     return bytes(missing)
 
 
+def with_replies(run: "Run", engine: Engine, *, anew: bool = False) -> Iterator[tuple[tuple[Instance, Any], Replies]]:
+    """Each of the `stored_rows`, with its cached replies. A finished row gets none, unless it is read `anew`."""
+    protocol, then = run.protocol, run.protocol.follow_up
+
+    def requests(pair: tuple[Instance, Any]) -> Requests:
+        return {} if pair[1] and finished(pair[1]) and not anew else protocol.requests(pair[0])
+
+    following = (lambda pair, replies: then(pair[0], replies)) if then else None
+    return engine.read(stored_rows(run), requests, run.prompter.answer, following)
+
+
 def _rows(run: "Run", engine: Engine) -> Iterator[Any]:
     """Invariant: a finished row stays as it is, and a rejection is never replaced by the lack of a reply."""
-
-    def requests(pair: tuple[Any, Any]) -> Requests:
-        return {} if pair[1] and finished(pair[1]) else run.protocol.requests(pair[0])
-
-    for (instance, old), replies in engine.read(stored_rows(run), requests, run.prompter.answer):
+    for (instance, old), replies in with_replies(run, engine):
         new = run.protocol.row(instance, replies) if replies else old
         yield old if old and old.rejected and new.error else new

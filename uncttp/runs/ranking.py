@@ -1,46 +1,40 @@
 """Ranked lists for review in a spreadsheet, sorted on disk."""
 
-import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
 from uncttp.data.overlap import scratch_database
-from uncttp.errors import InputError
-from uncttp.messages import command
-from uncttp.outputs import check_output, output, read_csv, write_csv
-from uncttp.probing.audit import suspects
+from uncttp.data.rows import distinct
+from uncttp.outputs import output, own_cell, write_csv
 from uncttp.probing.protocol import Ranking
 
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
-log = logging.getLogger(__name__)
+def write(ranking: Ranking, path: Path, own: Sequence[str] = ()) -> int:
+    """Each row's cells may end with some of the user's, as JSON, whose columns are named `own`."""
+    decode, width = msgspec.json.Decoder(list[msgspec.Raw]).decode, len(ranking.header)
 
+    def read(stored: bytes) -> list[Any]:
+        cells = decode(stored)
+        return [*map(msgspec.json.decode, cells[:width]), *map(own_cell, cells[width:])]
 
-def write(ranking: Ranking, path: Path) -> int:
     with scratch_database() as database, output(path) as scratch:
         database.execute("CREATE TABLE rows (score REAL, cells BLOB)")
         encoded = ((score, msgspec.json.encode(cells)) for score, cells in ranking.scored)
         count = database.executemany("INSERT INTO rows VALUES (?, ?)", encoded).rowcount
-        ordered = enumerate(database.execute("SELECT cells FROM rows ORDER BY score DESC, rowid"), 1)
-        rows = ([rank, *msgspec.json.decode(cells)] for rank, (cells,) in ordered)
-        write_csv(scratch, ["rank", *ranking.header], rows)
+        stored = database.execute("SELECT score, cells FROM rows ORDER BY score DESC, rowid")
+        ordered = ((score, read(cells)) for score, cells in stored)
+        rows = ([rank, *cells] for rank, (_, cells) in enumerate(_spread(ordered) if ranking.spread else ordered, 1))
+        write_csv(scratch, [*(header := ["rank", *ranking.header]), *distinct(own, header)], rows)
     return max(count, 0)
 
 
-def audit(run: "Run", path: Path) -> int:
-    if run.manifest.fit and not run.categorised.instances:
-        raise InputError(f"{run.path} is a fit that probed no texts, so it has no answers to audit the labels by.")
-    if errors := run.categorised.errors:
-        log.warning("%d text(s) have no reply yet, and are not audited: %s", errors, command("resume", run.path))
-    check_output(path, "an audit", rb"rank.id.text.")
-    return write(suspects(run.rows()), path)
+def _spread(ordered: Iterator[tuple[float, list[Any]]]) -> Iterator[tuple[float, list[Any]]]:
+    from uncttp.classifiers import spreading  # scikit-learn is slow to import
 
-
-def read_audit(path: Path) -> Iterator[dict[str, Any]]:
-    for row in read_csv(path):
-        numbers = {"rank": int(row["rank"]), "id": int(row["id"]), "score": float(row["score"])}
-        yield {**row, **numbers, "held": row["held"] == "True", "category": row["category"].strip("[]")}
+    head = list(islice(ordered, spreading.MOST))
+    order = spreading.order([cells[1] for _, cells in head], [doubt for doubt, _ in head])
+    return chain((head[at] for at in order), ordered)

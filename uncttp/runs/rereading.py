@@ -43,8 +43,7 @@ def _rewrite(run: Run, engine: Engine, kept: Path) -> int:
 
     def rows(*, counting: bool) -> Iterator[Any]:
         nonlocal read, changed
-        stored = probing.stored_rows(run)
-        for (instance, old), replies in engine.read(stored, lambda pair: run.protocol.requests(pair[0]), reader):
+        for (instance, old), replies in probing.with_replies(run, engine, anew=True):
             new = run.protocol.row(instance, replies)
             if old and not finished(new):
                 new = old
@@ -54,7 +53,6 @@ def _rewrite(run: Run, engine: Engine, kept: Path) -> int:
                 changed += counting and replace(new, cut_off=old.cut_off) != old
             yield new
 
-    reader = run.prompter.answer
     texts = sum(1 for _ in rows(counting=True))
     if not read:
         raise InputError(f"The cache has no replies of {run.path}. If it has moved, name it with {option('cache')}.")

@@ -31,9 +31,12 @@ from uncttp.probing.selfcheck import unscored
 from uncttp.probing.summary import Summary
 from uncttp.probing.ttp import Ttp
 from uncttp.probing.ttp_summary import TtpSummary
+from uncttp.result import Result
 from uncttp.runs import evaluating, examples, probing, ranking
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.result_files import ResultFile
+
+COLUMNS = "columns"  # beside the splits: the other cells of the training file's rows, in a fit
 
 
 class Run:
@@ -76,8 +79,10 @@ class Run:
     def select(self, out: Path, method: str | None = None, shots: tuple[int, ...] = ()) -> "examples.ExampleFile":
         return examples.select(self, out, method, shots)
 
-    def audit(self, out: Path) -> int:
-        return ranking.audit(self, out)
+    def audit(self, out: Path) -> Result:
+        from uncttp.runs.auditing import audit  # scikit-learn is slow to import
+
+        return audit(self, out)
 
     def report(self, folder: Path, others: Sequence["Run"] = (), export: Path | None = None) -> Path:
         from uncttp.reports.page import write_report  # the chart library is slow to import
@@ -192,6 +197,7 @@ class Run:
         """Move the drafts in, under the lock. Texts that stored results rest on are kept, under their fingerprint."""
         stored = self.stored.data if self.stored else {}
         drafted = {path.stem: path for draft in self.drafts for path in draft.glob("data/*.jsonl")}
+        columns = drafted.pop(COLUMNS, None)
         ours = [] if self.stored else [self.protocol.file, "summary.json", "results.json", "answers.jsonl"]
         ours += ["classifier.json"] if ours and self.manifest.fit else []
         for name in [*ours, *map(split_file, drafted.keys() - stored.keys())]:
@@ -204,6 +210,8 @@ class Run:
                     file.upgrade()
                 _copy(self.path / split_file(name), self.path / split_file(name, stored[name].fingerprint))
             _copy(draft, self.path / split_file(name))
+        if columns:
+            _copy(columns, self.path / split_file(COLUMNS))
         if self.stored and self.stored.differences(replace(self.manifest, data={"train": self.manifest.data["train"]})):
             for name in ("summary.json", protocol_for(self.stored.probing).file):  # of a start that got no reply
                 (self.path / name).unlink(missing_ok=True)

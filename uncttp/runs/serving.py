@@ -6,12 +6,13 @@ from itertools import chain
 
 import anyio
 
+from uncttp.classifiers.labeller import Chunk
 from uncttp.classifiers.prompt import Case
 from uncttp.engine.budget import Budget
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import Stopped
-from uncttp.runs.labelling import Chunk, Labelling
+from uncttp.runs.labelling import Labelling
 from uncttp.threads import in_thread
 
 
@@ -29,12 +30,12 @@ class Serving:
     async def labelled(self, cases: Sequence[Case]) -> list[Chunk]:
         labelling = self._labelling
         if not labelling.labeller.recipe.asks:
-            return await in_thread(lambda: list(labelling.labelled(None, cases)))
+            return await in_thread(lambda: list(labelling.labeller.chunks(None, cases)))
         self._waiting[id(cases)] = cases
         try:
             async with self._turn:
                 engine = await self._ask([cases, *(some for some in self._waiting.values() if some is not cases)])
-                chunks = await engine.reading(lambda: list(labelling.labelled(engine, cases)))
+                chunks = await engine.reading(lambda: list(labelling.labeller.chunks(engine, cases)))
         finally:
             self._waiting.pop(id(cases), None)
         if errors := [error for chunk in chunks for replies in chunk.replies if (error := trouble(replies)[1])]:
@@ -48,11 +49,7 @@ class Serving:
             self._engine = await self._open.enter_async_context(opening)
         self._engine.forget_failures()
         try:
-            await self._engine.fill(
-                "predicting",
-                lambda: (one for case in chain(*batches) for one in labelling.labeller.requests(case).values()),
-                0,
-            )
+            await labelling.labeller.ask(self._engine, "predicting", lambda: chain(*batches), 0)
         except BaseException:  # a worker may be left in the middle of a wave
             await self._shut()
             raise

@@ -64,7 +64,7 @@ COMMANDS = {
         FitOptions,
         EvaluationOptions,
         *_PROBING,
-        without=("shard", "unlabelled", "samples", "temperature", "selfcheck", "protocol", "search"),
+        without=("shard", "unlabelled", "selfcheck", "protocol", "search"),
     ),
     "resume": _options(
         ModelOptions, ResumeOptions, ProbeOptions, without={*ProbeOptions.__struct_fields__} - {"repeats"}

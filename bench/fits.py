@@ -1,0 +1,19 @@
+"""Fits with SmolLM2-360M. The benchmarks that need them share their folders and their cache."""
+
+import uncttp
+from bench.common import TASKS, WORK, smol
+from uncttp.evaluation.results import Results
+from uncttp.files import read_json
+
+OUT = WORK / "fit"
+
+
+def fitted(name, data, **options):
+    options = {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", **options}
+    uncttp.fit(data, out=OUT / name, progress=True, **options)
+    return read_json(OUT / name / "results.json", Results, newest=1)
+
+
+def on_its_test(data, name, task, train=None, **options):
+    preset = {"task": task} if task in TASKS else {}
+    return fitted(name, train or data / task / "train.csv", test=data / task / "test.csv", **preset, **options)

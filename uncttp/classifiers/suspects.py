@@ -1,0 +1,46 @@
+"""How likely each label is for texts that have one already, by heads that have not seen those texts."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uncttp.classifiers import stacking
+from uncttp.classifiers.heads import Training
+from uncttp.classifiers.recipe import Input, Scores
+from uncttp.classifiers.study import Study
+from uncttp.evaluation.metrics import Metric
+
+FEWEST = 20  # texts that a head can be learnt from
+_LEAST_SKILL = 0.2  # of the way from guessing to being always right
+
+
+class Evidence(NamedTuple):
+    """What the language model made of some of a study's texts."""
+
+    of: NDArray[np.int_]  # their places
+    features: Mapping[Input, Scores]
+
+
+def held_out_probabilities(study: Study, evidence: Evidence) -> Scores:
+    """For each distinct text. One that the model has read gets a blend that weighs that too."""
+    gold, labels = study.judge.gold, study.prompter.labels
+    metric, scores = Metric("accuracy", labels), [head.out_of_fold for head in study.free.values()]
+    probabilities = stacking.blend(scores, gold, metric).probabilities(scores)
+    if len(read := evidence.of) >= FEWEST:
+        scores = [one[read] for one in scores]
+        scores += [Training(kind, one, gold[read], len(labels)).out_of_fold for kind, one in evidence.features.items()]
+        probabilities[read] = stacking.blend(scores, gold[read], metric).probabilities(scores)
+    return probabilities
+
+
+def is_too_weak(study: Study, probabilities: Scores) -> bool:
+    """A weak classifier's suspects are its own mistakes. Each label counts alike, however rare it is."""
+    gold = study.judge.gold
+    counts = np.bincount(gold, minlength=probabilities.shape[1])
+    said = np.where(counts > 0, probabilities / counts.clip(1), 0).argmax(axis=1).astype(np.int16)
+    present = int(np.count_nonzero(counts))
+    recall = float(((said == gold) / counts[gold]).sum()) / present
+    skilled = present > 1 and (recall - 1 / present) / (1 - 1 / present) >= _LEAST_SKILL
+    return not (skilled and Metric("macro-f1", study.prompter.labels).beats_chance(gold, said))

@@ -1,0 +1,60 @@
+"""The rows of the file that a run was started on, with the user's other columns."""
+
+import heapq
+import logging
+from collections.abc import Iterator
+from itertools import chain, groupby
+from pathlib import Path
+
+from msgspec import Raw
+from msgspec.structs import replace
+
+from uncttp.data import taskfile
+from uncttp.data.ingest import resolve
+from uncttp.data.options import DataOptions
+from uncttp.data.rows import other_cells
+from uncttp.data.task import Instance
+from uncttp.files import read_lines, sha256
+from uncttp.runs.run import COLUMNS, Run, split_file
+
+log = logging.getLogger(__name__)
+
+Cells = dict[str, Raw]
+
+
+def labelled_rows(run: Run) -> Iterator[Instance]:
+    """In the file's order. Texts that were given for validation or test in files of their own are not among them."""
+    manifest = run.manifest
+    if len(manifest.own_splits) == 1:
+        return run.instances("train")
+    splits = (sorted(run.instances(name), key=lambda row: row.id) for name in manifest.own_splits)
+    merged = heapq.merge(*splits, key=lambda row: row.id)
+    return (next(same) for _, same in groupby(merged, lambda row: row.id))
+
+
+def source_of(run: Run) -> Path | None:
+    """The one file that the rows came from, if it is still there, unchanged."""
+    split = run.manifest.data["train"]
+    path = Path(split.source)
+    return path if split.source_sha256 and path.is_file() and sha256(path) == split.source_sha256 else None
+
+
+def reading_of(run: Run, source: Path) -> DataOptions:
+    reading = run.manifest.reading
+    at_hand = reading.task and (reading.task.lower() in taskfile.PRESETS or Path(reading.task).is_file())
+    return resolve(source, reading if at_hand else replace(reading, task=None))[0]
+
+
+def with_cells(run: Run) -> tuple[list[str], Iterator[tuple[Instance, Cells]]]:
+    """The names of the other columns, and each row with its cells. A fit has stored them. Else the file is read."""
+    found: Iterator[tuple[int, Cells]] = iter(())
+    if (stored := run.file(split_file(COLUMNS))).exists():
+        found = read_lines(stored, tuple[int, Cells])
+    elif source := source_of(run):
+        found = other_cells(source, reading_of(run, source), run.manifest.task)
+    elif (split := run.manifest.data["train"]).source_sha256:
+        log.warning("%s has changed or moved since the run began, so its other columns are left out.", split.source)
+    if not (first := next(found, None)):
+        return [], ((row, {}) for row in labelled_rows(run))
+    every = chain([first], found)
+    return list(first[1]), ((row, next((c for at, c in every if at == row.id), {})) for row in labelled_rows(run))

@@ -1,0 +1,61 @@
+"""The texts of a prediction that are most worth labelling."""
+
+import heapq
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from uncttp.classifiers import spreading
+from uncttp.classifiers.labeller import Chunk
+from uncttp.data.rows import InputRow, distinct
+from uncttp.errors import InputError
+from uncttp.messages import option
+from uncttp.outputs import check_output, output, own_cell, write_csv
+from uncttp.runs.labelling import Labelling
+
+log = logging.getLogger(__name__)
+
+_HEADER = ["rank", "id", "text", "model_answer", "confidence", "label"]
+
+
+class Doubts:
+    """It keeps only the most doubtful texts, so memory does not grow with their number."""
+
+    def __init__(self, path: Path, labelling: Labelling, others: Sequence[Path]) -> None:
+        """`others` are the files that the prediction reads or writes."""
+        if not labelling.saved.recipe.is_calibrated:
+            raise InputError(f"{option('to_label')} needs a classifier with a confidence, such as fit makes.")
+        if path.suffix.lower() != ".csv" or path.resolve() in [other.resolve() for other in others]:
+            raise InputError(f"{option('to_label')} takes a .csv file of its own, which {path} is not.")
+        check_output(path, "a list of texts to label", rb"rank.id.text.model_answer.", "to_label")
+        self._path, self._labelling = path, labelling
+        self._kept: list[tuple[float, int, str, float]] = []
+
+    def note(self, chunk: Chunk) -> Chunk:
+        said, probabilities, confidence = chunk.labelled
+        doubts, labels = spreading.doubt(probabilities), self._labelling.prompter.labels
+        new = [
+            (float(doubts[at]), chunk.cases[at].text.id, labels[said[at]], float(confidence[at]))
+            for at in np.flatnonzero(said >= 0).tolist()
+        ]
+        self._kept = heapq.nlargest(spreading.MOST, self._kept + new)
+        return chunk
+
+    def write(self, rows: Iterable[InputRow], columns: Sequence[str]) -> None:
+        by_id = {number: (doubt, answer) for doubt, number, *answer in self._kept}
+        kept = [(row, *by_id[row.instance.id]) for row in rows if row.instance.id in by_id]
+        embedder = self._labelling.saved.recipe.embedder
+        order = spreading.order(
+            [row.instance.text for row, _, _ in kept],
+            [doubt for _, doubt, _ in kept],
+            embedder.model if embedder else None,
+        )
+        lines = (
+            [rank, row.instance.id, row.instance.text, *answer, "", *(own_cell(row.cells.get(c)) for c in columns)]
+            for rank, (row, _, answer) in enumerate((kept[at] for at in order), 1)
+        )
+        with output(self._path) as scratch:
+            write_csv(scratch, [*_HEADER, *distinct(columns, _HEADER)], lines)
+        log.info("%s lists the %s texts that are most worth labelling, in order.", self._path, f"{len(kept):,}")
