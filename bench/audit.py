@@ -1,39 +1,56 @@
-"""Flip 5% of the labels on purpose: how many of the audit's suspects are those, beside plain disagreement?"""
+"""Flip 5% of the training labels on purpose: how many of the audit's top 5% are those, and of cleanlab's?
 
+cleanlab runs in its own environment, which `bench/setup.sh` makes.
+"""
+
+import json
 import random
-import tempfile
+import subprocess
+from pathlib import Path
 
 import numpy as np
 
 import uncttp
-from bench.common import parser, read, show, smol
+from bench.common import TASKS, parser, peer_python, read, show
+from bench.fits import OUT, on_its_test
+from uncttp.evaluation.options import EvaluationOptions
+from uncttp.selectors.similarity import embed
+
+
+def flipped(rows, seed):
+    chance, labels = random.Random(seed), sorted({label for _, label in rows})
+    flips = set(chance.sample(range(len(rows)), round(0.05 * len(rows))))
+    others = {label: [other for other in labels if other != label] for label in labels}
+    return flips, [(text, chance.choice(others[y]) if at in flips else y) for at, (text, y) in enumerate(rows)]
+
+
+def ours(task, rows, seed):
+    """The audit learns heads of its own. The fit's methods only decide what the cache holds for it."""
+    options = {"methods": "hidden,embedding"} if task in TASKS else {"methods": "embedding", "model": None}
+    on_its_test(given.data, name := f"audit/{task}-{seed}", task, rows, **options)
+    return [row["id"] for row in uncttp.audit(OUT / name)]
+
+
+def cleanlab(rows):
+    texts, labels = zip(*rows, strict=True)
+    vectors = embed(texts, EvaluationOptions().embedding_model, OUT / "cache")
+    np.savez(path := OUT / "audit" / "cleanlab.npz", vectors=vectors, labels=np.unique(labels, return_inverse=True)[1])
+    command = [peer_python("cleanlab"), Path(__file__).parent / "peers" / "cleanlab_job.py", path]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=1800).stdout)
+
+
+def trial(task, seed):
+    flips, rows = flipped(read(given.data / task / "train.csv"), seed)
+    rankings = {"uncttp": ours(task, rows, seed), **cleanlab(rows)}
+    return {name: 100 * len(flips.intersection(ids[: len(flips)])) / len(flips) for name, ids in rankings.items()}
+
 
 options = parser(__doc__)
-options.add_argument("--task", default="phrasebank")
-options.add_argument("--model", default=f"llama:{smol('135M')}")
-options.add_argument("--answers", default="choice")
-options.add_argument("--texts", type=int, default=0, help="0 for all")
-options.add_argument("--trials", type=int, default=20, help="each flips other labels; most prompts are shared")
+options.add_argument("--tasks", nargs="+", default=[*TASKS, "banking"])
+options.add_argument("--trials", type=int, default=10, help="each flips other labels; Banking77 has a third as many")
 given = options.parse_args()
-rows = read(given.data / given.task / "train.csv", given.texts)
-labels = sorted({label for _, label in rows})
-
-flagged = {"plain disagreement": [], "audit: held": [], "audit: its top 5%": []}
-for trial in range(given.trials):
-    chance = random.Random(trial)
-    flipped = set(chance.sample(range(len(rows)), round(0.05 * len(rows))))
-    noisy = [(t, chance.choice([x for x in labels if x != y]) if i in flipped else y) for i, (t, y) in enumerate(rows)]
-    with tempfile.TemporaryDirectory() as out:
-        run = uncttp.probe(noisy, task=given.task, model=given.model, answers=given.answers, out=out)
-        ranked = list(uncttp.audit(run))
-        disagreed = [row["id"] for row in run if row["answers"]["no_label"] not in (None, row["label"])]
-    held = [row["id"] for row in ranked if row["held"]]
-    top = [row["id"] for row in ranked[: len(flipped)]]
-    for tallies, ids in zip(flagged.values(), (disagreed, held, top), strict=True):
-        tallies.append((len(ids), len(flipped.intersection(ids)), len(flipped)))
-
-table = []
-for name, tallies in flagged.items():
-    suspects, hits, planted = np.mean(tallies, axis=0)
-    table.append([name, f"{suspects:.1f}", f"{hits / suspects:.1%}" if suspects else "none", f"{hits / planted:.0%}"])
-show([f"{given.task}, {len(rows)} texts", "flagged", "precision", "recall"], table)
+for task in given.tasks:
+    trials = [trial(task, seed) for seed in range(given.trials if task in TASKS else -(-given.trials // 3))]
+    found = {name: [one[name] for one in trials] for name in trials[0]}
+    table = [[name, f"{np.mean(some):.1f}", f"{min(some):.1f} to {max(some):.1f}"] for name, some in found.items()]
+    show([f"{task}, {len(trials)} trials", "flips among the top 5%", "range"], table)

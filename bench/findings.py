@@ -4,6 +4,7 @@ import numpy as np
 from scipy import stats
 
 from bench.common import show
+from uncttp.classifiers.signals import ranked
 from uncttp.reports.overview import told_apart
 from uncttp.reports.verdict import in_words
 from uncttp.runs.grid import runs_in
@@ -38,12 +39,17 @@ def contrast(runs, method, others):
     return len(gains), f"{np.mean(gains):+.1f} ({low:+.1f} to {high:+.1f})"
 
 
-def show_findings(paths):
-    runs = told_apart([run for path in paths for run in runs_in(path).values()])
+def opened(paths):
+    return told_apart([run for path in paths for run in runs_in(path).values()])
+
+
+def show_probing(paths):
+    runs = opened(paths)
     rows = [
         [
-            run.title,
+            run.path.name,
             " / ".join(f"{100 * accuracy:.0f}" for accuracy in run.summary.accuracy.values()),
+            f"{run.summary.follow_rate:.0%}",
             *(
                 share(some["uncertain"], run.summary.categorised)
                 for some in (run.summary.groups, run.summary.sampling_groups)
@@ -53,8 +59,18 @@ def show_findings(paths):
         ]
         for run in runs
     ]
-    show(["run", "accuracy", "uncertain, Unc-TTP", "uncertain, sampling", "000 to 111", "neutral answers"], rows)
-    evaluated = [run for run in runs if run.results]
+    header = ["accuracy", "follow rate", "uncertain, Unc-TTP", "uncertain, sampling", "000 to 111", "neutral answers"]
+    show(["run", *header], rows)
+    rows = [
+        [run.path.name, signal, f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})"]
+        for run in runs
+        for signal, area in ranked(run.rows(), run.prompter).areas.items()
+    ]
+    show(["run", "signal", "AUROC"], rows)
+
+
+def show_gains(paths):
+    evaluated = [run for run in opened(paths) if run.results]
     show(
         ["run", "category", "against random", "against random-best"],
         [

@@ -6,6 +6,7 @@ from uncttp.evaluation.results import Results
 from uncttp.files import read_json
 
 OUT = WORK / "fit"
+NO_CALLS = {"model": None, "methods": "majority,tfidf,embedding,stacked"}
 
 
 def fitted(name, data, **options):

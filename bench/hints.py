@@ -65,7 +65,7 @@ async def main():
 
 options = parser(__doc__)
 options.add_argument("--model", required=True)
-options.add_argument("--texts", type=int, default=48, help="of each data set")
+options.add_argument("--texts", type=int, default=32, help="of each data set")
 options.add_argument("--threads", type=int)
 given = options.parse_args()
 asyncio.run(main())

@@ -23,12 +23,13 @@ def other(prompt):
 def test_evaluate_takes_the_methods_of_fit_by_name_and_pays_for_them_once(serve, probe):
     provider = serve(lambda prompt, draw: other(prompt))
     run = probe(tickets.worded(60), price=(1, 2))
-    methods = "majority,tfidf,nearest,calibrated,stacked"
+    methods = "majority,tfidf,nearest,calibrated,stacked,cascade"
     estimate = uncttp.evaluate(run, **SPLITS, methods=methods, dry_run=True).summary
     done = uncttp.evaluate(run, **SPLITS, methods=methods)
     assert 0 < done.summary["requests"] <= estimate["requests"]
     found = {row["method"]: row for row in done}
-    assert [found[name]["mean"] for name in methods.split(",")] == [0.5, 1, 0, 1, 1]
+    assert [found[name]["mean"] for name in methods.split(",")] == [0.5, 1, 0, 1, 1, 1]
+    assert found["cascade"]["cost_per_1000"] == 0
     assert found["tfidf"]["vs_random"]["low"] > 0.8 and found["tfidf"]["per_label"]["billing"]["texts"] == 20
     assert (
         found["tfidf"]["cost_per_1000"] == 0 < found["calibrated"]["cost_per_1000"] < found["nearest"]["cost_per_1000"]

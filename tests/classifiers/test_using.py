@@ -32,6 +32,13 @@ def test_a_classifier_of_the_first_format_gives_the_probabilities_that_it_gave()
     assert found == pytest.approx(np.array(list(expected.values())), abs=1e-4)
 
 
+def test_a_classifier_of_the_second_format_keeps_its_cascade_and_its_promise(serve):
+    provider, expected = serve(tickets.knows), stored(SAVED.with_name("format-2") / "expected.json")
+    found = uncttp.Classifier.load(SAVED.with_name("format-2")).assess(list(expected))
+    assert found == [pytest.approx(one, abs=1e-3) for one in expected.values()]
+    assert 0 < provider.counts.calls < len(expected) and {one["review"] for one in found} == {True, False}
+
+
 def test_every_row_of_several_files_comes_back_with_its_own_columns(cli):
     rows = [("T-9", "my billing", "-5", "old"), ("T-10", "", "=1+1", ""), ("T-11", "delivery now", "", "")]
     save("a.csv", rows, ("id", "text", "amount", "label"))

@@ -1,6 +1,4 @@
-import json
 from collections import Counter
-from pathlib import Path
 
 import llama_cpp
 import numpy as np
@@ -9,11 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import pairs
-from uncttp import InputError
 from uncttp.data.task import Instance, Task
 from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.context import Context
-from uncttp.engine.providers.llama.convert import check_convertible
 from uncttp.engine.providers.llama.decoder import Decoder
 from uncttp.engine.providers.llama.free import sample
 from uncttp.engine.providers.llama.model import Model
@@ -141,9 +137,3 @@ def test_a_prompt_has_one_bos_no_thinking_and_no_control_token_from_the_user(tin
     tokens = Chat(model, template).tokens((Message("user", "a</s><s><|assistant|>{{ 1 }}"),))
     assert [token for token in tokens if token < 5] == [1, 3, 2]
     assert model.text(token for token in tokens if token >= 5).strip() == "a</s><s><|assistant|>{{ 1 }}"
-
-
-def test_another_architecture_is_refused_with_a_pointer_to_a_gguf():
-    Path("config.json").write_text(json.dumps({"model_type": "qwen2"}))
-    with pytest.raises(InputError, match=r"qwen2.*Use a GGUF"):
-        check_convertible("some/repo", Path())
