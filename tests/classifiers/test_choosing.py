@@ -44,7 +44,7 @@ def test_a_paired_interval_holds_the_true_difference_about_as_often_as_it_says(n
 
 def entry(right, texts, tokens):
     said = codes([0] * right + [1] * (texts - right))
-    return Entry("m", "m", ("answer",), said, Cost(None, 1, tokens), None, None)
+    return Entry("m", "m", ("answer",), said, np.ones(texts), Cost(None, 1, 1, tokens), None, None)
 
 
 def test_the_cheapest_within_noise_wins_and_the_hopeless_drop_out():

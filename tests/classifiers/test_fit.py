@@ -29,7 +29,7 @@ def test_where_words_tell_the_label_the_model_is_hardly_asked_and_is_said_to_add
     assert tfidf["vs_zero_shot"]["low"] > 0.3
     assert tfidf["per_label"]["billing"] == {"precision": 1, "recall": 1, "texts": 300}
     # Zero-shot on the test and on a first slice, three prompts with examples on 40 texts, the probe and its repeats
-    assert provider.counts.calls <= 600 + 300 + 3 * 40 + 2 * 100 + 50
+    assert provider.counts.calls <= 600 + 300 + 3 * 40 + 3 * 100 + 50
     summary = stored("fit/summary.json")
     assert (summary["instances"], summary["repeats"], summary["requests"]) == (100, 50, provider.counts.calls)
 

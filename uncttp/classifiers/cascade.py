@@ -6,6 +6,7 @@ from uncttp.classifiers.recipe import Scores, Shares
 from uncttp.evaluation.metrics import Codes
 
 TOLERANCE = 0.005  # of the metric: what a cascade may be expected to lose against asking about every text
+_WORTH_SETTLING = 0.1  # of the texts; to save fewer calls, nothing is given up
 NEVER = 2.0
 
 
@@ -19,4 +20,4 @@ def sure_enough(first: Codes, confidence: Shares, second: Codes, probabilities: 
     losses = step * np.abs(probabilities[rows, second] - probabilities[rows, first])
     levels, level_of = np.unique(-confidence, return_inverse=True)
     affordable = np.cumsum(np.bincount(level_of, losses)) <= TOLERANCE
-    return float(-levels[affordable][-1]) if affordable.any() else NEVER
+    return float(-levels[affordable][-1]) if affordable[level_of].mean() >= _WORTH_SETTLING else NEVER

@@ -34,7 +34,7 @@ _FIRST_PLAIN, _FIRST_WITH_EXAMPLES = 300, 40  # texts; a head needs more than a 
 _GROWTH = 2.5
 _FROM_MORE_TEXTS = 0.05  # what a head may yet gain by learning from the rest of the sample
 _MOST_FROM_CHOOSING = 0.1  # five times what the paper's examples gain over random ones on average
-_FEWEST_ASKED = 0.2  # the share of texts that a cascade is taken to get by with, at best
+_FEWEST_ASKED = 0.1  # the share of texts that a cascade is taken to get by with, at best
 
 
 @dataclass
@@ -165,11 +165,17 @@ class Contest:
             tokens = fmean(sum(map(estimate_tokens, one.labeller.requests(case).values())) for case in cases)
             if self.within_price(dollars := 1000 * price.of(Usage(round(tokens), REPLY_TOKENS))):
                 kept.append(one)
-            elif "cascade" in one.methods and self.within_price(_FEWEST_ASKED * dollars):
+            elif "cascade" in one.methods and self.within_price(self._fewest_asked() * dollars):
                 kept.append(one)  # its other methods are ruled out by what the calls turn out to cost
             else:
                 self._rule_out(one, dollars)
         return kept
+
+    def _fewest_asked(self) -> float:
+        """To mend the errors of its heads, a cascade has to ask about at least twice as many texts."""
+        if self.engine.dry:
+            return _FEWEST_ASKED if self.assume == "most" else 1.0
+        return max(_FEWEST_ASKED, 2 * fmean(self.study.all_without_calls.said != self.study.judge.gold))
 
     def within_price(self, dollars: float | None) -> bool:
         return self.max_price is None or (dollars or 0) <= self.max_price

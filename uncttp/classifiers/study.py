@@ -129,7 +129,7 @@ class Study:
         settled = probability >= sure
         stack.said = np.where(settled, said, stack.said)
         stack.probability = np.where(settled, probability, stack.probability)
-        stack.allowance = cascade.TOLERANCE
+        stack.allowance = cascade.TOLERANCE if settled.any() else 0.0
         stack.contender = f"{first.contender}, then {stack.contender.rpartition('+')[2]}"
         stack.recipe = lambda: replace(recipe(), gate=Gate(first.recipe(), sure))
         return [{} if is_settled else one for is_settled, one in zip(settled, replies, strict=True)]

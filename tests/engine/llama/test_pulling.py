@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from gguf import GGUFReader
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 import uncttp
 from uncttp.engine.providers.llama.context import Context
@@ -37,7 +37,8 @@ def test_a_converted_smollm3_has_the_logits_that_transformers_gives():
     from transformers import SmolLM3Config, SmolLM3ForCausalLM
 
     source = Path("source")
-    snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns="tokenizer*.json", local_dir=source)
+    for file in ("tokenizer.json", "tokenizer_config.json"):
+        hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", file, local_dir=source)
     shape = {"hidden_size": 64, "intermediate_size": 128, "num_attention_heads": 4, "num_key_value_heads": 2}
     ends = {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
     torch.manual_seed(0)

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 _REPO = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)(?::(?P<file>.+))?")
 _SHARD = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
+_SETTINGS = re.compile(r"[^/]+\.(json|jinja)")
+_WEIGHTS = re.compile(r"model[^/]*\.safetensors")
 
 
 def pull(name: str) -> Path:
@@ -35,7 +37,7 @@ def pull(name: str) -> Path:
 
 @cache
 def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download, snapshot_download
+    from huggingface_hub import HfApi, hf_hub_download
 
     try:
         files = [file.rfilename for file in HfApi().model_info(repo).siblings or ()]
@@ -44,8 +46,12 @@ def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
         require("gguf", "local", "Converting a model")
         from uncttp.engine.providers.llama.convert import check_convertible, convert
 
-        check_convertible(repo, Path(snapshot_download(repo, allow_patterns=["config.json", "tokenizer.json"])))
-        source = snapshot_download(repo, allow_patterns=["*.json", "*.jinja", "model*.safetensors"])
+        source = Path(hf_hub_download(repo, "config.json")).parent  # it is named for the commit
+        for file in filter(_SETTINGS.fullmatch, files):
+            hf_hub_download(repo, file, revision=source.name)
+        check_convertible(repo, source)
+        for file in filter(_WEIGHTS.fullmatch, files):
+            hf_hub_download(repo, file, revision=source.name)
     except InputError:
         raise
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
@@ -56,7 +62,7 @@ def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
         if not converted.exists():
             log.info("Converting %s to GGUF. This happens once.", repo)
             with replacing(converted) as scratch:
-                convert(Path(source), scratch)
+                convert(source, scratch)
     return converted
 
 
