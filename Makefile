@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# llama.cpp is compiled once. The parts of it that we never load are switched off.
+# llama.cpp is compiled once, with the settings in llama-targets.cmake.
 export CMAKE_ARGS += -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/llama-targets.cmake'
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
 
