@@ -41,7 +41,7 @@ def audit(
     apply: Annotated[
         Path | None, typer.Option(metavar="REVIEWED", help="An audit with its decisions filled in, to carry out.")
     ] = None,
-    encoding: Annotated[str | None, typer.Option(allow_from_autoenv=False, help="Of that audit, if not UTF-8.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of that audit, if not UTF-8.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the labelled rows by how likely their label is wrong, as a CSV for review. It makes no call.

@@ -20,6 +20,8 @@ from uncttp.engine.providers.llama.model import Model
         ({"model_type": "qwen2"}, "qwen2"),
         ({"model_type": "llama"}, "tokenizer"),
         ({"model_type": "smollm3", "no_rope_layers": [1, 0, 1, 0]}, "layers"),
+        ({"model_type": "smollm3", "rope_scaling": {"rope_type": "yarn"}}, "scaled"),
+        ({"model_type": "smollm3", "rope_parameters": {"rope_type": "yarn"}}, "scaled"),
         ({"model_type": "smollm3", "use_sliding_window": True}, "layers"),
     ],
 )
@@ -46,7 +48,7 @@ def test_a_converted_smollm3_has_the_logits_that_transformers_gives():
     (reference := SmolLM3ForCausalLM(config)).save_pretrained(source)
     convert(source, Path("small.gguf"))
     prompt = tuple(range(100, 1300, 30))
-    ((_, _, ours),) = Context(Model(Path("small.gguf")), 256, 1, 256).prefill([prompt])
+    (ours,) = [logits.copy() for *_, logits in Context(Model(Path("small.gguf")), 256, 1, 256).prefill([prompt])]
     theirs = reference(torch.tensor([prompt])).logits[0, -1].detach().numpy()
     assert np.abs(ours - theirs).max() < 0.25 * theirs.std()
 

@@ -21,16 +21,22 @@ def _load(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
+def _positions(config: Any) -> Any:
+    """transformers 5 saves these settings under one key."""
+    return config.get("rope_parameters") or config
+
+
 def check_convertible(repo: str, folder: Path) -> None:
     """Refuse what would convert without an error and then answer wrongly."""
     config = _load(folder / "config.json")
     splitters = (_load(folder / "tokenizer.json").get("pre_tokenizer") or {}).get("pretokenizers", [])
     kind, rotated = config.get("model_type", "unknown"), config.get("no_rope_layers") or ()
+    scaled = config.get("rope_scaling") or _positions(config).get("rope_type", "default") != "default"
     if kind not in _SPLITTERS:
         reason = f"its architecture is {kind}, not Llama or SmolLM3"
     elif [splitter["type"] for splitter in splitters] != _SPLITTERS[kind][0]:
         reason = "its tokenizer is not of SmolLM's kind"
-    elif config.get("rope_scaling") or config.get("attention_bias") or config.get("mlp_bias"):
+    elif scaled or config.get("attention_bias") or config.get("mlp_bias"):
         reason = "it uses scaled positions or biases"
     elif config.get("use_sliding_window") or any(
         bool(one) != bool(layer % _WITHOUT_POSITIONS) for layer, one in enumerate(rotated, 1)
@@ -55,7 +61,7 @@ def convert(source: Path, target: Path) -> None:
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
-    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_freq_base(_positions(config)["rope_theta"])
     add_tokenizer(writer, source)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
