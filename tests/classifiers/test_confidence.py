@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import uncttp
 from tests import tickets
 from tests.helpers import lines, save, stored
+from uncttp.classifiers.cascade import TOLERANCE, sure_enough
 from uncttp.classifiers.promise import Answers, certified
 from uncttp.evaluation.calibration import reliability
 from uncttp.evaluation.statistics import auroc
@@ -131,6 +132,16 @@ def test_a_prompt_serves_another_model_but_its_confidence_and_promise_do_not(ser
     assert own["confidence"] > 0.95 and not own["review"]
     assert (other["label"], other["confidence"], other["review"]) == (own["label"], None, True)
     assert "calibrated on other answers" in caplog.text
+
+
+def test_a_cascade_truly_loses_about_what_it_allows():
+    confidence, first = np.linspace(0.5, 1, 300), np.zeros(300, np.int16)
+    mended = 1.2 * (1 - confidence) ** 2  # the chance that the model puts a text right
+    lost = []
+    for seed in range(200):
+        second = (np.random.default_rng(seed).random(300) < mended).astype(np.int16)
+        lost.append(mended @ (confidence >= sure_enough(first, confidence, second, np.eye(2)[second], 1 / 300)) / 300)
+    assert np.mean(lost) == pytest.approx(TOLERANCE, rel=0.2)
 
 
 def test_a_cascade_asks_only_about_the_doubtful_texts_and_wins_on_cost(serve, cli):
