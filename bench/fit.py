@@ -72,6 +72,13 @@ def paper():
         print(f"{method} against {other}: {lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})")
 
 
+def cascade():
+    """On the validation files, which are larger than the test files. Settings were chosen on them."""
+    for task in TASKS:
+        train, test = (given.data / task / f"{split}.csv" for split in ("train", "validation"))
+        show_methods(fitted(f"{task}-validation", train, test=test, task=task, methods="stacked,cascade"))
+
+
 def banking():
     show_methods(on_its_test(given.data, "banking", "banking", methods=given.banking_methods))
 
@@ -100,7 +107,7 @@ def shuffled():
     show(["seeds", "another method chosen", "a gain over majority claimed"], [[20, chosen, claimed]])
 
 
-PARTS = {part.__name__: part for part in (paper, banking, spam, shuffled)}
+PARTS = {part.__name__: part for part in (paper, cascade, banking, spam, shuffled)}
 options = parser(__doc__)
 options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 options.add_argument("--banking-methods", help="zero-shot on its 3,080 test texts takes an hour of a core")

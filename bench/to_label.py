@@ -1,6 +1,7 @@
 """Buying Banking77's labels in the order of `predict --to-label`, against buying them in a random order.
 
-Both start from the same random texts, and fit `embedding` after each purchase. The test set only draws the curves.
+Both start from the same random texts, which hold every label, and fit `embedding` after each purchase. The test set
+only draws the curves.
 """
 
 import random
@@ -39,6 +40,8 @@ ours, chance = [], []
 for seed in range(given.seeds):
     rows = read(given.data / "banking" / "train.csv")
     random.Random(seed).shuffle(rows)
+    firsts = {row[1]: row for row in reversed(rows)}
+    rows.sort(key=lambda row: row is not firsts[row[1]])
     ours.append(list(in_our_order(rows, seed)))
     chance.append([accuracy(f"{seed}-random-{size}", rows[:size]) for size in SIZES + FURTHER])
     print(f"seed {seed}:", *(np.round(some[-1], 1) for some in (ours, chance)), flush=True)

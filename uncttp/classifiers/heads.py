@@ -20,10 +20,11 @@ _MANY_TEXTS = 20_000  # past this, three folds are as good as five
 _LARGE = 10_000_000  # values of a sparse matrix, of which liblinear would make a copy three times the size
 
 
-def folds_of(gold: Codes) -> NDArray[np.int_]:
-    """The fold of each text."""
+def folds_of(gold: Codes, deal: int = 0) -> NDArray[np.int_]:
+    """The fold of each text. Each `deal` gives other folds."""
     count = min(5 if len(gold) <= _MANY_TEXTS else 3, len(gold))
-    splitter = StratifiedKFold(count) if np.bincount(gold).max() >= count else KFold(count)
+    kind = StratifiedKFold if np.bincount(gold).max() >= count else KFold
+    splitter = kind(count, shuffle=bool(deal), random_state=deal or None)
     folds = np.zeros(len(gold), np.int_)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of rare labels, which the user is told of
         for fold, (_, held) in enumerate(splitter.split(gold, gold)):
@@ -47,9 +48,12 @@ class Training:
 
     @cached_property
     def out_of_fold(self) -> Scores:
+        return self.held_out(0)
+
+    def held_out(self, deal: int) -> Scores:
         """Each distinct text's scores, from a head that has seen neither it nor a repeat of it."""
         repeated = np.zeros(0, np.int_) if self.repeated is None else self.repeated
-        folds = folds_of(self.gold[: len(self.gold) - len(repeated)])
+        folds = folds_of(self.gold[: len(self.gold) - len(repeated)], deal)
         scores = np.zeros((len(folds), self.labels), np.float32)
         for fold in np.unique(folds):
             taught, held = np.flatnonzero(np.hstack([folds, folds[repeated]]) != fold), np.flatnonzero(folds == fold)

@@ -14,6 +14,7 @@ from uncttp.evaluation.metrics import Metric
 
 FEWEST = 20  # texts that a head can be learnt from
 _LEAST_SKILL = 0.2  # of the way from guessing to being always right
+_MOST_DEALS, _TEXTS_IN_ALL_DEALS = 5, 30_000
 
 
 class Evidence(NamedTuple):
@@ -26,13 +27,19 @@ class Evidence(NamedTuple):
 def held_out_probabilities(study: Study, evidence: Evidence) -> Scores:
     """For each distinct text. One that the model has read gets a blend that weighs that too."""
     gold, labels = study.judge.gold, study.prompter.labels
-    metric, scores = Metric("accuracy", labels), [head.out_of_fold for head in study.free.values()]
+    metric, scores = Metric("accuracy", labels), [_steady(head) for head in study.free.values()]
     probabilities = stacking.blend(scores, gold, metric).probabilities(scores)
     if len(read := evidence.of) >= FEWEST:
         scores = [one[read] for one in scores]
-        scores += [Training(kind, one, gold[read], len(labels)).out_of_fold for kind, one in evidence.features.items()]
+        scores += [_steady(Training(kind, one, gold[read], len(labels))) for kind, one in evidence.features.items()]
         probabilities[read] = stacking.blend(scores, gold[read], metric).probabilities(scores)
     return probabilities
+
+
+def _steady(head: Training) -> Scores:
+    """With few texts, a score depends on which others share its fold. So the folds are dealt several times."""
+    deals = min(_MOST_DEALS, max(1, _TEXTS_IN_ALL_DEALS // len(head.gold)))
+    return np.asarray(sum(map(head.held_out, range(deals))) / deals, np.float32)
 
 
 def is_too_weak(study: Study, probabilities: Scores) -> bool:
