@@ -18,7 +18,9 @@ def table(model):
     for task in TASKS:
         lines.append(f'[[datasets]]\ntask = "{task}"')
         for key, split in {"data": "train", "validation": "validation", "test": "test"}.items():
-            lines.append(f"{key} = {json.dumps(str((given.data / task / f'{split}.csv').resolve()))}")
+            rows = read(given.data / task / f"{split}.csv", given.validation if split == "validation" else None)
+            path = write(given.out / "data" / f"{task}-{split}.csv", rows)
+            lines.append(f"{key} = {json.dumps(str(path.resolve()))}")
     (grid := given.out / "grid.toml").write_text("\n".join(lines) + "\n")
     uncttp("run", grid, "--model", model, "--search", "race", "--out", given.out / "table-1", *flags)
     return given.out / "table-1"
@@ -35,6 +37,7 @@ options = parser(__doc__)
 options.add_argument("--models", nargs="+", help="default: SmolLM2-1.7B and SmolLM3-3B, in Q4_0")
 options.add_argument("--texts", type=int, default=100, help="of each data set, for the probes")
 options.add_argument("--table", metavar="MODEL")
+options.add_argument("--validation", type=int, help="for the table: the texts of each data set to search on")
 options.add_argument("--out", default=WORK / "replication", type=Path)
 given, flags = options.parse_known_args()
 given.out.mkdir(parents=True, exist_ok=True)

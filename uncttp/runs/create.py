@@ -116,8 +116,10 @@ def check_every_label(train: Path, task: Task, limit: int | None) -> None:
     """Examples are chosen for every label, so each must be among the texts that are probed."""
     present = {instance.label for instance in read_instances(train)}
     if missing := [label for label in task.labels if label not in present]:
-        remedy = f" If the file is sorted by label, shuffle it or raise {option('limit')}." if limit else ""
-        raise InputError(f"No training text has the label '{missing[0]}', so it would have no example.{remedy}")
+        remedy = "Add a text that has it, or leave the label out."
+        if limit:
+            remedy = f"If the file is sorted by label, shuffle it or raise {option('limit')}."
+        raise InputError(f"No training text has the label '{missing[0]}', so it would have no example. {remedy}")
 
 
 def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
