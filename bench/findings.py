@@ -47,7 +47,7 @@ def show_probing(paths):
     runs = opened(paths)
     rows = [
         [
-            run.path.name,
+            run.title,
             " / ".join(f"{100 * accuracy:.0f}" for accuracy in run.summary.accuracy.values()),
             f"{run.summary.follow_rate:.0%}",
             *(
@@ -62,7 +62,7 @@ def show_probing(paths):
     header = ["accuracy", "follow rate", "uncertain, Unc-TTP", "uncertain, sampling", "000 to 111", "neutral answers"]
     show(["run", *header], rows)
     rows = [
-        [run.path.name, signal, f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})"]
+        [run.title, signal, f"{area.value:.2f} ({area.low:.2f} to {area.high:.2f})"]
         for run in runs
         for signal, area in ranked(run.rows(), run.prompter).areas.items()
     ]

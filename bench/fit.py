@@ -51,10 +51,8 @@ def paper():
     for task in TASKS:
         show_methods(results := on_its_test(given.data, task, task))
         on_its_test(given.data, f"{task}-ttp", task, methods="ttp-uncertain", sample=100)
-        on_its_test(given.data, f"{task}-random", task, methods="random", sample=100)
         said = {"fit": labels_of(task, results.chosen), "zero-shot": labels_of(task, "zero-shot")}
-        said |= {"random": labels_of(f"{task}-random", "random"), "MiniLM, logistic": minilm(task)}
-        said |= {"ttp-uncertain": labels_of(f"{task}-ttp", "ttp-uncertain")}
+        said |= {"MiniLM, logistic": minilm(task), "ttp-uncertain": labels_of(f"{task}-ttp", "ttp-uncertain")}
         said |= {method: labels_of(task, method) for method in ("stacked", "cascade")}
         said |= {path.stem.partition("-")[0]: json.loads(path.read_text()) for path in OUT.glob(f"*-{task}.json")}
         for name, labels in said.items():
@@ -67,9 +65,8 @@ def paper():
             scores = ["{:.1f} ± {:.1f}".format(*mean_of(some)) for some in [*([one] for one in by_task), by_task]]
             rows.append([name, *scores, f"{lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})"])
     show(["", *TASKS, "mean", "lead of fit"], rows)
-    for method, other in (("ttp-uncertain", "random"), ("ttp-uncertain", "zero-shot"), ("cascade", "stacked")):
-        lead, reach = mean_of([ours - theirs for ours, theirs in zip(right[method], right[other], strict=True)])
-        print(f"{method} against {other}: {lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})")
+    lead, reach = mean_of([ours - theirs for ours, theirs in zip(right["cascade"], right["stacked"], strict=True)])
+    print(f"cascade against stacked: {lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})")
 
 
 def cascade():

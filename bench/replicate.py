@@ -23,6 +23,7 @@ def table(model):
             lines.append(f"{key} = {json.dumps(str(path.resolve()))}")
     (grid := given.out / "grid.toml").write_text("\n".join(lines) + "\n")
     uncttp("run", grid, "--model", model, "--search", "race", "--out", given.out / "table-1", *flags)
+    uncttp("report", given.out / "table-1", "--export", given.out / "export")
     return given.out / "table-1"
 
 
