@@ -172,6 +172,35 @@ def test_a_decision_that_is_not_clear_writes_nothing(cli):
     assert "--out" in cli("audit fit --apply r.csv", 2).stderr and not list(Path().glob("c.*"))
 
 
+def test_a_text_is_recognised_in_any_script_and_after_a_lossy_save():
+    rows = [(f"{word} {'да' * n}", label) for n in range(15) for word, label in (("плохо", "a"), ("класс é", "b"))]
+    uncttp.fit(save("d.csv", rows), methods="tfidf", out="fit")
+
+    def changed(text):
+        save("r.csv", [(1, text, "a")], ("id", "text", "decision"))
+        return uncttp.audit("fit", apply="r.csv", out=f"{len(text)}.csv").summary["changed"]
+
+    assert changed("класс é") == changed("????? é ") == 1
+    for other in ("плохо", "плохо é?"):
+        with pytest.raises(uncttp.InputError, match="its text is not"):
+            changed(other)
+
+
+def test_corrected_labels_leave_the_examples_as_they_were(provider):
+    options = {"model": "openai:m", "methods": "random", "test": tickets.coded(10)}
+    rows = tickets.worded(100, seed=1)  # no corrected text is itself drawn as an example
+    uncttp.fit(noisy(rows), out="fit", **options)
+    calls = provider.counts.calls
+    uncttp.fit(rows, out="again", **options)
+    assert provider.counts.calls < 1.1 * calls
+
+
+def test_an_audit_says_when_its_run_holds_only_some_of_the_rows(provider, cli):
+    cli(f"probe {save('d.csv', tickets.worded(100))} --model openai:m --limit 40 --out run")
+    assert "40 of its file's 100 rows" in cli("audit run").stderr
+    assert "always a CSV" in cli("audit run --out audit.xlsx").stderr
+
+
 def test_the_texts_to_label_are_doubtful_and_unlike_each_other(cli):
     cli(f"fit {save('d.csv', tickets.worded(100))} --out fit --methods tfidf")
     kinds = ["zz zx zq xz", "кошка на окне", "ψάρι και ψωμί"]  # with nothing of the labelled texts in them

@@ -95,6 +95,12 @@ def test_with_too_few_labels_it_says_how_many_would_do_and_that_many_do(cli, max
     assert json.loads(cli(f"{line} --out more --json").stdout)["promise"]["threshold"] is not None
 
 
+def test_a_limit_is_read_as_people_type_it(cli):
+    line = f"fit {save('d.csv', tickets.worded(100))} --methods tfidf --out fit --max-error"
+    assert "Expected a number" in cli(f"{line} 5%", 2).stderr and "1e-06" in cli(f"{line} 1e-300", 2).stderr
+    assert "at most 20%" in cli(f"{line} .2").stdout
+
+
 def test_a_classifier_that_is_too_often_wrong_is_not_promised_more_labels(cli):
     said = cli(f"fit {save('d.csv', tickets.coded(600))} --out fit --methods tfidf --max-error 0.05").stdout
     assert "cannot certify" in said and "Even the surest" in said

@@ -9,7 +9,10 @@ import pytest
 import uncttp
 from tests import tickets
 from tests.helpers import lines, save, stored
+from uncttp.data.task import Instance, Task, Templates
 from uncttp.outputs import read_csv
+from uncttp.probing.options import AnswerOptions
+from uncttp.probing.prompts import Prompter
 
 MANY = [f"{letter * 4}_topic" for letter in "abcdefghijklmnopqrst"]
 
@@ -40,6 +43,21 @@ def test_a_probe_is_not_informative_from_nine_hints_in_ten(serve, probe, copied,
     serve(lambda p, draw: (copies if int(tickets.asked_about(p)[-1]) < copied else tickets.knows)(p, draw))
     summary = probe(tickets.coded(10), out="run").summary
     assert (summary["follow_rate"], summary["informative"]) == ((10 + copied) / 20, informative)
+
+
+def test_replies_that_name_no_label_have_no_follow_rate(serve, probe):
+    serve(lambda prompt, draw: "hm")
+    summary = probe(tickets.coded(4), out="run").summary
+    assert summary.get("follow_rate") is summary.get("informative") is None
+
+
+@pytest.mark.parametrize(
+    ("template", "end"),
+    [("<doc>\n{input}\n</doc>\nLabel:\n", "</doc>\nb?\nLabel:\n"), ("{input} Label:", "Text: t\nb? Label:")],
+)
+def test_the_gentle_hint_is_no_part_of_the_text(template, end):
+    task = Task(("a", "b"), templates=Templates(plain_prompt="{instruction}\n{examples}" + template))
+    assert Prompter(task, AnswerOptions()).gently(Instance(0, "t"), "b", "{label}?").messages[0].content.endswith(end)
 
 
 def test_fit_spends_nothing_on_the_categories_of_such_a_probe(serve):

@@ -19,7 +19,7 @@ class FitOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         Meta(title="Choosing", description="Rule out methods that cost more dollars than this for 1,000 texts."),
     ] = None
     max_error: Annotated[
-        Annotated[float, Meta(gt=0, lt=1)] | None,
+        Annotated[float, Meta(ge=1e-6, lt=1)] | None,
         Meta(title="Confidence", description="Such as 0.05: how often answers not marked for review may be wrong."),
     ] = None
     challenge: Annotated[

@@ -47,7 +47,8 @@ class Questions:
         questions = []
         for contender in (one for one in contenders if one.selector and methods):
             for shots in dict.fromkeys(self.options.shots):
-                for number, selection in enumerate(contender.sets(pool, shots, self.seed, self.options.seeds), 1):
+                sets = contender.sets(pool, shots, self.seed, self.options.seeds, steady=True)
+                for number, selection in enumerate(sets, 1):
                     prompt = Prompt(list(selection.fixed), probabilities=self._probabilities)
                     question = self._question(f"{contender.name}/{number}", methods, prompt, selection=selection)
                     question.shots, question.category = shots, contender.category

@@ -144,8 +144,9 @@ def _question_wording(own: Templates) -> None:
     guided = (own.guided, own.guided_prompt) != (usual.guided, usual.guided_prompt)
     if plain != guided:
         log.warning(
-            "The task rewords the `%s` prompt but not the `%s` one. The model may then waver because of the wording, "
-            "and not because of the given label. Reword both, or put what they share in `system`.",
+            "The task rewords the `%s` prompt but not the `%s` one. With the paper's hint, the model may then waver "
+            "because of the wording, and not because of the given label. Reword both, or put what they share in "
+            "`system`.",
             *(("plain", "guided") if plain else ("guided", "plain")),
         )
 

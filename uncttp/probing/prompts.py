@@ -32,6 +32,7 @@ class Prompter:
         self._described = f"The labels mean:\n{lines}\n" if lines else ""
         self._as_turns = task.examples == "turns"
         self._question = around_examples(task.templates.plain_prompt)[1]
+        self._gentle_prompt = _with_hint(task.templates.plain_prompt)
         self._narrowed = lru_cache(maxsize=1024)(lambda labels: Prompter(replace(task, labels=labels), answers))
 
     def offering(self, labels: Collection[str]) -> "Prompter":
@@ -57,10 +58,8 @@ class Prompter:
 
     def gently(self, instance: Instance, label: str, line: str = GENTLE) -> Request:
         """The plain prompt with one line after the text, so a local model decodes the text once for all settings."""
-        hinted = f"{self._input(instance)}\n{fill(line, {'label': label})}"
-        prompt = self._filled(
-            self._templates.plain_prompt, instance, instruction=self._plain, examples="", input=hinted
-        )
+        hint = fill(line, {"label": label})
+        prompt = self._filled(self._gentle_prompt, instance, instruction=self._plain, examples="", hint=hint)
         return Request((*self._system, Message("user", self._described + prompt)), self.greedy)
 
     def hinting(self, wording: object) -> Callable[[Instance, str], Request]:
@@ -84,6 +83,14 @@ class Prompter:
 
     def _filled(self, template: str, instance: Instance, **slots: str) -> str:
         return fill(template, {"labels": self._listed, "input": self._input(instance), **slots})
+
+
+def _with_hint(template: str) -> str:
+    """Before the last line, which asks for the answer, so that it is outside any tags or quotes around the text."""
+    before = template.rstrip().rpartition("\n")[0]
+    if "{input}" in before:
+        return f"{before}\n{{hint}}{template[len(before) :]}"
+    return template.replace("{input}", "{input}\n{hint}")
 
 
 def _meanings(task: Task) -> dict[str, str]:

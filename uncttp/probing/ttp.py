@@ -147,7 +147,8 @@ class Ttp(Protocol[Probe]):
                 for name, chance in categories.expected_groups(row.probabilities[row.label], len(row.samples)).items():
                     expected[name] += chance
         total = summary.categorised
-        summary.count_hints(followed, 2 * total, self.options)
+        named = sum(sum(summary.answers[setting].values()) for setting in ("right_label", "wrong_label"))
+        summary.count_hints(followed, named, self.options)
         for digit, setting in enumerate(self.settings):
             right = sum(count for category, count in summary.categories.items() if category[digit] == "1")
             summary.accuracy[setting] = right / total if total else None

@@ -98,7 +98,7 @@ class Unlabelled(Protocol[Stance]):
         followed = hinted = 0
         for row in filter(summary.count, rows):
             followed += sum(answer == label for label, answer in row.given.items())
-            hinted += len(row.given)
+            hinted += sum(answer is not None for answer in row.given.values())
             summary.stances[row.stance or ""] += 1
             summary.count_cuts(row.id, row.cut_off, row.probably_cut)
         summary.count_hints(followed, hinted, self.options)

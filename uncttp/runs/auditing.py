@@ -39,6 +39,14 @@ def audit(run: Run, path: Path) -> Result:
     check_output(path, "an audit", rb"rank.id.text.label.")
     if not run.manifest.fit:
         _ = run.categorised  # it refuses texts without labels
+        if (in_file := own_rows.count_in_source(run)) > run.manifest.own_rows:
+            log.warning(
+                "This run holds %s of its file's %s rows, and only those are audited. To rank them all, audit a fit "
+                "of the file, which needs no model.",
+                *(f"{count:,}" for count in (run.manifest.own_rows, in_file)),
+            )
+    if path.suffix.lower() not in ("", ".csv", ".txt"):
+        log.warning("An audit is always a CSV file, so %s may not open. Give it a name that ends in .csv.", path)
     audited = _Audit(run)
     ranked = ranking.write(Ranking(path.name, _HEADER, audited.scored()), path, own_rows.with_cells(run)[0])
     if audited.too_weak:

@@ -114,14 +114,20 @@ def _problem(cells: Mapping[str, str], row: Instance, known: Mapping[str, str]) 
     if not _label(cells["decision"], known):
         labels = list(dict.fromkeys(known.values()))
         return f"the decision '{cells['decision'][:50]}' is not a label ({', '.join(labels[:10])}) or empty"
-    if "text" in cells and _letters(cells["text"]) != _letters(row.text):
+    if "text" in cells and not _is_saved_from(cells["text"], row.text):
         return "its text is not the one that has this id, so the audit is of another run, or its text was edited"
+    if _label(cells.get("label"), known) not in (None, row.label, _label(cells["decision"], known)):
+        return "its label is not the one that has this id, so the audit is of another run"
     return None
 
 
-def _letters(text: str) -> str:
-    """What is left of a text whatever spreadsheet saves it, in whatever encoding. Some cut a long cell short."""
-    return "".join(char for char in text[:10_000].lower() if char.isascii() and char.isalpha())[:1000]
+def _is_saved_from(cell: str, text: str) -> bool:
+    """Letters survive a spreadsheet, but it may cut a long cell short, or write ? for one that its encoding lacks."""
+    saved, own = ([char for char in one[:10_000].lower() if char.isalpha()] for one in (cell, text))
+    if "?" in cell:
+        kept = set(saved)
+        own = [char for char in own if char.isascii() or char in kept]
+    return saved[:1000] == own[:1000]
 
 
 def _write_table(run: Run, changes: Mapping[int, str], scratch: Path, out: Path) -> None:

@@ -10,7 +10,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from uncttp.data import taskfile
-from uncttp.data.ingest import resolve
+from uncttp.data.ingest import reopened, resolve
 from uncttp.data.options import DataOptions
 from uncttp.data.rows import other_cells
 from uncttp.data.task import Instance
@@ -37,6 +37,14 @@ def source_of(run: Run) -> Path | None:
     split = run.manifest.data["train"]
     path = Path(split.source)
     return path if split.source_sha256 and path.is_file() and sha256(path) == split.source_sha256 else None
+
+
+def count_in_source(run: Run) -> int:
+    """0 if that file is gone."""
+    if not (source := source_of(run)):
+        return 0
+    with reopened(source, reading_of(run, source), run.manifest.task) as (sheet, _, _):
+        return sum(1 for _ in sheet.rows)
 
 
 def reading_of(run: Run, source: Path) -> DataOptions:

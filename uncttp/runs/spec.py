@@ -150,6 +150,8 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
         value = ",".join(map(str, value))
     elif get_args(info.type)[0] is bool and isinstance(value, str):
         value = _SWITCHED.get(value.lower(), value)
+    elif isinstance(value, str) and "float" in str(info.type):
+        value = re.sub(r"^\.", "0.", value)
     kind = get_args(get_args(info.type)[0])[0] if info.default is UNSET else info.type
     try:
         msgspec.json.encode(converted := msgspec.convert(_plain(value), kind, strict=False))  # as a run will store it
@@ -157,7 +159,7 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
     except UnicodeError:
         raise InputError(f"{called} is not valid Unicode. If it is a file's name, rename the file.") from None
     except msgspec.ValidationError as error:
-        problem = re.sub(r"`| - at `.*", "", str(error))
+        problem = re.sub(r"`| - at `.*", "", str(error)).replace(" | null", "")
         problem = problem.replace("int, got str", "a whole number").replace("float, got str", "a number")
         raise InputError(f"{called}: {problem}.") from None
 

@@ -1,11 +1,14 @@
 """What a method must say: its name, what it needs, and its contenders. Each contender draws sets of examples."""
 
+import hashlib
+import heapq
 import random
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
+from uncttp.data.overlap import text_key
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
 from uncttp.engine.request import Request
@@ -57,10 +60,20 @@ class Contender:
     validated: bool = True  # False if it has no one set that validation could choose
     finalist: "Contender | None" = None  # goes to the test in its place
 
-    def sets(self, pool: Pool, shots: int, seed: int, seeds: int) -> list[Selection]:
+    def sets(self, pool: Pool, shots: int, seed: int, seeds: int, *, steady: bool = False) -> list[Selection]:
         """The same whichever other methods are evaluated, so that their replies are found again."""
         assert self.selector
-        return [self.selector(pool, shots, chance_for(self.name, shots, seed, number)) for number in range(seeds)]
+        chances = (chance_for(self.name, shots, seed, number) for number in range(seeds))
+        return [self.selector(pool, shots, _Steady(one.random()) if steady else one) for one in chances]
+
+
+class _Steady(random.Random):
+    """It draws candidates by a hash of their text, and not by their place. So a few corrected labels seldom change
+    the examples, which would make every prompt a new one to pay for."""
+
+    def sample(self, population: Any, k: int, **_: Any) -> list[Any]:
+        salt = self.randbytes(8)
+        return heapq.nsmallest(k, population, key=lambda one: hashlib.sha256(salt + text_key(one.text)).digest())
 
 
 def chance_for(contender: str, shots: int, seed: int, number: int) -> random.Random:

@@ -104,7 +104,22 @@ def test_a_gpu_beside_a_cpu_build_is_pointed_out(cli, command, monkeypatch):
     assert "-DGGML_CUDA=on" in cli(f"{command} --out run").stderr
 
 
+HELD_BACK = """
+import os, sys, time
+if any("default_worker" in word for word in sys.orig_argv):
+    from uncttp.engine.providers.llama.decoder import Decoder
+    answer = Decoder.answer
+    def held_back(self, jobs):
+        while not os.path.exists(os.path.join(os.path.dirname(__file__), "killed")):
+            time.sleep(0.05)
+        return answer(self, jobs)
+    Decoder.answer = held_back
+"""
+
+
 def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
+    Path("sitecustomize.py").write_text(HELD_BACK)  # so that the run cannot end before the node is killed
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on Linux too
     from ray.cluster_utils import Cluster
@@ -120,7 +135,12 @@ def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
         process = start(*command.split(), "--out", "run", "--ray", cluster.address)
         raylet = psutil.Process(second.all_processes["raylet"][0].process.pid)
         until(lambda: any("_Actor.answer" in " ".join(child.cmdline()) for child in raylet.children(True)), 300)
+        children = raylet.children(True)
         cluster.remove_node(second, allow_graceful=False)
+        for child in children:  # they outlive it for a moment, in which they might finish the run
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        Path("killed").touch()
         message = process.communicate()[1]
         assert process.returncode == 0 and "A worker died" in message, message
         assert [row["id"] for row in lines("run/probes.jsonl") if row["category"]] == list(range(400))
