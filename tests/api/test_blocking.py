@@ -43,18 +43,18 @@ def longest_stretch(work):
     calls = longest = 0
 
     def count(frame, event, arg):
-        nonlocal calls
-        calls += event == "call"
+        """A task that spun to see each turn would starve the other threads of the interpreter's lock."""
+        nonlocal calls, longest
+        if event == "call":
+            calls = 0 if frame.f_code is asyncio.BaseEventLoop._run_once.__code__ else calls + 1
+            longest = max(longest, calls)
 
     async def main():
-        nonlocal calls, longest
-        task = asyncio.ensure_future(work)
         sys.setprofile(count)
-        while not task.done():
-            await asyncio.sleep(0)
-            calls, longest = 0, max(longest, calls)
-        sys.setprofile(None)
-        await task
+        try:
+            await work
+        finally:
+            sys.setprofile(None)
 
     asyncio.run(main())
     return longest
