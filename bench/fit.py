@@ -38,6 +38,11 @@ def mean_of(by_task):
     return 100 * np.mean([np.mean(one) for one in by_task]), 196 * error
 
 
+def lead(ours, theirs):
+    points, reach = mean_of([one - other for one, other in zip(ours, theirs, strict=True)])
+    return f"{points:+.1f} ({points - reach:+.1f} to {points + reach:+.1f})"
+
+
 def show_methods(results):
     rows = [
         [r.method, with_interval(r.score), f"{r.tokens_per_text:.0f}", f"{r.share_asked:.1%}"] for r in results.methods
@@ -61,12 +66,10 @@ def paper():
     rows = []
     for name, by_task in right.items():
         if len(by_task) == len(TASKS):
-            lead, reach = mean_of([ours - theirs for ours, theirs in zip(right["fit"], by_task, strict=True)])
             scores = ["{:.1f} ± {:.1f}".format(*mean_of(some)) for some in [*([one] for one in by_task), by_task]]
-            rows.append([name, *scores, f"{lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})"])
+            rows.append([name, *scores, lead(right["fit"], by_task)])
     show(["", *TASKS, "mean", "lead of fit"], rows)
-    lead, reach = mean_of([ours - theirs for ours, theirs in zip(right["cascade"], right["stacked"], strict=True)])
-    print(f"cascade against stacked: {lead:+.1f} ({lead - reach:+.1f} to {lead + reach:+.1f})")
+    print("cascade against stacked:", lead(right["cascade"], right["stacked"]))
 
 
 def cascade():

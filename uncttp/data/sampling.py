@@ -15,11 +15,16 @@ TEST_SHARE, LARGEST_TEST = 0.2, 2000
 Repeats = list[Instance]  # the rows that hold one text
 
 
+def lot(salt: bytes, text: str) -> bytes:
+    """To sort by: a random order in which a text's place does not depend on the other texts."""
+    return hashlib.sha256(salt + text_key(text)).digest()
+
+
 def _by_label(instances: Iterable[Instance], seed: int) -> list[list[Repeats]]:
     """Each label's texts, shuffled. A text with several labels goes with that of its first row."""
     texts: dict[bytes, Repeats] = defaultdict(list)
     for instance in instances:
-        texts[hashlib.sha256(b"%d" % seed + text_key(instance.text)).digest()].append(instance)
+        texts[lot(b"%d" % seed, instance.text)].append(instance)
     by_label: dict[str, list[Repeats]] = defaultdict(list)
     for key in sorted(texts):
         by_label[texts[key][0].label or ""].append(texts[key])

@@ -87,7 +87,8 @@ def _decided(run: Run, lines: dict[int, list[_Line]], path: Path) -> dict[Instan
         row = Instance(row.id, row.text, row.label)  # without its fields, it can be a key
         for line in lines.pop(row.id, ()):
             label = _label(line.cells.get("decision"), known)
-            if problem := _problem(line.cells, row, known) or (label and decided.get(row, label) != label and _TWICE):
+            twice = label and decided.get(row, label) != label and _TWICE
+            if problem := _problem(line.cells, label, row, known) or twice:
                 problems.append(f"{line.where}: {problem}")
             elif label:
                 decided[row] = label
@@ -107,16 +108,16 @@ def _label(cell: str | None, known: Mapping[str, str]) -> str | None:
     return known.get(fold(cell)) or known.get(fold(cell.removeprefix("'"))) if cell else None
 
 
-def _problem(cells: Mapping[str, str], row: Instance, known: Mapping[str, str]) -> str | None:
+def _problem(cells: Mapping[str, str], decision: str | None, row: Instance, known: Mapping[str, str]) -> str | None:
+    edited = _label(cells.get("label"), known) not in (None, row.label, decision)
     if "decision" not in cells:
-        edited = _label(cells.get("label"), known) not in (None, row.label)
         return "its label is not the run's; if you changed it, type it under `decision` instead" if edited else None
-    if not _label(cells["decision"], known):
+    if not decision:
         labels = list(dict.fromkeys(known.values()))
         return f"the decision '{cells['decision'][:50]}' is not a label ({', '.join(labels[:10])}) or empty"
     if "text" in cells and not _is_saved_from(cells["text"], row.text):
         return "its text is not the one that has this id, so the audit is of another run, or its text was edited"
-    if _label(cells.get("label"), known) not in (None, row.label, _label(cells["decision"], known)):
+    if edited:
         return "its label is not the one that has this id, so the audit is of another run"
     return None
 

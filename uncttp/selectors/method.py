@@ -1,6 +1,5 @@
 """What a method must say: its name, what it needs, and its contenders. Each contender draws sets of examples."""
 
-import hashlib
 import heapq
 import random
 from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
@@ -8,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from uncttp.data.overlap import text_key
+from uncttp.data.sampling import lot
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
 from uncttp.engine.request import Request
@@ -73,7 +72,7 @@ class _Steady(random.Random):
 
     def sample(self, population: Any, k: int, **_: Any) -> list[Any]:
         salt = self.randbytes(8)
-        return heapq.nsmallest(k, population, key=lambda one: hashlib.sha256(salt + text_key(one.text)).digest())
+        return heapq.nsmallest(k, population, key=lambda one: lot(salt, one.text))
 
 
 def chance_for(contender: str, shots: int, seed: int, number: int) -> random.Random:
