@@ -16,7 +16,7 @@ from uncttp.data import taskfile
 from uncttp.data.task import Instance
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.llama.devices import cores
+from uncttp.engine.providers.llama.machine import cores
 from uncttp.engine.providers.llama.models import pull
 from uncttp.engine.request import Message
 from uncttp.probing.options import AnswerOptions

@@ -24,6 +24,7 @@ class _Part2(TypedDict, total=False):  # probe, run, fit, resume, evaluate, pred
     header: str | Sequence[str] | None
     workers: int | None
     devices: str | None
+    gpu_layers: int | None
     threads: int | None
     wave: int | None
     context: int | None

@@ -68,6 +68,10 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         str | None,
         Meta(title="Local model", description="0,1: a worker on each GPU. 0+1: one model over both. Or cpu."),
     ] = None
+    gpu_layers: Annotated[
+        Annotated[int, Meta(ge=0)] | None,
+        Meta(title="Local model", description="Layers on the GPU, if the model is too large for it. Default: all."),
+    ] = None
     threads: Annotated[
         Annotated[int, Meta(ge=1)] | None,
         Meta(title="Local model", description="CPU threads a worker. Default: the cores, shared out."),

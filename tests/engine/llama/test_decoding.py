@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.helpers import pairs
+from tests.tiny_models import ARCHITECTURES
 from uncttp.data.task import Instance, Task
 from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.context import Context
@@ -59,27 +60,31 @@ def test_the_trees_logits_equal_those_of_each_prompt_decoded_alone(gguf):
     assert context.decoded < total / 3
 
 
-waves = st.lists(st.lists(st.lists(st.integers(9, 11), min_size=1, max_size=14).map(tuple), min_size=1, unique=True))
+# Prompts of up to six runs of tokens, so that they often share more than a sliding window holds.
+runs = st.sampled_from([(9,), (10,), (11, 12, 13), tuple(range(20, 32))])
+prompts = st.lists(runs, min_size=1, max_size=6).map(lambda some: sum(some, ()))
+waves = st.lists(st.lists(prompts, min_size=1, unique=True))
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma2", "mamba"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_any_waves_give_the_logits_of_prompts_alone_whatever_the_kind_of_cache(tiny, architecture):
     model, llama = Model(tiny[architecture]), reference(tiny[architecture])
-    context = Context(model, 2048, 1, 256)
-    assert model.shares_prefixes == (architecture == "llama")
+    context = Context(model, 1024, 1, 32)
 
     @settings(max_examples=25)
     @given(waves)
     def check(some):
         context.clear()
         for wave in some:
-            for _, prompt, logits in context.prefill(wave[:12]):
+            found = {prompt: logits.copy() for _, prompt, logits in context.prefill(wave[:12])}
+            assert sorted(found) == sorted(wave[:12])
+            for prompt, logits in found.items():
                 np.testing.assert_allclose(logits, alone(llama, prompt), atol=0.02, rtol=0)
 
     check()
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma2", "mamba"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_draws_that_share_a_wave_answer_as_they_would_alone(tiny, architecture):
     decoder = Decoder(Setup(str(tiny[architecture]), threads=1, context=256))
     cool = Decoding(5, temperature=0.3, seed=0)  # so that draws share some tokens, and then part
@@ -128,6 +133,19 @@ def test_probing_decodes_a_fraction_of_its_prompts_tokens(tiny, mode):
     requests = [r for i, pair in enumerate(pairs(16)) for r in protocol.requests(Instance(i, *pair)).values()]
     found = answers(Decoder(Setup(str(tiny["llama"]), threads=1)), requests)
     assert found.decoded < 0.3 * sum(replies[0].input_tokens for replies in found.replies)
+
+
+@pytest.mark.parametrize("architecture", list(ARCHITECTURES)[1:])
+@pytest.mark.parametrize("texts_a_wave", [1, 8])
+def test_every_architecture_decodes_about_as_few_tokens_as_a_llama(tiny, architecture, texts_a_wave):
+    protocol = Ttp(Prompter(Task(("good", "bad")), AnswerOptions(answers="choice")), ProbeOptions())
+    requests = [r for i, pair in enumerate(pairs(32)) for r in protocol.requests(Instance(i, *pair)).values()]
+
+    def decoded(path):
+        decoder, size = Decoder(Setup(str(path), threads=1)), 4 * texts_a_wave
+        return sum(answers(decoder, requests[at : at + size]).decoded for at in range(0, len(requests), size))
+
+    assert decoded(tiny[architecture]) <= decoded(tiny["llama"]) * (1.5 if architecture in ("qwen35", "mamba") else 1)
 
 
 @pytest.mark.parametrize("start", ["", "{{ bos_token }}"])

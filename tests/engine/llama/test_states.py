@@ -6,6 +6,7 @@ import pytest
 import uncttp
 from tests.engine.llama.test_decoding import answers, ask
 from tests.helpers import pairs
+from tests.tiny_models import ARCHITECTURES
 from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.decoder import Decoder
 from uncttp.engine.providers.llama.model import Model
@@ -19,7 +20,7 @@ def states(decoded):
     return np.array([np.frombuffer(reply.state, "<f2") for (reply,) in decoded.replies if reply.state], np.float32)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma2", "mamba"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("reply", [Decoding(3), Decoding(3, choices=("x", "y"))])
 def test_a_state_comes_from_the_pass_that_answers_and_is_that_of_its_prompt_alone(tiny, architecture, reply):
     texts = ["b" * 700, "a short one", "a short one too", "c"]

@@ -10,7 +10,7 @@ from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Usage
-from uncttp.engine.providers.llama.devices import placements, visible_gpus
+from uncttp.engine.providers.llama.devices import gpu_layers, placements, visible_gpus
 from uncttp.engine.providers.llama.dispatch import Dispatch, Wave
 from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.engine.providers.llama.process import ProcessWorker
@@ -29,7 +29,7 @@ _CUDA_INSTALL = 'CMAKE_ARGS="-DGGML_CUDA=on" pip install --force-reinstall --no-
 
 def make_workers(options: ModelOptions) -> list[Worker]:
     path = pull(options.name)
-    setup = Setup(str(path), threads=1, context=options.context, cpu_only=options.devices == "cpu")
+    setup = Setup(str(path), threads=1, context=options.context, gpu_layers=gpu_layers(options))
     if options.ray:
         require("ray", "ray", option("ray"))
         from uncttp.engine.providers.llama.cluster import ray_workers
@@ -91,21 +91,30 @@ class LocalBackend:
                         return True
             except WorkerDied as death:
                 del self._ready[index]
+                with anyio.CancelScope(shield=True):
+                    await worker.stop()
                 while len(sent) > 1:
                     dispatch.settle(sent.pop())
                 dispatch.settle(*self._after_death(sent[0], death, feed))
         return False
 
     async def _start(self, index: int) -> Ready | None:
+        """A short pass may end while this worker loads. It then goes on loading, for the next pass."""
         options, worker = self._options, self.workers[index]
-        await worker.stop()
         try:
             ready = self._ready[index] = await worker.start()
         except WorkerDied as death:
             self._why_lost = str(death)
             log.warning("Worker %d did not start: %s", index, death)
+            with anyio.CancelScope(shield=True):
+                await worker.stop()
             return None
-        if index == 0 and not (ready.on_gpu or options.ray or options.devices == "cpu") and visible_gpus():
+        if ready.context < ready.context_wanted:
+            said = "Worker %d has memory for a context of %d tokens, not %d. To make room, lower %s."
+            log.warning(
+                said, index, ready.context, ready.context_wanted, option("gpu_layers" if ready.on_gpu else "workers")
+            )
+        if index == 0 and not (ready.on_gpu or options.ray or gpu_layers(options) == 0) and visible_gpus():
             log.warning("There is a GPU, but llama.cpp was built for the CPU only. To use it: %s", _CUDA_INSTALL)
         return ready
 

@@ -1,84 +1,102 @@
-"""Decoding held to a set of answers, which gives each of them a probability."""
+"""Decoding held to a set of labels. Only those forks of their trie are decoded that the answers depend on."""
 
-import math
+import random
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from uncttp.engine.providers.llama.context import Logits
+from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.free import Draw
-from uncttp.engine.providers.llama.model import Model
-from uncttp.engine.providers.llama.tree import Tokens
-from uncttp.engine.request import Reply
+from uncttp.engine.providers.llama.sharing import Logits
+from uncttp.engine.providers.llama.tree import Stretch, Tokens
+from uncttp.engine.providers.llama.trie import Fork, Trie
+from uncttp.engine.request import Reply, seed_of
 from uncttp.errors import InputError
 
-
-class Choices:
-    """A trie over the answers' spellings, cut off where only one answer remains.
-
-    Logits are needed only at its `forks`, and a fork is just a longer prompt for the prefix tree.
-    Most label sets have a single fork, the empty path, so that nothing is generated at all.
-    """
-
-    def __init__(self, model: Model, answers: Sequence[str]) -> None:
-        ends = [*sorted(model.turn_ends), *model.tokenize(".")[-1:], *model.tokenize("\n")[-1:]]
-        paths = {
-            (*model.tokenize(spelling), end): answer
-            for answer in answers
-            for spelling in _spellings(answer, answers)
-            for end in ends  # what tells "good" from "good enough"
-        }
-        if lost := set(answers) - set(paths.values()):
-            raise InputError(f"This model's tokenizer cannot tell '{min(lost)}' from another label.")
-        self._answers = answers
-        self._children: dict[Tokens, list[int]] = {}
-        self._leaves: dict[Tokens, str] = {}
-        self._grow((), paths)
-        self.forks = {path: children for path, children in self._children.items() if len(children) > 1}
-
-    def _grow(self, path: Tokens, below: Mapping[Tokens, str]) -> None:
-        if path in below or len(set(below.values())) == 1:
-            self._leaves[path] = below.get(path) or next(iter(below.values()))
-            return
-        branches: dict[int, dict[Tokens, str]] = defaultdict(dict)
-        for tokens, answer in below.items():
-            branches[tokens[len(path)]][tokens] = answer
-        self._children[path] = list(branches)
-        for token, branch in branches.items():
-            self._grow((*path, token), branch)
-
-    def reply(self, draw: Draw, logits: Mapping[Tokens, Logits]) -> Reply:
-        """`logits` holds, for each fork, those of its children."""
-        temperature = draw.decoding.temperature
-        shares = self._probabilities(logits, temperature or 1.0)
-        rounded = {answer: float(f"{share:.6g}") for answer, share in shares.items()}
-        if temperature:
-            (answer,) = draw.chance.choices(list(shares), list(shares.values()))
-            return Reply(answer, probabilities=rounded)
-        best, second = sorted(shares, key=shares.__getitem__, reverse=True)[:2]
-        margin = math.log(shares[best] / max(shares[second], 1e-300))
-        return Reply(best, margin=round(margin, 4), probabilities=rounded)
-
-    def _probabilities(self, logits: Mapping[Tokens, Logits], temperature: float) -> dict[str, float]:
-        mass: dict[Tokens, float] = {(): 1.0}
-        for path, children in self._children.items():  # parents come before their children
-            scores = logits[path].astype(np.float64) if len(children) > 1 else np.zeros(1)
-            weights = np.exp((scores - scores.max()) / temperature)
-            for token, share in zip(children, (weights / weights.sum()).tolist(), strict=True):
-                mass[*path, token] = mass[path] * share
-        totals = dict.fromkeys(self._answers, 0.0)
-        for path, answer in self._leaves.items():
-            totals[answer] += mass[path]
-        return totals
+_LEAST_MASS = 1e-4
+_SEQUENCES_A_PROMPT = 8  # about what a search holds at once; with fewer, it decodes some paths twice
 
 
-def mass_of(logits: Logits, tokens: list[int]) -> float:
-    """The probability that the model, left free, would choose one of the tokens."""
-    weights = np.exp(logits - logits.max())
-    return float(weights[tokens].sum() / weights.sum())
+@dataclass(eq=False)
+class _Search:
+    """That of one prompt, for all its draws."""
+
+    trie: Trie
+    draws: list[Draw]
+    sequence: int  # it holds the prompt, and the path to the first fork
+    seen: dict[Fork, Logits] = field(default_factory=dict)
+
+    def wanted(self) -> list[Fork]:
+        trie, forks = self.trie, list[Fork]()
+        for temperature in dict.fromkeys(draw.decoding.temperature for draw in self.draws):
+            forks += trie.odds(self.seen, temperature or 1.0).to_open(trie.tolerance, decisive=not temperature)
+        walks = (self._walk(draw) for draw in self.draws if draw.decoding.temperature)
+        return list(dict.fromkeys([*forks, *(end for end in walks if isinstance(end, Fork))]))
+
+    def reply(self, draw: Draw) -> Reply:
+        labels, odds = self.trie.labels, self.trie.odds(self.seen, draw.decoding.temperature or 1.0)
+        rounded = {label: float(f"{share:.6g}") for label, share in zip(labels, odds.estimate.tolist(), strict=True)}
+        if not draw.decoding.temperature:
+            return Reply(labels[int(odds.least.argmax())], margin=round(odds.lead, 4), probabilities=rounded)
+        drawn = self._walk(draw)
+        assert isinstance(drawn, int)
+        return Reply(labels[drawn], probabilities=rounded)
+
+    def _walk(self, draw: Draw) -> int | Fork:
+        return self.trie.walk(self.seen, draw.decoding.temperature, random.Random(seed_of(draw.key)))
 
 
-def _spellings(answer: str, answers: Iterable[str]) -> list[str]:
-    natural = {answer.lower(), answer.capitalize(), answer.title()}
-    return [answer, *sorted(natural - set(answers))]
+class Chooser:
+    def __init__(self) -> None:
+        self._label_mass = 0.0  # the most so far, until that is enough
+
+    def choose(self, trie: Trie, context: Context, draws: Sequence[Draw]) -> list[Reply]:
+        """Needs a sequence for each prompt, and at least one more if the trie has several forks."""
+        by_prompt = defaultdict(list)
+        for draw in draws:
+            by_prompt[draw.prompt + trie.root.path].append(draw)
+        searches = {}
+        for sequence, prompt, logits in context.prefill(list(by_prompt)):
+            searches[prompt] = _Search(trie, by_prompt[prompt], sequence, {trie.root: logits[trie.root.tokens]})
+            if self._label_mass < _LEAST_MASS:
+                weights = np.exp(logits - logits.max())
+                self._label_mass = max(self._label_mass, float(weights[trie.root.tokens].sum() / weights.sum()))
+        if self._label_mass < _LEAST_MASS:
+            raise InputError(
+                f"Where its answer should begin, the model gives all the labels together a probability of "
+                f"{self._label_mass:.0e} at most, so choosing among them would mean nothing. It may want to think "
+                "first. Use free answers, with room for its thinking."
+            )
+        if trie.depth:
+            paths_that_fit = max(1, (context.cells - max(map(len, searches))) // trie.depth)
+            _finish([*searches.values()], context, range(len(searches), context.capacity)[:paths_that_fit])
+        return [searches[draw.prompt + trie.root.path].reply(draw) for draw in draws]
+
+
+def _finish(waiting: list[_Search], context: Context, spare: range) -> None:
+    """Take several searches a round further at a time. A fork is decoded from the last one before it that is held."""
+    free, searching = list(reversed(spare)), list[_Search]()
+    held: dict[tuple[_Search, Tokens], int] = {}  # the oldest first
+    while waiting or searching:
+        room = max(1, len(spare) // _SEQUENCES_A_PROMPT) - len(searching)
+        searching, waiting = searching + waiting[:room], waiting[room:]
+        wanted = {search: forks for search in searching if (forks := search.wanted())}
+        searching = list(wanted)
+        for key in [key for key in held if key[0] not in wanted]:
+            free.append(held.pop(key))
+            context.release(free[-1])
+        asked: dict[Stretch, tuple[_Search, Fork]] = {}
+        for search, fork in [(search, fork) for search, forks in wanted.items() for fork in forks][: len(spare)]:
+            if not free:
+                free.append(held.pop(next(iter(held))))
+                context.release(free[-1])
+            before = (fork.path[:length] for length in reversed(range(len(fork.path))))
+            known = next((path for path in before if (search, path) in held), search.trie.root.path)
+            context.fork(held.get((search, known), search.sequence), sequence := free.pop())
+            start = len(search.draws[0].prompt) + len(known)
+            asked[Stretch(sequence, start, fork.path[len(known) :])] = search, fork
+        for stretch, logits in context.extend(list(asked)):
+            search, fork = asked[stretch]
+            search.seen[fork], held[search, fork.path] = logits[fork.tokens], stretch.sequence

@@ -10,23 +10,32 @@ import anyio
 import ray
 from msgspec.structs import replace
 from ray.exceptions import RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers.llama.devices import gpu_sets, visible_gpus
+from uncttp.engine.providers.llama.seating import Node, Seat, seats
 from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Refusal, Setup, Worker, WorkerDied
 from uncttp.engine.request import Job
 from uncttp.errors import InputError
 
+_RAY_LEAVES_GPUS = "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES"  # else it shows an actor only those that it chose
 _PLACEMENT_SECONDS = 120  # for the cluster to find room for an actor; loading the model is not timed
 
 
 class _Actor:
-    def placed(self) -> None:
+    def __init__(self) -> None:
         self._decoding = threading.Lock()
 
-    def load(self, setup: Setup) -> Ready | Refusal:
-        from uncttp.engine.providers.llama.decoder import Decoder
+    def placed(self) -> None:
+        pass
 
+    def load(self, setup: Setup, devices: str | None) -> Ready | Refusal:
         try:
+            if devices:
+                os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(gpu_sets(devices, visible_gpus())[0])
+            from uncttp.engine.providers.llama.decoder import Decoder
+
             self._decoder = Decoder(setup)
         except InputError as error:
             return Refusal(str(error))
@@ -42,21 +51,28 @@ class _Actor:
 
 
 class RayWorker:
-    def __init__(self, setup: Setup, gpus: int) -> None:
-        self._setup = setup
+    def __init__(self, setup: Setup, seat: Seat) -> None:
+        self._setup, self._seat = setup, seat
         self._kind = ray.remote(_Actor).options(
-            num_cpus=setup.threads, num_gpus=gpus, max_concurrency=2, scheduling_strategy="SPREAD"
+            num_cpus=seat.cpus,
+            num_gpus=seat.gpus,
+            max_concurrency=2,
+            scheduling_strategy=NodeAffinitySchedulingStrategy(seat.node, soft=True),  # elsewhere, if it is lost
+            runtime_env={"env_vars": {_RAY_LEAVES_GPUS: "1"}} if seat.devices else None,
         )
         self._actor: Any = None
         self._pending: deque[Any] = deque()
 
     async def start(self) -> Ready:
-        self._actor = self._kind.remote()
-        with anyio.move_on_after(_PLACEMENT_SECONDS) as waiting:
-            await _result(self._actor.placed.remote())
+        if self._actor is None:
+            self._actor, self._deadline = self._kind.remote(), anyio.current_time() + _PLACEMENT_SECONDS
+            self._placed = self._actor.placed.remote()
+            self._loaded = self._actor.load.remote(self._setup, self._seat.devices)
+        with anyio.CancelScope(deadline=max(self._deadline, anyio.current_time() + 1)) as waiting:
+            await _result(self._placed)
         if waiting.cancelled_caught:
             raise WorkerDied("the cluster has no room for it")
-        ready: Ready = await _result(self._actor.load.remote(self._setup))
+        ready: Ready = await _result(self._loaded)
         return ready
 
     async def submit(self, wave: list[Job]) -> None:
@@ -84,19 +100,15 @@ async def _result(reference: Any) -> Any:
 
 
 def ray_workers(options: ModelOptions, setup: Setup) -> list[Worker]:
-    """One for each GPU of the cluster (each set, with --devices 0+1), or else for each node."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
         ray.init(options.ray, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"No Ray cluster answers at {options.ray}: {error}") from error
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-    gpus_each = (options.devices or "").partition(",")[0].count("+") + 1
-    with_gpus = [node for node in nodes if node.get("GPU", 0) >= gpus_each and not setup.cpu_only]
-    nodes = with_gpus or nodes
+    alive = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+    nodes = [
+        Node(name, int(has["CPU"]), int(has.get("GPU", 0))) for name, has in alive.items() if has.get("CPU", 0) >= 1
+    ]
     if not nodes:
         raise InputError(f"The Ray cluster at {options.ray} has no node with a CPU to work on.")
-    count = options.workers or sum(int(node["GPU"]) // gpus_each for node in with_gpus) or len(nodes)
-    a_node = -(-count // len(nodes))
-    threads = options.threads or max(1, int(min(node["CPU"] for node in nodes)) // a_node)
-    return [RayWorker(replace(setup, threads=threads), gpus_each if with_gpus else 0) for _ in range(count)]
+    return [RayWorker(replace(setup, threads=seat.threads), seat) for seat in seats(options, nodes)]

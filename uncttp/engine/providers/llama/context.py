@@ -1,86 +1,88 @@
-"""One llama.cpp context: a unified KV cache, filled a prefix tree at a time."""
+"""One llama.cpp context: a unified cache of sequences, and the batches that fill it."""
 
 import ctypes
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from typing import Any
 
 import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
 from uncttp.engine.providers.llama import tree
-from uncttp.engine.providers.llama.model import Model, last_errors
+from uncttp.engine.providers.llama.model import FEWER_LAYERS, Model, last_errors
+from uncttp.engine.providers.llama.sharing import ANCHORS, ByCopying, ByCutting, Logits
 from uncttp.engine.providers.llama.states import Tap
-from uncttp.engine.providers.llama.tree import Tokens
+from uncttp.engine.providers.llama.tree import Stretch, Tokens
 from uncttp.errors import InputError
 
-Logits = NDArray[np.float32]
-
-_ANCHORS = 8  # recent prompts kept between waves, for their instructions and examples
 _MAX_SEQUENCES = 256  # llama.cpp's own limit
-_UNSHARED_SEQUENCES = 16  # each may need a whole recurrent state
+_FEWEST_STATES, _MOST_STATES = 24, 104
 _MIN_CELLS = 256
 
 
 class Context:
-    """Sequences 0 to `capacity` - 1 belong to the current wave; those above hold the anchors.
+    """Sequences 0 to `capacity` - 1 belong to the current wave; those above hold prefixes for the next.
 
     Logits are views into llama.cpp's buffer, and hold until the iterator that gave them moves on.
     With a `tap`, every prompt that is prefilled leaves its hidden state in `states`.
     """
 
     def __init__(self, model: Model, cells: int, threads: int, batch: int, tap: Tap | None = None) -> None:
+        """If the device has no room for so many `cells`, it takes fewer."""
         self._model = model
         self.tap = tap
         self.states: dict[Tokens, bytes] = {}
-        self._tapped: deque[bytes] = deque()  # of the logits that are yet to be yielded
-        sequences = _MAX_SEQUENCES if model.shares_prefixes else _UNSHARED_SEQUENCES
-        self.capacity = sequences - _ANCHORS * model.shares_prefixes
-        parameters = llama.llama_context_default_params()
-        parameters.n_seq_max = sequences
-        parameters.n_batch = parameters.n_ubatch = batch
-        parameters.n_threads = parameters.n_threads_batch = threads
-        parameters.kv_unified = parameters.swa_full = parameters.no_perf = True
-        if tap:
-            parameters.cb_eval = tap.callback
-        while True:  # ask for less until it fits the device
-            parameters.n_ctx = cells
-            self._handle = llama.llama_init_from_model(model.handle, parameters)
-            if self._handle:
-                break
+        self._state = b""  # that goes with the logits last yielded
+        sequences = _states_to_hold(model, threads) if model.is_recurrent else _MAX_SEQUENCES
+        self.capacity = sequences - ANCHORS
+        while not (handle := _open(model, cells, sequences, threads, batch, tap)):
             cells //= 2
             if cells < _MIN_CELLS:
-                raise InputError(f"The model leaves no memory for a context: {last_errors()}")
-        weakref.finalize(self, llama.llama_free, self._handle)
-        self.cells: int = llama.llama_n_ctx(self._handle)
+                remedy = FEWER_LAYERS * model.on_gpu
+                raise InputError(f"The model leaves no memory for a context: {last_errors()}.{remedy}")
+        self._handle = handle
+        weakref.finalize(self, llama.llama_free, handle)
+        self.cells: int = llama.llama_n_ctx(handle)
         self.decoded = 0  # tokens, over this context's life
-        self._batch: int = llama.llama_n_batch(self._handle)
-        self._memory = llama.llama_get_memory(self._handle)
+        self._batch: int = llama.llama_n_batch(handle)
+        self._memory = llama.llama_get_memory(handle)
         self._ids = np.arange(sequences, dtype=np.int32)
-        self._anchors: list[Tokens] = []
+        self.clear()
 
     def prefill(self, prompts: Sequence[Tokens]) -> Iterator[tuple[int, Tokens, Logits]]:
-        """Start a wave of distinct prompts. Yield each one's sequence and the logits that follow it."""
-        ordered = sorted(prompts)
-        share = self._model.shares_prefixes
-        nodes = tree.build(ordered, self._adopt_anchors(ordered), share=share)
-        for sequence, logits in enumerate(self._decode(nodes)):
-            if self.tap:
-                self.states[ordered[sequence]] = self._tapped.popleft()
-            yield sequence, ordered[sequence], logits
-        if share:
-            self._anchors = list(prompts[-_ANCHORS:])
-            for slot, anchor in enumerate(self._anchors, self.capacity):
-                self.fork(ordered.index(anchor), slot)
+        """Start a wave of distinct prompts. Yield each one's sequence and the logits that follow it, in any order.
 
-    def step(self, sequences: Sequence[int], tokens: Sequence[int], positions: Sequence[int]) -> Iterator[Logits]:
-        """Add a token to each sequence."""
-        nodes = np.array([tokens, positions, sequences, [1] * len(tokens)], np.int32)
-        return self._decode(tree.Tree(nodes[0], nodes[1], nodes[2], nodes[3], ends=np.arange(len(tokens))))
+        The sequences are numbered from 0, and all higher ones are then free.
+        """
+        for sequence, prompt, logits in self._sharing.prefill(self, prompts):
+            if self.tap:
+                self.states[prompt] = self._state
+            yield sequence, prompt, logits
+
+    def extend(self, stretches: list[Stretch]) -> Iterator[tuple[Stretch, Logits]]:
+        """Use them up, and yield each with the logits that follow it. More may be added to the list meanwhile."""
+        while stretches:
+            # A recurrent model takes equally many tokens of each sequence in a pass.
+            some, most = tree.rectangle(stretches, self._batch) if self._model.is_recurrent else ([*stretches], None)
+            nodes = tree.side_by_side(some, most)
+            for one in some:
+                taken = len(one.tokens[:most])
+                one.start, one.tokens = one.start + taken, one.tokens[taken:]
+            stretches[:] = [one for one in stretches if one.tokens]
+            yield from zip((one for one in some if not one.tokens), self.decode(nodes, self._ids), strict=True)
+
+    def stop_early(self, stop: bool) -> None:
+        """Whether passes end with the tap's deepest layer. They then give no logits."""
+        # llama.cpp skips only what is left for the current device, and another would go on with undefined values.
+        if self.tap and self._model.on_one_device:
+            if self.tap.stops and not stop:  # the upper layers lack the prefixes that are held
+                self.clear()
+            self.tap.stops = stop
 
     def fork(self, source: int, target: int, length: int = -1) -> None:
+        """The target must be free. A recurrent model can only be forked whole."""
         llama.llama_memory_seq_cp(self._memory, source, target, -1, length)
 
     def release(self, sequence: int) -> None:
@@ -88,39 +90,18 @@ class Context:
 
     def clear(self) -> None:
         llama.llama_memory_clear(self._memory, False)
-        self._anchors = []
+        self._sharing = ByCopying() if self._model.is_recurrent else ByCutting()
 
-    def _adopt_anchors(self, prompts: Sequence[Tokens]) -> list[int]:
-        """Give each prompt the longest prefix that an anchor holds, and drop all else from the cache."""
-        if not self._anchors:
-            self.clear()
-            return [0] * len(prompts)
-        for sequence in range(self.capacity):
-            self.release(sequence)
-        shared = np.array([[tree.shared_length(p, anchor) for anchor in self._anchors] for p in prompts])
-        # A last token must be decoded to give logits, and all who share a new token must reach it together.
-        lengths = np.array([[len(prompt)] for prompt in prompts])
-        shared = np.minimum(shared, np.where(shared == lengths, lengths - 1, self.cells).min(axis=0))
-        for sequence, row in enumerate(shared):
-            self.fork(self.capacity + int(row.argmax()), sequence, int(row.max()))
-        for slot in range(len(self._anchors)):
-            self.release(self.capacity + slot)
-        self._anchors = []
-        return [int(length) for length in shared.max(axis=1)]
-
-    def _decode(self, nodes: tree.Tree) -> Iterator[Logits]:
+    def decode(self, nodes: tree.Tree, ids: NDArray[np.int32]) -> Iterator[Logits]:
+        """The logits at the tree's ends. A node's sequences are those that its `first` and `count` mark in `ids`."""
         wanted = np.zeros(len(nodes.tokens), np.int8)
         wanted[nodes.ends] = 1
-        # A node's sequences are consecutive numbers, so its list of them is a pointer into one array.
-        lists = (self._ids.ctypes.data + self._ids.itemsize * nodes.first.astype(np.int64)).astype(np.uintp)
+        lists = (ids.ctypes.data + ids.itemsize * nodes.first.astype(np.int64)).astype(np.uintp)
         int32s = ctypes.POINTER(ctypes.c_int32)
         pieces = -(-len(wanted) // self._batch)
         size = -(-len(wanted) // pieces)  # even pieces: a short last one would waste a pass over the weights
-        cuts = {*range(0, len(wanted), size), len(wanted)}
-        if self.tap and not self._model.shares_prefixes:  # llama.cpp would reorder the rows of several sequences
-            cuts.update((nodes.ends + 1).tolist())
-        for start, stop in pairwise(sorted(cuts)):
-            reads = wanted[start:stop]
+        for start in range(0, len(wanted), size):
+            reads = wanted[start : start + size]
             batch = llama.llama_batch(
                 n_tokens=len(reads),
                 token=nodes.tokens[start:].ctypes.data_as(int32s),
@@ -132,8 +113,32 @@ class Context:
             if status := llama.llama_decode(self._handle, batch):
                 raise MemoryError(f"llama_decode returned {status}: {last_errors()}")
             self.decoded += len(reads)
-            if self.tap:
-                self._tapped = deque(self.tap.take(reads))
+            states = deque(self.tap.take(reads) if self.tap else ())
             if rows := int(reads.sum()):
                 shape = (rows, self._model.vocabulary_size)
-                yield from np.ctypeslib.as_array(llama.llama_get_logits(self._handle), shape)
+                for logits in np.ctypeslib.as_array(llama.llama_get_logits(self._handle), shape):
+                    self._state = states.popleft() if states else b""
+                    yield logits
+
+
+def _open(model: Model, cells: int, sequences: int, threads: int, batch: int, tap: Tap | None = None) -> Any:
+    parameters = llama.llama_context_default_params()
+    parameters.n_ctx = cells
+    # A sequence gives one row of logits at most. A row for every token would take gigabytes with a large vocabulary.
+    parameters.n_seq_max = parameters.n_outputs_max = sequences
+    parameters.n_batch = parameters.n_ubatch = batch
+    parameters.n_threads = parameters.n_threads_batch = threads
+    parameters.kv_unified = parameters.swa_full = parameters.no_perf = True
+    if tap:
+        parameters.cb_eval = tap.callback
+    return llama.llama_init_from_model(model.handle, parameters)
+
+
+def _states_to_hold(model: Model, threads: int) -> int:
+    """Each sequence has a whole recurrent state. Together they may take a quarter as much as the weights, or 1 GiB."""
+    if not (handle := _open(model, _MIN_CELLS, 1, threads, _MIN_CELLS)):
+        return _FEWEST_STATES
+    llama.llama_decode(handle, llama.llama_batch_get_one(token := (llama.llama_token * 1)(0), len(token)))
+    size: int = llama.llama_state_seq_get_size(handle, 0)
+    llama.llama_free(handle)
+    return max(_FEWEST_STATES, min(_MOST_STATES, max(model.weight_bytes // 4, 2**30) // max(size, 1)))

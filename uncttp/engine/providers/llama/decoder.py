@@ -2,20 +2,21 @@
 
 from collections import deque
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import lru_cache, partial
 
-import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.engine.providers.llama.chat import Chat
-from uncttp.engine.providers.llama.choice import Choices, mass_of
+from uncttp.engine.providers.llama.choice import Chooser
 from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.free import Draw, generate
+from uncttp.engine.providers.llama.machine import memory
 from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.engine.providers.llama.states import Tap
-from uncttp.engine.providers.llama.tree import Tokens, shared_length
+from uncttp.engine.providers.llama.tree import shared_length
+from uncttp.engine.providers.llama.trie import Trie
 from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import InputError
@@ -31,7 +32,6 @@ class _Tuning(Struct, frozen=True):
 _CPU = _Tuning(wave=96, new_tokens=2048, batch=512)
 _GPU = _Tuning(wave=240, new_tokens=6144, batch=2048)
 _CELLS = 16384
-_LEAST_MASS = 1e-4
 
 
 class Decoder:
@@ -39,22 +39,22 @@ class Decoder:
         path = pull(setup.model)
         if setup.content_hash and content_hash(path) != setup.content_hash:
             raise InputError(f"{path} on this node is not the file that the driver has. Copy it again.")
-        self._model = Model(path, use_gpu=not setup.cpu_only)
+        self._model = Model(path, gpu_layers=setup.gpu_layers)
         self._tuning = _GPU if self._model.on_gpu else _CPU
         self._chat = Chat(self._model)
         cells = setup.context or self._default_cells()
         self._open_context = partial(Context, self._model, threads=setup.threads, batch=self._tuning.batch)
         self.context = self._open_context(cells)
         self._longest = min(self.context.cells, self._model.trained_context)
-        self._choices = cache(lambda answers: Choices(self._model, answers))
-        self._label_mass = 0.0  # the most so far, until that is enough
-        self.ready = Ready(wave=self._tuning.wave, on_gpu=self._model.on_gpu)
+        self._trie = lru_cache(maxsize=256)(partial(Trie, self._model))
+        self._chooser = Chooser()
+        self.ready = Ready(self._tuning.wave, self._model.on_gpu, self.context.cells, cells)
 
     def _default_cells(self) -> int:
         """By total memory, not free memory, so that waves do not depend on what else is running."""
         if self._model.on_gpu:
             return _CELLS  # the context halves this until the device takes it
-        room = max(psutil.virtual_memory().total - self._model.weight_bytes, 0) // 4
+        room = max(memory() - self._model.weight_bytes, 0) // 4
         return max(2048, min(_CELLS, room // self._model.cache_bytes_a_token))
 
     def prepare(self, jobs: Sequence[Job]) -> list[list[Draw]]:
@@ -84,26 +84,30 @@ class Decoder:
     def _cells_of(draw: Draw) -> int:
         return len(draw.prompt) + draw.decoding.max_tokens
 
+    def _sequences_of(self, draw: Draw) -> int:
+        return 2 if draw.decoding.choices and self._trie(draw.decoding.choices).depth else 1
+
     def _waves(self, draws: Sequence[Draw]) -> list[list[Draw]]:
         """Cut by order and size alone, so that the same jobs always meet the same rounding errors."""
         waves: list[list[Draw]] = []
-        cells = new_tokens = 0
+        cells = new_tokens = sequences = 0
         kinds: dict[bool, object] = {}  # of the wave's replies, and of its states, which go with replies of any kind
         for draw in draws:
             is_state, kind = bool(draw.decoding.depths), draw.decoding.depths or draw.decoding.choices
-            recent = waves[-1][-6:] if waves and self._model.shares_prefixes else []
+            recent = waves[-1][-6:] if waves else []
             shared = max((shared_length(draw.prompt, other.prompt) for other in recent), default=0)
             cells += self._cells_of(draw) - shared
             new_tokens += len(draw.prompt) - shared
+            sequences += 0 if is_state and recent and recent[-1].prompt == draw.prompt else self._sequences_of(draw)
             if (
                 not waves
-                or len(waves[-1]) == self.context.capacity
+                or sequences > self.context.capacity
                 or cells > self.context.cells
                 or (new_tokens > self._tuning.new_tokens and shared < len(draw.prompt))
                 or kinds.get(is_state, kind) != kind
             ):
                 waves.append([])
-                cells, new_tokens, kinds = self._cells_of(draw), 0, {}
+                cells, new_tokens, sequences, kinds = self._cells_of(draw), 0, self._sequences_of(draw), {}
             kinds[is_state] = kind
             waves[-1].append(draw)
         return waves
@@ -122,7 +126,10 @@ class Decoder:
         self.context.states.clear()
         if not draws:
             return []
-        return self._choose(draws) if draws[0].decoding.choices else generate(self._model, self.context, draws)
+        self.context.stop_early(False)
+        if choices := draws[0].decoding.choices:
+            return self._chooser.choose(self._trie(choices), self.context, draws)
+        return generate(self._model, self.context, draws)
 
     def _with_states(self, draws: Sequence[Draw]) -> list[Reply]:
         """A prompt that is answered in this wave gives its state from the same pass."""
@@ -134,25 +141,6 @@ class Decoder:
             self.context.decoded = decoded
         replies, states = iter(self._reply([draw for draw in draws if not draw.decoding.depths])), self.context.states
         if missing := list(dict.fromkeys(draw.prompt for draw in wanted if draw.prompt not in states)):
+            self.context.stop_early(len(wanted) == len(draws))
             deque(self.context.prefill(missing), maxlen=0)
         return [Reply(state=states[draw.prompt]) if draw.decoding.depths else next(replies) for draw in draws]
-
-    def _choose(self, draws: Sequence[Draw]) -> list[Reply]:
-        choices: Choices = self._choices(draws[0].decoding.choices)
-        wanted: dict[Tokens, list[int]] = {
-            draw.prompt + path: children for draw in draws for path, children in choices.forks.items()
-        }
-        prompts, size = list(wanted), self.context.capacity
-        firsts, logits = {draw.prompt + next(iter(choices.forks)) for draw in draws}, {}
-        for start in range(0, len(prompts), size):
-            for _, prompt, row in self.context.prefill(prompts[start : start + size]):
-                logits[prompt] = row[wanted[prompt]]
-                if self._label_mass < _LEAST_MASS and prompt in firsts:
-                    self._label_mass = max(self._label_mass, mass_of(row, wanted[prompt]))
-        if self._label_mass < _LEAST_MASS:
-            raise InputError(
-                f"Where its answer should begin, the model gives all the labels together a probability of "
-                f"{self._label_mass:.0e} at most, so choosing among them would mean nothing. It may want to think "
-                "first. Use free answers, with room for its thinking."
-            )
-        return [choices.reply(draw, {path: logits[draw.prompt + path] for path in choices.forks}) for draw in draws]

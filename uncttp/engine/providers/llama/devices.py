@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import psutil
-
 from uncttp.engine.options import ModelOptions
-from uncttp.errors import InputError
+from uncttp.engine.providers.llama.machine import cores
+from uncttp.errors import InputError, require
 from uncttp.messages import option
 
 _THREADS_BESIDE_A_GPU = 4
@@ -39,31 +39,38 @@ def visible_gpus() -> list[str]:
 
 
 @cache
-def cores() -> int:
-    """Physical cores that this process may use. A machine with four threads or fewer needs them all."""
-    process = psutil.Process()
-    allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
-    return min(allowed, max(psutil.cpu_count(logical=False) or allowed, 4))
+def can_offload() -> bool:
+    require("llama_cpp", "local", "A local model")
+    from uncttp.engine.providers.llama import model
+
+    return model.can_offload()
+
+
+def gpu_layers(options: ModelOptions) -> int | None:
+    return 0 if options.devices == "cpu" else options.gpu_layers
 
 
 def placements(options: ModelOptions) -> list[Placement]:
-    gpu_sets = _gpu_sets(options.devices)
-    count = options.workers or len(gpu_sets)
+    """Those on this machine. A build of llama.cpp for the CPU gets all the cores, whatever GPUs there are."""
+    sets = [()] if gpu_layers(options) == 0 else gpu_sets(options.devices, visible_gpus())
+    sets = sets if sets[0] and can_offload() else [()]
+    count = options.workers or len(sets)
     share = max(1, cores() // count)
-    threads = options.threads or (min(share, _THREADS_BESIDE_A_GPU) if gpu_sets[0] else share)
-    return [Placement(gpu_sets[i % len(gpu_sets)], threads, options.devices == "cpu") for i in range(count)]
+    threads = options.threads or (min(share, _THREADS_BESIDE_A_GPU) if sets[0] and not options.gpu_layers else share)
+    return [Placement(sets[i % len(sets)], threads, gpu_layers(options) == 0) for i in range(count)]
 
 
-def _gpu_sets(devices: str | None) -> list[tuple[str, ...]]:
-    if devices == "cpu":
-        return [()]
-    gpus = visible_gpus()
-    if devices is None:
-        return [(gpu,) for gpu in gpus] or [()]
+def named_sets(devices: str) -> list[tuple[int, ...]]:
     if not re.fullmatch(r"\d+([,+]\d+)*", devices):
         raise InputError(f"{option('devices', devices)}: write 0,1 (a worker on each), 0+1 (one model on both) or cpu.")
+    return [tuple(map(int, some.split("+"))) for some in devices.split(",")]
+
+
+def gpu_sets(devices: str | None, gpus: Sequence[str]) -> list[tuple[str, ...]]:
+    if devices is None:
+        return [(gpu,) for gpu in gpus] or [()]
     try:
-        return [tuple(gpus[int(index)] for index in some.split("+")) for some in devices.split(",")]
+        return [tuple(gpus[index] for index in some) for some in named_sets(devices)]
     except IndexError:
         raise InputError(
             f"{option('devices', devices)} names a GPU that is not there: {len(gpus)} are visible."

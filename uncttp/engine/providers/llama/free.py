@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from uncttp.engine.providers.llama.context import Context, Logits
+from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.model import Model
-from uncttp.engine.providers.llama.tree import Tokens
+from uncttp.engine.providers.llama.sharing import Logits
+from uncttp.engine.providers.llama.tree import Stretch, Tokens
 from uncttp.engine.request import Decoding, Reply, seed_of
 
 _BLOCK = 256
@@ -39,22 +40,19 @@ def generate(model: Model, context: Context, draws: Sequence[Draw]) -> list[Repl
         for sequence, prompt, logits in context.prefill(list(by_prompt))
     ]
     while True:
-        live: list[tuple[int, list[Draw]]] = []
+        live: dict[int, list[Draw]] = {}  # by sequence
         for sequence, branches in choices:
-            live += [(sequence, branch) for branch in branches[:1]]
+            if branches:
+                live[sequence] = branches[0]
             for branch in branches[1:]:
-                live.append((unused.pop(), branch))
-                context.fork(sequence, live[-1][0])
+                live[copy := unused.pop()] = branch
+                context.fork(sequence, copy)
         if not live:
             break
-        live.sort(key=lambda entry: entry[0])
-        leaders = [branch[0] for _, branch in live]
-        rows = context.step(
-            [sequence for sequence, _ in live],
-            [draw.tokens[-1] for draw in leaders],
-            [len(draw.prompt) + len(draw.tokens) - 1 for draw in leaders],
-        )
-        choices = [(seq, _choose(model, branch, row)) for (seq, branch), row in zip(live, rows, strict=True)]
+        steps = [
+            Stretch(at, len(one.prompt) + len(one.tokens) - 1, (one.tokens[-1],)) for at, (one, *_) in live.items()
+        ]
+        choices = [(step.sequence, _choose(model, live[step.sequence], row)) for step, row in context.extend(steps)]
     return [
         Reply(model.text(draw.tokens), draw.finish, output_tokens=len(draw.tokens), margin=draw.margin)
         for draw in draws

@@ -7,13 +7,17 @@ from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import llama_cpp as llama
 
 from uncttp.errors import InputError
 
+FEWER_LAYERS = " If the GPU is too small for this model, keep some layers on the CPU with --gpu-layers N."
+
 _TAG = re.compile(r"[<\[◁].+[>\]▷]")
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
+_GPU = 1  # GGML_BACKEND_DEVICE_TYPE_GPU
 _recent_errors: deque[str] = deque(maxlen=3)
 
 
@@ -31,20 +35,40 @@ def start() -> None:
     llama.llama_backend_init()
 
 
+def can_offload() -> bool:
+    """Whether this build of llama.cpp sees a GPU."""
+    start()
+    return bool(llama.llama_supports_gpu_offload())
+
+
+def ggml(name: str, result: Any, *arguments: Any) -> Any:
+    """A function of ggml, which llama.cpp links, and of which the bindings declare nothing."""
+    return ctypes.CFUNCTYPE(result, *arguments)((name, llama.llama_cpp._lib))
+
+
+def _devices() -> list[int]:
+    """The kind of each, the CPU included."""
+    device = ggml("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
+    kind = ggml("ggml_backend_dev_type", ctypes.c_int, ctypes.c_void_p)
+    return [kind(device(index)) for index in range(ggml("ggml_backend_dev_count", ctypes.c_size_t)())]
+
+
 def last_errors() -> str:
     return "; ".join(_recent_errors)
 
 
 class Model:
-    def __init__(self, path: Path, *, use_gpu: bool = True, vocab_only: bool = False) -> None:
+    def __init__(self, path: Path, *, gpu_layers: int | None = None, vocab_only: bool = False) -> None:
+        """By default, all layers go to the GPU if there is one."""
         start()
-        self.on_gpu: bool = use_gpu and llama.llama_supports_gpu_offload()
+        self.on_gpu = gpu_layers != 0 and not vocab_only and can_offload()
         parameters = llama.llama_model_default_params()
-        parameters.n_gpu_layers = -1 if self.on_gpu else 0
+        parameters.n_gpu_layers = (gpu_layers or -1) if self.on_gpu else 0
+        self.on_one_device = _devices().count(_GPU) == 1 and not gpu_layers if self.on_gpu else len(_devices()) == 1
         parameters.vocab_only = vocab_only
         self.handle = llama.llama_model_load_from_file(bytes(path), parameters)
         if not self.handle:
-            raise InputError(f"llama.cpp cannot load {path}: {last_errors()}")
+            raise InputError(f"llama.cpp cannot load {path}: {last_errors()}.{FEWER_LAYERS * self.on_gpu}")
         weakref.finalize(self, llama.llama_model_free, self.handle)
         self._vocab = llama.llama_model_get_vocab(self.handle)
         self.vocabulary_size: int = llama.llama_vocab_n_tokens(self._vocab)
@@ -72,14 +96,14 @@ class Model:
         width = llama.llama_model_n_embd(self.handle) * llama.llama_model_n_head_kv(self.handle) // heads
         return max(1, int(4 * width * llama.llama_model_n_layer(self.handle)))
 
+    @property
+    def parameter_count(self) -> int:
+        return int(llama.llama_model_n_params(self.handle))
+
     @cached_property
-    def shares_prefixes(self) -> bool:
-        """A recurrent state cannot be cut back to a prefix, and a sliding window forgets one."""
-        return not (
-            llama.llama_model_is_recurrent(self.handle)
-            or llama.llama_model_is_hybrid(self.handle)
-            or llama.llama_model_n_swa(self.handle)
-        )
+    def is_recurrent(self) -> bool:
+        """Whether any layer sums up all tokens so far in one state, which cannot be cut back to a prefix."""
+        return bool(llama.llama_model_is_recurrent(self.handle) or llama.llama_model_is_hybrid(self.handle))
 
     @cached_property
     def turn_ends(self) -> frozenset[int]:

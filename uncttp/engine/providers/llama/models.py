@@ -1,8 +1,10 @@
 """Finding a model's GGUF, on disk or on the Hugging Face hub."""
 
+import glob
 import hashlib
 import logging
 import re
+from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
@@ -27,7 +29,7 @@ def pull(name: str) -> Path:
         with path.open("rb") as file:
             if file.read(4) != b"GGUF":
                 raise InputError(f"{name} is not a GGUF file.")
-        return path.resolve()
+        return _first_part(path.absolute()) if _SHARD.search(path.name) else path.resolve()
     match = _REPO.fullmatch(name)
     if not match or (name.endswith(".gguf") and not match["file"]):
         raise InputError(f"There is no file {name}. Give a GGUF's path, or a hub repo as OWNER/NAME.")
@@ -37,10 +39,10 @@ def pull(name: str) -> Path:
 
 @cache
 def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub import hf_hub_download
 
     try:
-        files = [file.rfilename for file in HfApi().model_info(repo).siblings or ()]
+        files = _files_of(repo)
         if ggufs := [file for file in files if file.endswith(".gguf")]:
             return [Path(hf_hub_download(repo, file)) for file in _chosen(repo, ggufs, wanted)][0]  # noqa: RUF015
         require("gguf", "local", "Converting a model")
@@ -66,17 +68,43 @@ def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
     return converted
 
 
+def _files_of(repo: str) -> list[str]:
+    """Where the hub cannot be asked, the GGUFs that were pulled from it."""
+    from huggingface_hub import HfApi, scan_cache_dir
+
+    try:
+        return [file.rfilename for file in HfApi().model_info(repo).siblings or ()]
+    except Exception:
+        with suppress(Exception):
+            (pulled,) = (one.refs["main"] for one in scan_cache_dir().repos if one.repo_id == repo)
+            files = [file.file_path.relative_to(pulled.snapshot_path).as_posix() for file in pulled.files]
+            if ggufs := [file for file in files if file.endswith(".gguf")]:
+                return ggufs
+        raise
+
+
 def _chosen(repo: str, ggufs: list[str], wanted: str | None) -> list[str]:
     """The one file that was asked for, or its shards in order."""
-    matching = sorted(file for file in ggufs if fnmatch(file.lower(), f"*{(wanted or '').lower()}*"))
-    if len({_SHARD.sub("", file) for file in matching}) != 1:
+    part = (wanted or "").lower()
+    matching = sorted(file for file in ggufs if fnmatch(file.lower(), f"*{part}*"))
+    exact = [file for file in matching if part in (file.lower(), file.lower().rpartition("/")[2])]
+    models = [file for file in matching if "mmproj" not in file.lower()]  # that one only reads images for a model
+    if len(names := {_SHARD.sub("", file) for file in exact or models}) != 1:
         raise InputError(f"Name one GGUF, as llama:{repo}:FILE. It has: {', '.join(matching or ggufs)}")
-    return matching
+    return sorted(file for file in ggufs if _SHARD.sub("", file) in names)
+
+
+def _first_part(path: Path) -> Path:
+    """llama.cpp finds the other parts by this one's name, so a link is not followed."""
+    match, parts = _SHARD.search(path.name), _shards(path)
+    if match and len(parts) != int(match[1]):
+        raise InputError(f"{path.name} is one of {int(match[1])} parts, but {path.parent} holds {len(parts)} of them.")
+    return parts[0]
 
 
 def _shards(path: Path) -> list[Path]:
     if match := _SHARD.search(path.name):
-        return sorted(path.parent.glob(f"{path.name[: match.start()]}-*-of-{match[1]}.gguf"))
+        return sorted(path.parent.glob(f"{glob.escape(path.name[: match.start()])}-?????-of-{match[1]}.gguf"))
     return [path]
 
 
@@ -92,9 +120,3 @@ def content_hash(path: Path) -> str:
                 scratch.write_text(sha256(shard))
         digests.append(memo.read_text())
     return "+".join(digests)
-
-
-def parameter_count(path: Path) -> int:
-    from gguf import GGUFReader
-
-    return sum(int(tensor.n_elements) for shard in _shards(path) for tensor in GGUFReader(shard).tensors)

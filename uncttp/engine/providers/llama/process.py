@@ -28,13 +28,15 @@ class ProcessWorker:
         self._process: Process | None = None
 
     async def start(self) -> Ready:
-        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
-        # In a session of its own, Ctrl-C reaches only the driver, which then ends it.
-        self._process = await anyio.open_process(
-            self._command, stderr=self._stderr, env=self._environment, start_new_session=True
-        )
-        assert self._process.stdout
-        self._output = BufferedByteReceiveStream(self._process.stdout)
+        if not self._process:
+            self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
+            with anyio.CancelScope(shield=True):
+                # In a session of its own, Ctrl-C reaches only the driver, which then ends it.
+                self._process = await anyio.open_process(
+                    self._command, stderr=self._stderr, env=self._environment, start_new_session=True
+                )
+            assert self._process and self._process.stdout
+            self._output = BufferedByteReceiveStream(self._process.stdout)
         return await self._receive(Ready)
 
     async def submit(self, wave: list[Job]) -> None:

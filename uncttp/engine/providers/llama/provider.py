@@ -12,7 +12,7 @@ from uncttp.engine.prices import Price
 from uncttp.engine.providers import Estimator, Provider, Resources
 from uncttp.engine.providers.llama.backend import LocalBackend
 from uncttp.engine.providers.llama.devices import placements
-from uncttp.engine.providers.llama.models import content_hash, parameter_count, pull
+from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.engine.request import Job
 from uncttp.errors import require
 from uncttp.files import as_path
@@ -47,10 +47,9 @@ class Llama(Provider):
         from uncttp.engine.providers.llama.model import Model
         from uncttp.engine.providers.llama.tree import shared_length
 
-        path = pull(self.options.name)
-        chat = Chat(Model(path, vocab_only=True))
+        chat = Chat(model := Model(pull(self.options.name), vocab_only=True))
         flops = sum(_FLOPS_A_GPU if at.gpus else _FLOPS_A_CORE * at.threads for at in placements(self.options))
-        seconds_a_token = 2 * parameter_count(path) / flops
+        seconds_a_token = 2 * model.parameter_count / flops
         recent: deque[tuple[int, ...]] = deque([()], maxlen=4)
 
         def estimate(job: Job) -> tuple[int, float]:

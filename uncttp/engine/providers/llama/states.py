@@ -8,15 +8,12 @@ import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
-from uncttp.engine.providers.llama.model import Model
+from uncttp.engine.providers.llama.model import Model, ggml
 from uncttp.errors import InputError
 
-_library = llama.llama_cpp._lib  # it links ggml, of which the bindings declare nothing
-_name = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_void_p)(("ggml_get_name", _library))
-_size = ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_void_p)(("ggml_nbytes", _library))
-_copy = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
-    ("ggml_backend_tensor_get", _library)
-)
+_name = ggml("ggml_get_name", ctypes.c_char_p, ctypes.c_void_p)
+_size = ggml("ggml_nbytes", ctypes.c_size_t, ctypes.c_void_p)
+_copy = ggml("ggml_backend_tensor_get", None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -28,6 +25,8 @@ class Tap:
         layers = llama.llama_model_n_layer(model.handle)
         self.depths = tuple(depths)
         self._names = [b"result_norm" if d == 100 else b"l_out-%d" % max(layers * d // 100 - 1, 0) for d in depths]
+        self.stops = False  # whether a pass ends with the deepest state, and so gives no logits
+        self._last = self._names[self.depths.index(max(depths))]
         self._width: int = llama.llama_model_n_embd(model.handle)
         self._copied: dict[bytes, list[NDArray[np.float32]]] = defaultdict(list)
         self.callback = llama.ggml_backend_sched_eval_callback(self._see)
@@ -37,8 +36,8 @@ class Tap:
             return _name(tensor) in self._names
         values = np.empty(_size(tensor) // 4, np.float32)
         _copy(tensor, values.ctypes.data, 0, values.nbytes)
-        self._copied[_name(tensor)].append(values)
-        return True
+        self._copied[name := _name(tensor)].append(values)
+        return not (self.stops and name == self._last)
 
     def take(self, reads: NDArray[np.int8]) -> list[bytes]:
         """For the batch just decoded, the state at each token that gives logits: float16, a layer after another."""

@@ -11,13 +11,15 @@ class Setup(Struct, frozen=True):
     model: str
     threads: int
     context: int | None = None
-    cpu_only: bool = False
+    gpu_layers: int | None = None  # by default, all
     content_hash: str | None = None  # checked by workers on other machines
 
 
 class Ready(Struct, frozen=True, tag=True):
     wave: int
     on_gpu: bool
+    context: int  # tokens that it has room for
+    context_wanted: int
 
 
 class Decoded(Struct, frozen=True, tag=True):
@@ -36,9 +38,10 @@ class WorkerDied(Exception):
 
 
 class Worker(Protocol):
-    """Answers waves in the order submitted. Any method may raise WorkerDied; `start` may then follow."""
+    """Answers waves in the order submitted. Any method may raise WorkerDied; `stop` and `start` may then follow."""
 
-    async def start(self) -> Ready: ...
+    async def start(self) -> Ready:
+        """If it is cancelled, the model goes on loading, and the next call waits for that."""
 
     async def submit(self, wave: list[Job]) -> None: ...
 
