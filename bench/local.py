@@ -1,50 +1,44 @@
-"""The prefix tree beside the llama-cpp-python loop, llama-server at its best, and llama-bench's floor.
+"""uncttp beside vLLM, llama-server and the llama-cpp-python loop, each at its best, taking turns.
 
-All use the same GGUF, prompts and threads, and every GPU layer that their build can. Loading is not timed.
+All have the same weights, prompts and cores. Loading is not timed.
 """
 
-import tempfile
+import json
 import time
+from collections import defaultdict
+from contextlib import ExitStack
 from statistics import median
 
-import anyio
-from msgspec.structs import replace
+import torch
 
-from bench.common import parser, read, requests_for, show, smol
-from bench.peers import llama
+from bench.common import parser, read, requests_for, show, smol, through_engine
+from bench.peers import llama, vllm
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
-from uncttp.engine.invocation import Invocation
-from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.llama.machine import cores
+from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.providers.llama.models import pull
-from uncttp.engine.request import Message
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.prompts import Prompter
 
-
-async def ours(requests):
-    """Seconds through the whole engine (worker process and cache included), and the tokens decoded."""
-    with tempfile.TemporaryDirectory() as cache:
-        model = ModelOptions(model=f"llama:{gguf}", cache=cache, threads=given.threads, workers=1)
-        async with Invocation().engine(model, "bench") as engine:
-            await engine.fill("", lambda: [replace(requests[0], messages=(Message("user", "Hello"),))], 1)
-            started, before = time.monotonic(), engine.backend.decoded
-            await engine.fill("", lambda: requests, len(requests))
-            return time.monotonic() - started, engine.backend.decoded - before
+VLLM = [{"dtype": "bfloat16", "block_size": 32}, {"dtype": "bfloat16", "block_size": 32, "copies": 2}]
 
 
 def probing(answers):
-    """Runs of requests that belong together. For the peers, all plain prompts come before the guided ones."""
+    """Our requests, and the peers' in runs that belong together. All plain prompts come before the guided ones.
+
+    With `choice`, the samples follow from the greedy prompt's logits, so the peers are spared them.
+    """
     by_text = requests_for("sarcasm", rows[: given.texts], answers=answers)
-    return [r for some in by_text for r in some], [s[:2] for s in by_text] + [s[2:] for s in by_text]
+    plain = [some[: 1 if answers == "choice" else 2] for some in by_text]
+    return [request for some in by_text for request in some], plain + [some[2:] for some in by_text]
 
 
 def evaluation():
     prompter, requests = Prompter(taskfile.load("sarcasm").task(()), AnswerOptions()), []
     for start in (-8, -16):  # two sets of four examples for each label
         examples = prompter.examples(Instance(0, *row) for row in rows[start:][:8])
-        requests += [prompter.plain(Instance(0, text), examples, examples) for text, _ in rows[: 2 * given.texts]]
+        requests += [prompter.plain(Instance(0, text), examples, examples) for text, _ in rows[: given.texts]]
     return requests, [[request] for request in requests]
 
 
@@ -57,31 +51,72 @@ def server_seconds(runs, slots):
         return llama.through_server(url, lanes)
 
 
+def matrix_rate():
+    """Operations a second of torch on large matrices, in the faster of BF16 and float32."""
+    torch.set_num_threads(given.threads)
+
+    def seconds(matrix):
+        started = time.monotonic()
+        torch.nn.functional.linear(matrix, matrix)
+        return time.monotonic() - started
+
+    matrices = [torch.randn(2048, 2048).to(kind) for kind in (torch.bfloat16, torch.float32)]
+    return 2 * 2048**3 / min(median(seconds(matrix) for _ in range(15)) for matrix in matrices)
+
+
+def contenders(job, requests, runs):
+    """By tool, its settings. Each gives seconds, and the tokens that it decoded if it tells them."""
+    found = {
+        "uncttp": {"defaults": lambda: through_engine(gguf, requests, threads=given.threads)},
+        "uncttp, 2 workers": {"": lambda: through_engine(gguf, requests, threads=given.threads // 2, workers=2)},
+        "vLLM": {name: lambda answer=answer: answer(runs) for name, answer in vllms.items()},
+        "llama-server": {f"{n} slots": lambda n=n: (server_seconds(runs, n), 0) for n in given.slots},
+    }
+    if job == "free":
+        every = [request for run in runs for request in run]
+        found["llama-cpp-python loop"] = {"": lambda: (llama.loop(gguf, given.threads, every), 0)}
+    return {tool: settings for tool, settings in found.items() if settings}
+
+
+def race(job):
+    requests, runs = evaluation() if job == "4-shot" else probing(job)
+    tools, seconds, tokens, rates = contenders(job, requests, runs), defaultdict(list), {}, []
+    for answer in vllms.values():
+        answer(runs[:: len(runs) // 16])  # it compiles when it meets a new shape
+    for _ in range(given.rounds):
+        rates.append(matrix_rate())
+        for tool, settings in tools.items():
+            tried = {name: measure() for name, measure in settings.items()}
+            print(job, tool, {name: round(found[0], 2) for name, found in tried.items()}, flush=True)
+            best = min(tried, key=tried.get)
+            tools[tool], tokens[tool] = {best: settings[best]}, tried[best][1]
+            seconds[tool].append(tried[best][0])
+    print(f"Matrix products: {median(rates) / 1e9:.0f} GFLOPS")
+    for tool, some in seconds.items():
+        leads = [[theirs / ours for theirs, ours in zip(some, seconds[own], strict=True)] for own in list(seconds)[:2]]
+        share = median(2 * weights * tokens[tool] / one / rate for one, rate in zip(some, rates, strict=True))
+        cells = [f"{given.texts / median(some):.1f}", f"{tokens[tool] / given.texts:.0f}", f"{share:.0%}"]
+        yield [job, tool, *tools[tool], *cells, *(f"{median(r):.2f} ({min(r):.2f} to {max(r):.2f})" for r in leads)]
+
+
 options = parser(__doc__)
-options.add_argument("--model", default=smol("135M"), help="a GGUF path or hub repo")
-options.add_argument("--jobs", nargs="+", default=["free", "choice", "4-shot"])
-options.add_argument("--texts", type=int, default=64)
+options.add_argument("--model", default=smol("135M"), help="a hub repo, or a GGUF's path with an empty --vllm")
+options.add_argument("--jobs", nargs="+", default=["choice", "free", "4-shot"])
+options.add_argument("--texts", type=int, default=128)
 options.add_argument("--threads", type=int, default=cores())
-options.add_argument("--slots", type=int, nargs="+", default=[1, 4, 16, 32])
-options.add_argument("--rounds", type=int, default=3, help="the first tries every slot count; the rest, the best")
+options.add_argument("--slots", type=int, nargs="*", default=[1, 4, 16, 32])
+options.add_argument("--vllm", type=json.loads, nargs="*", default=VLLM, help="its settings, each as JSON")
+options.add_argument(
+    "--rounds", type=int, default=3, help="the first tries every setting of a peer; the rest, the best"
+)
 given = options.parse_args()
 gguf, rows = pull(given.model), read(given.data / "sarcasm" / "train.csv")
+model = Model(gguf)
+weights = model.parameter_count - model.vocabulary_size * model.width  # those that every token is multiplied by
 
-table = []
-for job in given.jobs:
-    requests, runs = evaluation() if job == "4-shot" else probing(job)
-    slots, ratios = given.slots, {}
-    for _ in range(given.rounds):
-        tried = {count: server_seconds(runs, count) for count in slots}
-        slots = [min(tried, key=tried.get)]
-        seconds, decoded = anyio.run(ours, requests)
-        peers = {f"llama-server, {slots[0]} slots": tried[slots[0]]}
-        if job == "free":
-            peers["llama-cpp-python loop"] = llama.loop(gguf, given.threads, [r for run in runs for r in run])
-        if job == "choice":
-            peers["the floor"] = decoded / llama.prompt_speed(gguf, given.threads)
-        print(job, f"{seconds:.1f} s, {decoded} tokens", tried, peers, flush=True)
-        for peer, theirs in peers.items():
-            ratios.setdefault(peer, []).append(theirs / seconds)
-    table += [[job, peer, f"{median(r):.2f}", f"{min(r):.2f} to {max(r):.2f}"] for peer, r in ratios.items()]
-show(["job", "against", "uncttp's speed over theirs", "range"], table)
+with ExitStack() as stack:
+    vllms = {
+        json.dumps(one): stack.enter_context(vllm.started(given.model, given.threads, **one)) for one in given.vllm
+    }
+    table = [row for job in given.jobs for row in race(job)]
+show(["job", "tool", "at", "texts/s", "tokens a text", "of the matrix rate", "uncttp's lead", "with 2 workers"], table)

@@ -82,6 +82,14 @@ def gguf():
     return pull(os.environ.get("UNCTTP_TEST_GGUF", "HuggingFaceTB/SmolLM2-135M-Instruct"))
 
 
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    from tests.tiny_models import ARCHITECTURES, write_tiny
+
+    folder = tmp_path_factory.mktemp("tiny")
+    return {architecture: write_tiny(folder / f"{architecture}.gguf", architecture) for architecture in ARCHITECTURES}
+
+
 @pytest.fixture
 def real_data():
     folder = ROOT.parent / "shared" / "data"

@@ -81,10 +81,10 @@ ARCHITECTURES = {
 }
 
 
-def write_tiny(path, architecture, tokenizer=None, tokens=None):
+def write_tiny(path, architecture, tokenizer=None, tokens=None, **splitting):
     """`tokenizer` is the folder of a real one, with so many `tokens`. By default, each byte is a token."""
     (layers, own), tokens = ARCHITECTURES[architecture], tokens or len(TOKENS)
-    writer = gguf.GGUFWriter(path, architecture)
+    writer = gguf.GGUFWriter(path, architecture, **splitting)
     common = {"block_count": len(layers), "context_length": 4096, "embedding_length": WIDTH}
     for key, value in (common | {"feed_forward_length": WIDTH, "attention.head_count": 1} | own).items():
         (writer.add_array if isinstance(value, list) else writer.add_uint32)(f"{architecture}.{key}", value)

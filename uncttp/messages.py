@@ -1,8 +1,12 @@
 """Naming an option or a command in a message: a flag for the shell's user, and a keyword for Python's."""
 
+import logging
 import os
 import re
 import shlex
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from_shell = ContextVar("from_shell", default=False)
@@ -17,6 +21,22 @@ def flag(name: str) -> str:
 def variable(name: str) -> str:
     """The environment variable that sets an option."""
     return f"UNCTTP_{name.upper()}"
+
+
+@contextmanager
+def heartbeat(doing: Callable[[], str], seconds: float = 5.0) -> Iterator[None]:
+    """For work that is usually over at once: if it is not, say now and then what it is `doing`."""
+    over = threading.Event()
+
+    def beat() -> None:
+        while not over.wait(seconds):
+            logging.getLogger(__name__).info("Still %s.", doing())
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield
+    finally:
+        over.set()
 
 
 def option(name: str, value: object = None) -> str:

@@ -1,7 +1,6 @@
 """The local peers. Each takes lanes of requests, and returns the seconds that it took, without loading."""
 
 import asyncio
-import json
 import socket
 import subprocess
 import time
@@ -79,10 +78,3 @@ def through_server(url, lanes):
     started = time.monotonic()
     asyncio.run(all_lanes())
     return time.monotonic() - started
-
-
-def prompt_speed(gguf, threads):
-    """Tokens a second by llama-bench, at the better of two prompt lengths."""
-    flags = f"-t {threads} -p 128,512 -n 0 -r 2 -fa 1 -o json"
-    output = subprocess.run([NATIVE / "llama-bench", "-m", gguf, *flags.split()], capture_output=True, check=True)
-    return max(row["avg_ts"] for row in json.loads(output.stdout))

@@ -1,4 +1,4 @@
-"""vLLM's offline API. Each line of input is a list of chats, and is answered with the seconds and tokens that it took."""
+"""vLLM's offline API. A line of input is a list of chats. The answer is the seconds and the tokens that they took."""
 
 import json
 import os

@@ -20,3 +20,14 @@ def test_a_sweep_obeys_max_cost_and_shows_the_levels_it_finished(provider, cli):
 
 def test_with_no_model_it_uses_the_simulated_provider(cli):
     assert "Use: --concurrency 8" in cli("bench --levels 8 --instances 4").stdout
+
+
+def test_a_local_model_is_tried_in_each_weight_format(cli, tiny, monkeypatch, tmp_path):
+    monkeypatch.setattr("uncttp.engine.providers.llama.quantize.default_cache", lambda: tmp_path)
+    line = f"bench --model llama:{tiny['llama']} --answers choice --levels 24 --instances 8 --threads 1"
+    summary = json.loads(cli(f"{line} --json").stdout)
+    given, *copies = summary["setups"]
+    assert [one["format"] for one in copies] == ["q8_0", "q4_0"] and summary["fastest"] in summary["setups"]
+    assert (given["changed"], given["answers"]) == (0, 24) and all(Path(one["model"][6:]).exists() for one in copies)
+    assert "answers changed" in cli(f"{line} --formats Q4_0").stdout
+    assert "q8_0 or q4_0" in cli(f"{line} --formats q5", 2).stderr

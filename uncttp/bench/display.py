@@ -1,13 +1,14 @@
 """What `uncttp bench` prints and draws."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import altair as alt
 
+from uncttp.bench.setups import Setup, fastest
 from uncttp.bench.sweep import Sweep
 from uncttp.messages import flag, option
 from uncttp.outputs import write_text
@@ -33,6 +34,8 @@ def show(sweep: Sweep, plot: Path, as_json: bool) -> None:
     write_text(plot, svg(speed | base.encode(alt.Y("p95:Q", title="latency in seconds, p95"))))
     if as_json:
         summary = {"levels": levels, sweep.varied: advised.level, "cost_usd": sweep.spent, "plot": str(plot)}
+        if sweep.setups:
+            summary |= {"setups": list(map(asdict, sweep.setups)), "fastest": asdict(fastest(sweep.setups))}
         print(json.dumps(summary, indent=2))
         return
     rows = [
@@ -43,3 +46,16 @@ def show(sweep: Sweep, plot: Path, as_json: bool) -> None:
     show_table(Table("Probing speed", [sweep.varied, "instances/s", "tokens/s", "p50 ms", "p95 ms", "p99 ms"], rows))
     say(f"\nUse: {option(sweep.varied, advised.level)}", style="bold")
     say(f"Cost for 1,000 texts of 15 words: {dollars(advised.cost_a_thousand)}. The plot is in {plot}")
+    if len(sweep.setups) > 1:
+        _show_setups(sweep.setups)
+
+
+def _show_setups(setups: Sequence[Setup]) -> None:
+    rows = [[s.format, s.workers, f"{s.instances_a_second:,.1f}", f"{s.changed} of {s.answers}"] for s in setups]
+    show_table(Table("Weight formats and workers", ["weights", "workers", "instances/s", "answers changed"], rows))
+    best, speed = fastest(setups), fastest(setups).instances_a_second / setups[0].instances_a_second
+    if best is setups[0]:
+        say("\nNothing is clearly faster than the model as it is given.", style="bold")
+        return
+    say(f"\nFastest: {option('model', best.model)} {option('workers', best.workers)}", style="bold")
+    say(f"That is {speed:.1f} times as fast, and changes {best.changed} of {best.answers} answers to sample reviews.")

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from uncttp.bench.provider.behaviour import Behaviour
 from uncttp.bench.provider.server import in_a_process
+from uncttp.bench.setups import Setup, compared
 from uncttp.data.task import Instance, Task
 from uncttp.engine.budget import Budget
 from uncttp.engine.engine import Engine, trouble
@@ -45,11 +46,12 @@ class Level:
 
 class Sweep:
     def __init__(self, model: ModelOptions, answers: AnswerOptions, sizes: dict[int, int]) -> None:
-        self._model = model
+        self._model, self._answers = model, answers
         self._protocol = Ttp(Prompter(_TASK, answers), ProbeOptions())
         self._sizes = sizes  # texts at each level
         self.varied = provider_for(model).tuned_by[0]
         self.measured: list[Level] = []
+        self.setups: list[Setup] = []  # of a local model
         self.spent: float | None = None
 
     @property
@@ -72,6 +74,13 @@ class Sweep:
                         await self._measure(engine, level, size)
                 finally:
                     self.spent = None if engine.meter.cost_usd is None else invocation.budget.spent
+
+    async def acompare(self, formats: Sequence[str], instances: int | None) -> None:
+        """After `arun`, at the level that it advises."""
+        if self.varied == "wave":
+            self.setups = await compared(
+                replace(self._model, wave=self.advised.level), self._answers, formats, instances
+            )
 
     async def _measure(self, engine: Engine, level: int, size: int) -> None:
         first, *texts = _texts(level, size + 1)

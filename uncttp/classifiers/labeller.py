@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import special
 
 from uncttp.classifiers.prompt import Asker, Case
-from uncttp.classifiers.recipe import Input, Recipe, Scores, Shares
+from uncttp.classifiers.recipe import DEPTHS, Input, Recipe, Scores, Shares
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, Replies, Requests, trouble
 from uncttp.engine.request import Decoding, Reply, Request
@@ -45,10 +45,17 @@ class Chunk(NamedTuple):
 
 
 class Labeller:
-    def __init__(self, recipe: Recipe, asker: Asker, embeddings: Path | None = None) -> None:
-        """`asker` has the recipe's prompt, or the plain one. `embeddings` is a cache folder to keep them in."""
+    def __init__(self, recipe: Recipe, asker: Asker, embeddings: Path | None = None, *, final: bool = False) -> None:
+        """`asker` has the recipe's prompt, or the plain one. `embeddings` is a cache folder to keep them in.
+
+        A `final` one runs the model only as deep as its head reads. Others ask for all depths, which any fit can reuse.
+        """
         self.recipe, self.asker, self._embeddings = recipe, asker, embeddings
-        self._state = Decoding(max_tokens=1, depths=recipe.depths)
+        deeper = [DEPTHS[:count] for count in range(len(recipe.depths) + 1, len(DEPTHS) + 1)]
+        self._state, *wider = (
+            Decoding(max_tokens=1, depths=one) for one in ([recipe.depths, *deeper] if final else [DEPTHS])
+        )
+        self._wider = tuple(wider)
         self._hint = recipe.gauge.hint if recipe.gauge else None
 
     # Asking
@@ -72,7 +79,7 @@ class Labeller:
             return {}
         requests = {"answer": self.asker.request(case)} if self.recipe.prompt else {}
         if self.recipe.depths:
-            requests["state"] = Request(self.asker.prompter.plain(case.text).messages, self._state)
+            requests["state"] = Request(self.asker.prompter.plain(case.text).messages, self._state, wider=self._wider)
         return requests
 
     async def ask(self, engine: Engine, title: str, cases: Callable[[], Iterable[Case]], unsettled: int) -> None:
@@ -138,7 +145,8 @@ class Labeller:
             model = recipe.embedder.model
             return embed(written, model, self._embeddings) if self._embeddings else encode(written, model)
         if kind == "hidden":
-            return _states([one["state"][0] for one in replies])
+            head = recipe.heads.get("hidden")
+            return _states([one["state"][0] for one in replies], len(head.weights) if head else None)
         return answer_features([one["answer"][0] for one in replies], self.asker.prompter)
 
     def _decided(self, cases: Sequence[Case], replies: Sequence[Replies]) -> tuple[Codes, Scores]:
@@ -179,10 +187,10 @@ def troubles(replies: Sequence[Replies]) -> Codes:
     return np.array([REJECTED if why else ERROR if error else 0 for why, error in map(trouble, replies)], np.int16)
 
 
-def _states(replies: Sequence[Reply]) -> Scores:
+def _states(replies: Sequence[Reply], width: int | None) -> Scores:
     """A text with no state gets that of another, and its label is not used. With none at all, there is no column."""
     stand_in = next((reply.state for reply in replies if reply.state), b"")
-    return np.array([np.frombuffer(reply.state or stand_in, "<f2") for reply in replies], np.float32)
+    return np.array([np.frombuffer(reply.state or stand_in, "<f2")[:width] for reply in replies], np.float32)
 
 
 def answer_features(replies: Sequence[Reply], prompter: Prompter) -> Scores:

@@ -14,7 +14,8 @@ from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.request import Request
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Candidate, Pool, Selection
-from uncttp.selectors.retrieval import Retrieval, best_of_each_label, shuffled, top
+from uncttp.selectors.retrieval import Retrieval, at_random, best_of_each_label, shuffled, top, worth_indexing
+from uncttp.selectors.similarity import embed, stored_similarities
 
 LIKELY_LABELS = 5
 _SEARCHED = 200  # neighbours, for those labels
@@ -36,9 +37,14 @@ class Case(Struct, frozen=True, gc=False):
 
 
 class Asker:
-    def __init__(self, prompt: Prompt, prompter: Prompter, cache: Path, fixed: Selection | None = None) -> None:
-        """With `fixed`, the selection that the examples come from, no text is shown as its own example."""
-        self.prompt, self.prompter, self._cache = prompt, prompter, cache
+    def __init__(
+        self, prompt: Prompt, prompter: Prompter, cache: Path, fixed: Selection | None = None, *, rough: bool = False
+    ) -> None:
+        """With `fixed`, the selection that the examples come from, no text is shown as its own example.
+
+        A `rough` one, for a dry run, retrieves at random unless its prompts may be cached.
+        """
+        self.prompt, self.prompter, self._cache, self._rough = prompt, prompter, cache, rough
         self._fairly = fixed and fixed.asking(prompter)
         self._shown = prompter.examples(() if prompt.retrieval else (one.instance for one in prompt.examples))
         self._prefix = str(self._shown)
@@ -100,11 +106,17 @@ class Asker:
         """From texts to a row of scores for each, with one for every candidate."""
         assert self.prompt.retrieval
         candidates, model = [one.text for one in self.prompt.examples], self.prompt.retrieval.embedding_model
-        if model:
-            from uncttp.selectors.similarity import embed
 
+        def stand_in(texts: Sequence[str]) -> Any:
+            return [at_random(text, len(candidates)) for text in texts]
+
+        if model and self._rough:
+            return stored_similarities(candidates, model, self._cache) or stand_in
+        if model:
             vectors = embed(candidates, model, self._cache)
             return lambda texts: [vectors @ one for one in embed(texts, model, self._cache)]
+        if not worth_indexing(candidates, self._cache, rough=self._rough):
+            return stand_in
         if self.prompt.retrieval.method == "bm25":
             from uncttp.selectors.bm25 import bm25_scores
 

@@ -7,7 +7,7 @@ from typing import Literal
 from uncttp.classifiers.labeller import Labeller
 from uncttp.classifiers.methods import STACKS
 from uncttp.classifiers.prompt import Asker, Prompt
-from uncttp.classifiers.recipe import Recipe
+from uncttp.classifiers.recipe import DEPTHS, Recipe
 from uncttp.classifiers.study import Question, Study
 from uncttp.data.task import FEW_LABELS
 from uncttp.evaluation.options import EvaluationOptions
@@ -15,8 +15,6 @@ from uncttp.selectors.baselines import at_random
 from uncttp.selectors.method import Contender
 from uncttp.selectors.pool import Pool, Selection
 from uncttp.selectors.retrieval import Retrieval
-
-DEPTHS = (50, 75, 100)  # percent of the layers: which of them tells most differs by task, and is seldom the last
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class Questions:
     can: Collection[str]  # of the provider
     logprobs: bool  # whether an API may be asked for them
     has_model: bool = True
+    rough: bool = False  # for a dry run
 
     def plain(self) -> list[Question]:
         """The prompt with no examples, which is also the probe's first."""
@@ -84,5 +83,5 @@ class Questions:
         depths: tuple[int, ...] = (),
         selection: Selection | None = None,
     ) -> Question:
-        asker = Asker(prompt or Prompt(), self.study.prompter, self.study.cache, selection)
+        asker = Asker(prompt or Prompt(), self.study.prompter, self.study.cache, selection, rough=self.rough)
         return Question(name, Labeller(Recipe(prompt=prompt, depths=depths), asker), methods, selection or Selection())

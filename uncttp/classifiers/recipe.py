@@ -18,6 +18,7 @@ Input = Literal["tfidf", "embedding", "hidden", "answer"]  # what a head reads
 Scores = NDArray[np.float32]  # texts by labels
 Shares = NDArray[np.float64]  # one for each text
 
+DEPTHS = (50, 75, 100)  # percent of the layers: which of them tells most differs by task, and is seldom the last
 _SAMPLE_TEXT = "The same model gives this sentence the same vector."
 
 
@@ -91,7 +92,7 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rule: Rule = Rule()
     words: Words | None = None
     embedder: Embedder | None = None
-    depths: tuple[int, ...] = ()  # of the hidden state, in percent of the model's layers
+    depths: tuple[int, ...] = ()  # of the hidden state that its head reads: the first few of DEPTHS
     prompt: Prompt | None = None
     gauge: Gauge | None = None
     gate: Gate | None = None

@@ -14,7 +14,7 @@ from uncttp.classifiers.heads import Training
 from uncttp.classifiers.labeller import Labeller, probability_of, troubles
 from uncttp.classifiers.methods import READ_THE_MODEL, STACKS
 from uncttp.classifiers.prompt import Asker, Case, Prompt
-from uncttp.classifiers.recipe import Embedder, Gate, Input, Linear, Recipe, Scores
+from uncttp.classifiers.recipe import DEPTHS, Embedder, Gate, Input, Linear, Recipe, Scores
 from uncttp.classifiers.words import Words
 from uncttp.data.sampling import Repeats, in_sample_order
 from uncttp.data.task import Instance
@@ -92,9 +92,13 @@ class Study:
         has_state = bool(question.labeller.recipe.depths)
 
         @cache
-        def training(kind: Input) -> Training:
+        def training(kind: Input) -> tuple[Training, tuple[int, ...]]:
+            """With the depths that it reads."""
             features = question.labeller.features(kind, cases, replies)
-            return Training(kind, features if features.shape[1] else np.zeros((len(cases), 1)), gold, labels)
+            if kind == "hidden" and features.shape[1]:
+                return self._shallowest(features)
+            features = features if features.shape[1] else np.zeros((len(cases), 1))
+            return Training(kind, features, gold, labels), DEPTHS if kind == "hidden" else ()
 
         def entry(method: str) -> Entry:
             kind: Input = "hidden" if has_state and method in ("hidden", *STACKS) else "answer"
@@ -106,10 +110,11 @@ class Study:
                 stated = probability_of(said, odds)
                 made = Entry(method, question.name, (kind,), said, stated, Cost(self.price), self.plain, lambda: asked)
             else:
-                heads = (self.free if method in STACKS else {}) | {kind: training(kind)}
+                own_head, depths = training(kind)
+                heads = (self.free if method in STACKS else {}) | {kind: own_head}
                 last = "hidden" if kind == "hidden" else question.name
                 name = f"calibrated {last}" if method == "calibrated" else "+".join([*list(heads)[:-1], last])
-                made, probabilities = self._learnt(method, name, heads, asked)
+                made, probabilities = self._learnt(method, name, heads, replace(asked, depths=depths))
                 own = self._gated(made, probabilities, own) if method == "cascade" else own
             made.said = np.where(missing := troubles(own), missing, made.said)
             for some in own:
@@ -119,6 +124,19 @@ class Study:
             return made
 
         return list(map(entry, question.methods))
+
+    def _shallowest(self, states: Scores) -> tuple[Training, tuple[int, ...]]:
+        """The head on the fewest depths that is about as good as one on all. The layers above them need not run."""
+        gold, metric = self._gold[: len(states)], self.judge.metric
+
+        @cache
+        def tried(count: int) -> tuple[Training, float]:
+            head = Training("hidden", states[:, : states.shape[1] * count // len(DEPTHS)], gold, len(metric.labels))
+            return head, metric.of(gold, stacking.cross_validated([head.out_of_fold], gold, metric)[0])
+
+        enough = tried(len(DEPTHS))[1] - cascade.TOLERANCE
+        count = next(count for count in range(1, len(DEPTHS) + 1) if tried(count)[1] >= enough)
+        return tried(count)[0], DEPTHS[:count]
 
     def _gated(self, stack: Entry, probabilities: Scores, replies: Sequence[Replies]) -> list[Replies]:
         """Put the heads that need no call before the `stack`. Returns the replies that it would still pay for."""

@@ -1,6 +1,6 @@
 """Scoring the contest's outcome on the test texts, once. The winner is settled before any of them is read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +136,11 @@ async def rehearse(contest: Contest, texts: Sequence[Instance], held_out: Sequen
         if (most and not shares) or (not most and (contest.named or entry.method == ZERO_SHOT)):
             taken.setdefault(entry.method, entry)
     plain = [entry for entry in contest.entries if most and not entry.asker.prompt.examples]
-    await ask(contest.engine, "test", contest.study.cache, [*plain, *taken.values()], texts)
+
+    async def test(some: Callable[[], Iterable[Instance]]) -> None:
+        await ask(contest.engine, "test", contest.study.cache, [*plain, *taken.values()], list(some()))
+
+    await contest.engine.about(texts.__iter__, lambda text: text, test)
     if most and held_out:
         await ask(contest.engine, "certifying", contest.study.cache, list(taken.values())[:1], held_out)
 

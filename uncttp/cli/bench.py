@@ -20,6 +20,9 @@ def bench(
         str | None, typer.Option(help="Concurrencies to try, as 1,8,64; for a local model, wave sizes.")
     ] = None,
     instances: Annotated[int | None, typer.Option(min=1, help="Texts at each level. Default: by level.")] = None,
+    formats: Annotated[
+        str, typer.Option(help="For a local model, the weight formats to try, or none. The copies are kept.")
+    ] = "q8_0,q4_0",
     plot: Annotated[Path, typer.Option(metavar="FILE", help="Where the plot goes, as SVG.")] = Path("uncttp-bench.svg"),
     as_json: AsJson = False,
     **given: Any,
@@ -30,10 +33,12 @@ def bench(
     """
     from uncttp.bench import display
     from uncttp.bench.sweep import planned
+    from uncttp.engine.providers.llama.quantize import checked_format
 
     with reporting(), planned(spec := RunSpec.parse("bench", given), levels, instances) as sweep:
         if plot.suffix.lower() != ".svg":
             check_output(plot, "a plot", rb"<svg", "plot")
+        kinds = [] if formats.strip().lower() == "none" else list(map(checked_format, formats.split(",")))
         plan = blocking(sweep.aestimate)()
         display.announce(plan)
         if spec.call.dry_run:
@@ -41,6 +46,7 @@ def bench(
             return
         try:
             blocking(sweep.arun)()
+            blocking(sweep.acompare)(kinds, instances)
         finally:  # a stop at --max-cost still shows the levels that were finished
             if sweep.measured:
                 display.show(sweep, plot, as_json)

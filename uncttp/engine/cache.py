@@ -9,8 +9,9 @@ from typing import Any
 
 import diskcache
 import msgspec
+from msgspec.structs import replace
 
-from uncttp.engine.request import Reply
+from uncttp.engine.request import Reply, Request, keys_of
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import option
 
@@ -116,6 +117,14 @@ def open_replies(cache: Path) -> Store:
 def open_unreadable(replies: Store) -> Store:
     """The keys of replies in which no label was found. The replies alone cannot tell, as they hold no labels."""
     return Store(replies.folder.with_name(f"unreadable-v{FORMAT}"))
+
+
+def keys_in(store: Store, identity: str, request: Request) -> list[bytes]:
+    """Those under which its replies are, or will be."""
+    for decoding in request.wider:
+        if store.known(keys := keys_of(identity, replace(request, decoding=decoding))):
+            return keys
+    return keys_of(identity, request)
 
 
 def encoded(keys: Iterable[bytes], replies: Iterable[Reply]) -> Iterator[tuple[bytes, bytes]]:

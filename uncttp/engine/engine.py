@@ -1,6 +1,6 @@
 """The engine. All work is fill, then read: get every reply into the cache, then read it back in order."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
 from typing import Protocol, TypeVar
@@ -8,14 +8,16 @@ from typing import Protocol, TypeVar
 import anyio
 import msgspec
 
-from uncttp.engine.cache import Store, decode_reply, open_unreadable
+from uncttp.data.task import Instance
+from uncttp.engine.cache import Store, decode_reply, keys_in, open_unreadable
 from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.prices import Price
-from uncttp.engine.request import Reader, Reply, Request, keys_of
+from uncttp.engine.request import Reader, Reply, Request
+from uncttp.engine.strata import strata
 from uncttp.errors import Stopped, UncttpError
-from uncttp.threads import to_the_end
+from uncttp.threads import in_thread, to_the_end
 
 T = TypeVar("T")
 
@@ -51,6 +53,7 @@ class Engine:
         watch: Callable[[str, int, Meter], AbstractContextManager[object]],
         dry: bool,
         *,
+        rough: bool = False,
         remote: bool = False,
         price: Price | None = None,
     ) -> None:
@@ -59,6 +62,7 @@ class Engine:
         self.backend = backend
         self.meter = meter
         self.dry = dry
+        self.rough = rough  # a dry one that may count a sample of the texts, and do without indexes
         self._cache = cache
         self._failures = failures
         self._watch = watch
@@ -92,6 +96,20 @@ class Engine:
             finally:
                 feed.flush()
 
+    async def about(
+        self,
+        items: Callable[[], Iterable[T]],
+        text_of: Callable[[T], Instance],
+        ask: Callable[[Callable[[], Iterable[T]]], Awaitable[None]],
+    ) -> None:
+        """Have `ask` fill in the replies for the items. A rough engine gives it a sample, and scales the counts up."""
+        if not self.rough:
+            await ask(items)
+            return
+        for part in await in_thread(lambda: strata(items(), text_of)):
+            with self.meter.scaled(len(part.items), part.distinct, part.rows):
+                await ask(part.items.__iter__)
+
     def read(
         self,
         items: Iterable[T],
@@ -120,7 +138,10 @@ class Engine:
     ) -> Iterator[tuple[T, Replies]]:
         remaining = iter(items)
         while some := list(islice(remaining, _READ_AHEAD)):
-            wanted = [{name: keys_of(self.identity, one) for name, one in requests_of(item).items()} for item in some]
+            wanted = [
+                {name: keys_in(self._cache, self.identity, one) for name, one in requests_of(item).items()}
+                for item in some
+            ]
             keys = [key for named in wanted for draws in named.values() for key in draws]
             found = self._cache.get(keys)
             if len(found) < len(keys):

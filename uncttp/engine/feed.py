@@ -6,12 +6,12 @@ from itertools import islice
 
 import anyio.lowlevel
 
-from uncttp.engine.cache import Store, encoded
+from uncttp.engine.cache import Store, encoded, keys_in
 from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.meter import Meter
-from uncttp.engine.request import Job, Reply, Request, keys_of
+from uncttp.engine.request import Job, Reply, Request
 
-_LOOKAHEAD = 256  # requests looked up at a time
+_LOOKAHEAD, _LOOKAHEAD_CHARACTERS = 256, 4_000_000  # the most requests, and text, looked up at a time
 
 
 class Feed:
@@ -90,7 +90,13 @@ class Feed:
             self._unwritten, self.unwritten_calls = [], 0
 
     def _look_up(self) -> bool:
-        wanted = [(request, keys_of(self._identity, request)) for request in islice(self._requests, _LOOKAHEAD)]
+        wanted, characters = [], 0
+        for request in islice(self._requests, _LOOKAHEAD):
+            wanted.append((request, keys_in(self._cache, self._identity, request)))
+            for message in request.messages:
+                characters += len(message.content)
+            if characters > _LOOKAHEAD_CHARACTERS:
+                break
         keys = [key for _, some in wanted for key in some]
         known = self._cache.known(keys)
         if len(known) < len(keys):

@@ -34,6 +34,7 @@ class Invocation:
     prefix: str = ""  # of the titles of its passes, in a grid
     client: "AsyncOpenAI | None" = None
     dry: bool = False
+    rough: bool = False  # if dry: whether it may count from a sample
     meters: list[Meter] = field(default_factory=list)
 
     @asynccontextmanager
@@ -49,14 +50,23 @@ class Invocation:
         ):
             try:
                 yield Engine(
-                    identity, backend, cache, failures, meter, self._watch, self.dry, remote=remote, price=price
+                    identity,
+                    backend,
+                    cache,
+                    failures,
+                    meter,
+                    self._watch,
+                    self.dry,
+                    rough=self.rough,
+                    remote=remote,
+                    price=price,
                 )
             finally:
                 with anyio.CancelScope(shield=True):
                     await backend.aclose()
 
     def _watch(self, title: str, draws: int, meter: Meter) -> AbstractContextManager[object]:
-        if self.dry or not (self.watch and draws):
+        if not (self.watch and draws):
             return nullcontext()
         return self.watch(self.prefix + title, draws, meter, among_many=bool(self.prefix))
 

@@ -1,8 +1,9 @@
 """Counters of one invocation, for progress and summaries."""
 
 from collections import deque
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -43,6 +44,18 @@ class Meter:
             return 0.0
         self.cost_usd = (self.cost_usd or 0.0) + (cost := price.of(usage))
         return cost
+
+    @contextmanager
+    def scaled(self, sampled: int, distinct: int, rows: int) -> Iterator[None]:
+        """What a dry run counts within, for a sample, is taken for so many texts. Their repeats count as cached."""
+        before = copy(self)
+        yield
+        asked = self.requests + self.cached - before.requests - before.cached
+        for name in ("requests", "input_tokens", "output_tokens", "cost_usd", "seconds", "unsure_tokens", "unsure_usd"):
+            if (now := getattr(self, name)) is not None:
+                more = (now - getattr(before, name)) * distinct / sampled
+                setattr(self, name, getattr(before, name) + (round(more) if isinstance(now, int) else more))
+        self.cached = before.cached + round(asked * rows / sampled) - (self.requests - before.requests)
 
 
 def total(meters: Sequence[Meter], names: Sequence[str] = Spending.__struct_fields__) -> dict[str, Any]:

@@ -2,8 +2,10 @@
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -83,5 +85,11 @@ def pieces(text: str) -> int:
     return len(_PIECES.findall(text))
 
 
-def estimate_tokens(request: Request) -> int:
-    return sum(pieces(message.content) + _FRAME_TOKENS for message in request.messages)
+def estimate_tokens(request: Request, count: Callable[[str], int] = pieces) -> int:
+    return sum(count(message.content) + _FRAME_TOKENS for message in request.messages)
+
+
+def by_line(count: Callable[[str], int]) -> Callable[[str], int]:
+    """A counter of tokens that is quick for prompts which have most of their lines in common."""
+    remembered = lru_cache(maxsize=8192)(count)
+    return lambda text: sum(map(remembered, text.splitlines(keepends=True)))

@@ -36,6 +36,7 @@ class Request(Struct, frozen=True, gc=False):
     draws: int = 1
     prefix: str = ""  # a hint, not in the key: requests that name the same prefix begin alike
     first: int = 0  # the index of its first draw: 1 asks a greedy prompt a second time
+    wider: tuple[Decoding, ...] = ()  # not in the key: if the cache has the reply to one of these, that serves too
 
 
 class Step(Struct, frozen=True, array_like=True, gc=False):

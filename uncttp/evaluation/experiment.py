@@ -120,7 +120,7 @@ class Experiment:
         whole = {name: some for name, some in known.items() if some and not some.count(ERROR)}
         stored = {name: some.first(self.seeds) for name, some in whole.items() if self.seeds - 1 in some.seeds}
         asked = {name: some for name, some in sets.items() if name not in stored}
-        return stored | await scorer.mark(f"{shots}-shot test", asked, self.test), sets
+        return stored | await scorer.mark(f"{shots}-shot test", asked, self.test, decisive=False), sets
 
     def _validation_results(
         self, wanted: Sequence[Trial], marks: Mapping[str, Marks], winners: Mapping[str, Contender], shots: int

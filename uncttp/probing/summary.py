@@ -46,6 +46,7 @@ class Summary(Spending, kw_only=True):
     failed: int = 0
     rejected: int = 0
     errors: int = 0
+    unasked: int = 0  # of those with errors: the texts that have no row, as the run stopped long before them
     problems: list[str] = []  # noqa: RUF012 (a struct copies it)
     complete: bool = True
     cut_off: int | None = None  # replies that the token cap ended; None where release 0.1 read them

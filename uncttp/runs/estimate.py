@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from uncttp.engine.invocation import Invocation
+from uncttp.engine.meter import Meter, Watch
 from uncttp.probing import categories
 from uncttp.probing.ttp import Probe, Ttp
 from uncttp.runs import probing
@@ -25,13 +27,24 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-async def estimate(plan: Plan, scratch: Path) -> dict[str, Any]:
+class Stage:
+    """A `Watch` for a dry run, which only notes what a heartbeat is to say."""
+
+    def __init__(self) -> None:
+        self.doing = "reading the data"
+
+    def __call__(self, title: str, draws: int, meter: Meter, *, among_many: bool) -> AbstractContextManager[object]:
+        self.doing = f"estimating: {title}, with {meter.requests + meter.cached:,} calls counted"
+        return nullcontext()
+
+
+async def estimate(plan: Plan, scratch: Path, watch: Watch) -> dict[str, Any]:
     """The top-level figures are the most that the chosen search may need."""
     if any(run.has_open_batches for run in plan.runs):
         log.warning("This run has open batches. Their requests are counted here, but will not be sent again.")
 
     async def count(search: "Search", *, most: bool) -> dict[str, Any]:
-        invocation = Invocation(dry=True)
+        invocation = Invocation(dry=True, rough=True, watch=watch)
         runs = {run: _rehearsal(run, Path(tempfile.mkdtemp(dir=scratch)), most) for run in plan.runs}
         for step in plan.steps:
             run, evaluation = runs[step.run], step.evaluation

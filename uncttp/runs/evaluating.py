@@ -167,7 +167,7 @@ async def prepare(
     manifest, options = run.manifest, evaluation.options
     pool = await in_thread(Pool.of, run.rows(), manifest.task.labels)
     validation, test = await in_thread(texts, "validation"), await in_thread(texts, "test")
-    notes += await in_thread(_leaks, run, validation, test)
+    notes += [] if engine.dry else await in_thread(_leaks, run, validation, test)
     random.Random(manifest.probing.seed).shuffle(validation)  # a race's slices must not follow the file's order
     given = Materials(
         pool=pool,
@@ -178,6 +178,7 @@ async def prepare(
         cache=manifest.model.cache_folder,
         prompter=run.prompter,
         ask=ask,
+        rough=engine.rough,
         learning=Learning(
             lambda: run.instances("train"), options, manifest.probing.seed, engine, provider_for(manifest.model).can
         ),

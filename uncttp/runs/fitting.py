@@ -70,9 +70,9 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
     methods, notes = to_fit(options.methods, manifest.model)
     embedding_model = None
     if has_embeddings() and set(MAY_EMBED).intersection(methods):
-        embedding_model = await in_thread(embedding_model_of, run, notes)
+        embedding_model = options.embedding_model if engine.rough else await in_thread(embedding_model_of, run, notes)
     train, test = await in_thread(lambda: (list(run.instances("train")), list(run.instances("test"))))
-    notes += await in_thread(_leaks, train, test)
+    notes += [] if engine.dry else await in_thread(_leaks, train, test)
     for note in () if engine.dry else notes:
         log.warning("%s", note)
 
@@ -88,7 +88,8 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
 
     study = await in_thread(Study, train, run.prompter, fitting.metric, seed, cache, engine.price)
     logprobs = manifest.probing.logprobs or "calibrated" in options.methods
-    questions = Questions(study, methods, options, seed, provider.can, logprobs, manifest.model.model != NO_MODEL)
+    has_model = manifest.model.model != NO_MODEL
+    questions = Questions(study, methods, options, seed, provider.can, logprobs, has_model, engine.rough)
     contest = Contest(
         study, questions, engine, fitting.sample, fitting.max_price, bool(options.methods), uncertain, assume
     )

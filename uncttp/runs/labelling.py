@@ -37,7 +37,8 @@ class Verdict(NamedTuple):
 
 
 class Labelling:
-    def __init__(self, path: Path, spec: RunSpec) -> None:
+    def __init__(self, path: Path, spec: RunSpec, rough: bool = False) -> None:
+        """A `rough` one is for a dry run."""
         saved = _opened(path)
         answers = spec.over(saved.answers)
         self.model = _model(saved, spec) if saved.recipe.asks else ModelOptions(model=NO_MODEL, cache=spec.model.cache)
@@ -46,13 +47,13 @@ class Labelling:
         if saved.fitted_on and (answers, provider.fingerprint()) != (saved.answers, saved.fitted_on):
             saved = _for_other_answers(saved, provider.fingerprint())
         for recipe in (saved.recipe, *([saved.recipe.gate.first] if saved.recipe.gate else [])):
-            if recipe.embedder:
+            if recipe.embedder and not rough:
                 recipe.embedder.check()
         if saved.promise and saved.promise.threshold is None:
             log.warning("This classifier has no certified threshold, so every text is marked for review.")
         self.saved, self.identity, self.prompter = saved, provider.identity(), Prompter(saved.task, answers)
-        asker = Asker(saved.recipe.prompt or Prompt(), self.prompter, self.model.cache_folder)
-        self.labeller = Labeller(saved.recipe, asker)
+        asker = Asker(saved.recipe.prompt or Prompt(), self.prompter, self.model.cache_folder, rough=rough)
+        self.labeller = Labeller(saved.recipe, asker, final=True)
 
     def verdicts(self, labelled: Labelled) -> Iterator[Verdict]:
         labels, promise = self.prompter.labels, self.saved.promise

@@ -16,10 +16,10 @@ from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import refuse_to_pay_twice
 from uncttp.errors import UncttpError
 from uncttp.files import slug
-from uncttp.messages import command
+from uncttp.messages import command, heartbeat
 from uncttp.result import Result
 from uncttp.runs import grid
-from uncttp.runs.estimate import estimate
+from uncttp.runs.estimate import Stage, estimate
 from uncttp.runs.examples import EXAMPLES
 from uncttp.runs.plans import Plan, Step
 from uncttp.threads import in_thread, to_the_end
@@ -33,9 +33,11 @@ async def carry_out(
     """`make_plan` is given a scratch folder. `result` tells what there is at the end, or at a stop."""
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True)))
-        plan = await in_thread(make_plan, scratch)
-        if plan.dry:
-            return Result(None, await estimate(plan, scratch))
+        stage = Stage()
+        with heartbeat(lambda: stage.doing):
+            plan = await in_thread(make_plan, scratch)
+            if plan.dry:
+                return Result(None, await estimate(plan, scratch, stage))
         for run in plan.runs:
             refuse_to_pay_twice(run.path, run.manifest.model)
             stack.enter_context(run.locked())

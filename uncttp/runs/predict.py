@@ -3,9 +3,11 @@
 import hashlib
 import logging
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -13,11 +15,13 @@ from msgspec import Struct
 from uncttp.classifiers.labeller import CHUNK, Chunk
 from uncttp.classifiers.prompt import Case
 from uncttp.data.rows import InputRow, files_of, read_rows
+from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines, writing_lines
+from uncttp.messages import heartbeat
 from uncttp.probing.summary import cut_off_in, probably_cut
 from uncttp.result import Result
 from uncttp.runs.labelling import Labelling
@@ -29,6 +33,7 @@ from uncttp.threads import in_thread, to_the_end
 
 log = logging.getLogger(__name__)
 
+_NONE_USABLE = "No row has a text that can be labelled."
 _TOLD_EVERY = 50_000  # rows
 
 
@@ -59,7 +64,7 @@ class _Texts:
                 self.count += len(some)
         self.columns = list(columns)
         if not self.usable:
-            raise InputError("No row has a text that can be labelled.")
+            raise InputError(_NONE_USABLE)
 
     def rows(self) -> Iterator[InputRow]:
         return (line.row for line in read_lines(self._path, _Line))
@@ -72,10 +77,14 @@ class _Texts:
 async def predict(
     spec: RunSpec, stored: Path, out: Path | None, to_label: Path | None, invocation: Invocation
 ) -> Result:
-    labelling, files = await in_thread(Labelling, stored, spec), await in_thread(files_of, spec.sources["texts"])
+    labelling = await in_thread(Labelling, stored, spec, spec.call.dry_run)
+    files = await in_thread(files_of, spec.sources["texts"])
     file = await in_thread(PredictionFile, out, files) if out else None
     model, labeller, result = labelling.model, labelling.labeller, Result(None, {})
     doubts = await in_thread(Doubts, to_label, labelling, [*files, *filter(None, [out])]) if to_label else None
+    if spec.call.dry_run:
+        rows = read_rows(spec.sources["texts"], files, spec.reading, labelling.saved.task)
+        return Result(None, await _estimate(labelling, rows, file))
 
     def write(engine: Engine) -> None:
         chunks = labeller.chunks(engine, texts.cases())
@@ -88,20 +97,17 @@ async def predict(
             await in_thread(file.count_labels, texts.columns)
         # With no run folder, open batches are on record beside the cache, each model's apart.
         state = model.cache_folder / "predictions" / hashlib.sha256(labelling.identity.encode()).hexdigest()[:16]
-        invocation.budget.cap, invocation.dry = model.max_cost, spec.call.dry_run
+        invocation.budget.cap = model.max_cost
         with invocation.resumable(lambda: result):
             async with invocation.engine(model, labelling.identity, state) as engine:
                 try:
                     if labeller.recipe.asks:
                         await labeller.ask(engine, "predicting", texts.cases, texts.unsettled)
                 finally:
-                    if not engine.dry:
-                        summary = PredictionSummary(promise=labelling.saved.promise, **total([engine.meter]))
-                        # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
-                        await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
-                        result = await to_the_end(_keep, summary, made, texts, file)
-            if engine.dry:
-                return Result(None, {"dry_run": True, "instances": texts.count} | invocation.estimate())
+                    summary = PredictionSummary(promise=labelling.saved.promise, **total([engine.meter]))
+                    # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
+                    await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
+                    result = await to_the_end(_keep, summary, made, texts, file)
             if summary.errors:
                 engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")
             if summary.rejected == summary.instances:
@@ -111,6 +117,31 @@ async def predict(
     for warning in summary.warnings(can_choose=False):
         log.warning("%s", warning)
     return result
+
+
+async def _estimate(labelling: Labelling, rows: Iterable[InputRow], file: PredictionFile | None) -> dict[str, Any]:
+    columns: dict[str, object] = {}
+    labeller, invocation, counts = labelling.labeller, Invocation(dry=True, rough=True), Counter[bool]()
+
+    def usable() -> Iterator[Instance]:
+        for row in rows:
+            columns.update(row.cells)
+            counts[fits := not row.problem] += 1
+            if fits:
+                yield row.instance
+
+    async def ask(texts: Callable[[], Iterable[Instance]]) -> None:
+        if labeller.recipe.asks:
+            await labeller.ask(engine, "predicting", (await in_thread(labeller.cases, list(texts()))).copy, 0)
+
+    with heartbeat(lambda: f"estimating, with {counts.get(True, 0):,} texts read"):
+        async with invocation.engine(labelling.model, labelling.identity) as engine:
+            await engine.about(usable, lambda text: text, ask)
+    if not counts[True]:
+        raise InputError(_NONE_USABLE)
+    if file:
+        await in_thread(file.count_labels, list(columns))
+    return {"dry_run": True, "instances": counts.total()} | invocation.estimate()
 
 
 def _predictions(

@@ -1,10 +1,12 @@
 """The passes over a run's texts: ask for what is missing, then write the rows, however the asking ended."""
 
 import logging
+import math
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -20,7 +22,7 @@ from uncttp.messages import command
 from uncttp.probing import repeats
 from uncttp.probing.selfcheck import SelfCheck, unscored
 from uncttp.probing.summary import Summary, finished
-from uncttp.probing.ttp import Ttp
+from uncttp.probing.ttp import Probe, Ttp
 from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
@@ -29,14 +31,30 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
+Stored = tuple[Instance, Any]
+
+_MOST_UNASKED = 10_000
+
+
+@dataclass
+class _Front:
+    id: float = -1  # of the furthest text that has been taken up
+
+    def following(self, texts: Iterable[Instance]) -> Iterator[Instance]:
+        for text in texts:
+            self.id = max(self.id, text.id)
+            yield text
 
 
 async def probe(run: "Run", engine: Engine) -> None:
-    earlier = run.summary
+    earlier, front = run.summary, _Front()
     try:
-        await ask(run, engine)
+        await ask(run, engine, front)
+        front.id = math.inf
+        if engine.rough and engine.meter.requests:  # the real rows cannot be known, and a few stand in as well as all
+            await in_thread(run.thin_out)
     finally:
-        summary = await _save(run, engine, _rows(run, engine))
+        summary = await engine.reading(lambda: _save_as_far_as(front.id, run, engine))
     if repeats_due(run) and not engine.dry:
         summary = await engine.reading(lambda: count_flips(run, engine))
     if not engine.dry:
@@ -61,23 +79,24 @@ def _tell(run: "Run", summary: Summary, earlier: Summary | None) -> None:
         log.info(said, command("resume", run.path, repeats=repeats.USUAL))
 
 
-async def ask(run: "Run", engine: Engine) -> None:
-    missing = await in_thread(_unfinished, run)
+async def ask(run: "Run", engine: Engine, front: _Front | None = None) -> None:
+    missing, protocol, reader = await in_thread(_unfinished, run), run.protocol, run.prompter.answer
     again = await in_thread(
         lambda: [repeats.twice(one)["second"] for one in _repeated(run)] if repeats_due(run) else []
     )
-    await _fill(engine, "probing", run.probed, missing, run.protocol.requests, run.prompter.answer, again)
-    if (then := run.protocol.follow_up) and 1 in missing:
-        text = next(run.probed())
-        each = len(then(text, {name: [NOT_ASKED] for name in run.protocol.requests(text)}))
-        await engine.fill(
-            "hinting",
-            lambda: engine.following(run.probed(missing), run.protocol.requests, then),
-            each * missing.count(1),
-            run.prompter.answer,
-        )
-    if 0 in missing:
-        engine.meter.cached += missing.count(0) * len(run.protocol.requests(next(run.probed())))
+    first = next(run.probed())
+
+    async def about(texts: Callable[[], Iterable[Instance]]) -> None:
+        await _fill(engine, "probing", texts, missing.count(1), protocol.requests, reader, again)
+        if (then := protocol.follow_up) and 1 in missing:
+            draws = missing.count(1) * len(then(first, {name: [NOT_ASKED] for name in protocol.requests(first)}))
+            await engine.fill("hinting", lambda: engine.following(texts(), protocol.requests, then), draws, reader)
+
+    if engine.rough:  # they are not among those that a sample stands for
+        await engine.fill("probing", again.copy, len(again))
+        again = []
+    await engine.about(lambda: (front or _Front()).following(run.probed(missing)), lambda text: text, about)
+    engine.meter.cached += missing.count(0) * len(protocol.requests(first))
 
 
 def repeats_due(run: "Run") -> bool:
@@ -107,11 +126,18 @@ async def add_selfcheck(run: "Run", engine: Engine) -> None:
     selfcheck = SelfCheck(run.prompter)
     if 1 not in (missing := await in_thread(bytes, map(unscored, run.rows()))):
         return
+
+    async def about(rows: Callable[[], Iterable[Probe]]) -> None:
+        await _fill(engine, "SelfCheck", rows, missing.count(1), selfcheck.requests, selfcheck.verdict)
+
+    paid = engine.meter.requests
     try:
-        await _fill(engine, "SelfCheck", run.rows, missing, selfcheck.requests, selfcheck.verdict)
+        with engine.meter.scaled(run.probed_count, run.stands_for, run.stands_for) if engine.rough else nullcontext():
+            await engine.about(lambda: run.rows(missing), lambda row: row.instance, about)
     finally:
-        replied = engine.read(run.rows(), selfcheck.requests, selfcheck.verdict)
-        await _save(run, engine, (selfcheck.scored(*pair) for pair in replied))
+        if not (engine.rough and engine.meter.requests > paid):  # the scores, and so the examples, cannot be known
+            replied = engine.read(run.rows(), selfcheck.requests, selfcheck.verdict)
+            await engine.reading(lambda: run.save_rows((selfcheck.scored(*pair) for pair in replied), [engine.meter]))
     if await in_thread(any, map(unscored, run.rows())):
         engine.stop_unless_dry("Some SelfCheck calls got no reply.")
 
@@ -119,26 +145,29 @@ async def add_selfcheck(run: "Run", engine: Engine) -> None:
 async def _fill(
     engine: Engine,
     title: str,
-    items: Callable[[bytes], Iterator[T]],
-    missing: bytes,
+    items: Callable[[], Iterable[T]],
+    count: int,
     requests_of: Callable[[T], Requests],
     reader: Reader,
     more: Sequence[Request] = (),
 ) -> None:
-    """`missing` has a byte for each text: 1 if it is to be asked about."""
-    each = sum(request.draws for first in islice(items(missing), 1) for request in requests_of(first).values())
+    each = sum(request.draws for first in islice(items(), 1) for request in requests_of(first).values())
 
     def requests() -> Iterator[Request]:
-        return chain((one for item in items(missing) for one in requests_of(item).values()), more)
+        return chain((one for item in items() for one in requests_of(item).values()), more)
 
-    await engine.fill(title, requests, each * missing.count(1) + len(more), reader)
-
-
-async def _save(run: "Run", engine: Engine, rows: Iterator[Any]) -> Summary:
-    return await engine.reading(lambda: run.save_rows(rows, [engine.meter]))
+    await engine.fill(title, requests, each * count + len(more), reader)
 
 
-def stored_rows(run: "Run") -> Iterator[tuple[Instance, Any]]:
+def _save_as_far_as(front: float, run: "Run", engine: Engine) -> Summary:
+    """A stop must be quick, so only the first of the texts that were never taken up get a row to say so."""
+    last = front + _MOST_UNASKED
+    pairs = takewhile(lambda pair: pair[0].id <= last, stored_rows(run))
+    later = (row for row in (_sound_rows(run) if last < math.inf else ()) if row.id > last)
+    return run.save_rows(chain(_rows(run, engine, pairs), later), [engine.meter])
+
+
+def stored_rows(run: "Run") -> Iterator[Stored]:
     """Each text with its stored row, or with None if its line is missing or damaged."""
     rows = _sound_rows(run)
     row = next(rows, None)
@@ -170,24 +199,27 @@ def _unfinished(run: "Run") -> bytes:
     for _, row in stored_rows(run):
         missing.append(not (row and finished(row)))
         lost += row is None
-    if lost and not run.drafts:  # a dry run comes here several times
+    lost -= run.summary.unasked if lost and run.summary else 0
+    if lost > 0 and not run.drafts:  # a dry run comes here several times
         log.warning("%d row(s) of %s are missing or damaged, and are made again.", lost, path)
     return bytes(missing)
 
 
-def with_replies(run: "Run", engine: Engine, *, anew: bool = False) -> Iterator[tuple[tuple[Instance, Any], Replies]]:
-    """Each of the `stored_rows`, with its cached replies. A finished row gets none, unless it is read `anew`."""
+def with_replies(
+    run: "Run", engine: Engine, pairs: Iterable[Stored], *, anew: bool = False
+) -> Iterator[tuple[Stored, Replies]]:
+    """Each of some `stored_rows`, with its cached replies. A finished row gets none, unless it is read `anew`."""
     protocol, then = run.protocol, run.protocol.follow_up
 
-    def requests(pair: tuple[Instance, Any]) -> Requests:
+    def requests(pair: Stored) -> Requests:
         return {} if pair[1] and finished(pair[1]) and not anew else protocol.requests(pair[0])
 
     following = (lambda pair, replies: then(pair[0], replies)) if then else None
-    return engine.read(stored_rows(run), requests, run.prompter.answer, following)
+    return engine.read(pairs, requests, run.prompter.answer, following)
 
 
-def _rows(run: "Run", engine: Engine) -> Iterator[Any]:
+def _rows(run: "Run", engine: Engine, pairs: Iterable[Stored]) -> Iterator[Any]:
     """Invariant: a finished row stays as it is, and a rejection is never replaced by the lack of a reply."""
-    for (instance, old), replies in with_replies(run, engine):
+    for (instance, old), replies in with_replies(run, engine, pairs):
         new = run.protocol.row(instance, replies) if replies else old
         yield old if old and old.rejected and new.error else new

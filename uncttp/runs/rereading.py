@@ -43,7 +43,7 @@ def _rewrite(run: Run, engine: Engine, kept: Path) -> int:
 
     def rows(*, counting: bool) -> Iterator[Any]:
         nonlocal read, changed
-        for (instance, old), replies in probing.with_replies(run, engine, anew=True):
+        for (instance, old), replies in probing.with_replies(run, engine, probing.stored_rows(run), anew=True):
             new = run.protocol.row(instance, replies)
             if old and not finished(new):
                 new = old

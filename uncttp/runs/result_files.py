@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from uncttp.data.task import Instance
 from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import FORMAT, Conditions, Results
-from uncttp.files import digest, read_json, read_lines, slug, write_json, write_lines
+from uncttp.evaluation.results import Conditions, Results
+from uncttp.files import digest, read_lines, slug, write_lines
 from uncttp.messages import visible
+from uncttp.runs import examples_by_id
 
 if TYPE_CHECKING:
     from uncttp.evaluation.findings import Findings
@@ -59,7 +60,7 @@ class ResultFile:
 
     @cached_property
     def results(self) -> Results:
-        results = read_json(self.path, Results, newest=FORMAT)
+        results = examples_by_id.read(self.path, self.run)
         return results if results.identity or results.data else self._upgraded(results)
 
     @cached_property
@@ -85,19 +86,19 @@ class ResultFile:
 
         if self.path.exists() and self.results.data != findings.results.data:
             aside = self._aside(self.results.data)
-            write_json(aside.path, self.results)
+            examples_by_id.write(aside.path, self.results)
             if self.answers.exists():
                 self.answers.replace(aside.answers)
             log.warning("The results on other texts are kept in %s.", aside.path)
         if findings.marks or self.answers.exists():
             write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
-        write_json(self.path, findings.results)
+        examples_by_id.write(self.path, findings.results)
         for path in ((back := self._aside(findings.results.data)).path, back.answers):
             path.unlink(missing_ok=True)
         self.run.forget()
 
     def upgrade(self) -> None:
-        write_json(self.path, self.results)
+        examples_by_id.write(self.path, self.results)
 
     def _aside(self, data: dict[str, str]) -> "ResultFile":
         return ResultFile(self.run, self.run.path / "earlier" / f"{self.path.stem}-{digest(data)}.json")

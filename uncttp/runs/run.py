@@ -5,6 +5,7 @@ complete result is not evaluated again, whatever the cache holds.
 """
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -20,6 +21,7 @@ from uncttp.engine.engine import Engine
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import Meter, total
 from uncttp.engine.receipts import open_receipts, receipts_folder
+from uncttp.engine.strata import SAMPLE
 from uncttp.errors import InputError
 from uncttp.evaluation.results import Results
 from uncttp.files import LEFTOVERS, read_json, read_lines, replacing, sha256, slug, write_json, writing_lines
@@ -36,6 +38,7 @@ from uncttp.runs import evaluating, examples, probing, ranking
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.result_files import ResultFile
 
+_FEWEST_OF_A_LABEL = 9
 COLUMNS = "columns"  # beside the splits: the other cells of the training file's rows, in a fit
 
 
@@ -51,6 +54,7 @@ class Run:
         self.protocol = protocol_for(manifest.probing)(self.prompter, manifest.probing)
         self.data_name = manifest.data_name
         self.model_name = slug(manifest.model.name)
+        self.stands_for = self.probed_count  # it stays so when a dry run thins the texts out
         self.assume: Callable[[Iterable[Any]], Iterable[Any]] = iter  # a dry run fills in the rows not yet probed
 
     @classmethod
@@ -109,6 +113,17 @@ class Run:
     def probed_count(self) -> int:
         return len(self.manifest.probed or ()) or self.manifest.data["train"].rows
 
+    def thin_out(self) -> None:
+        """For a dry run: go on with a part of the texts, which has enough of each label to draw examples from."""
+        if self.probed_count > SAMPLE:
+            step, seen, ids = -(-2 * self.probed_count // SAMPLE), Counter[str | None](), []
+            for place, text in enumerate(self.probed()):
+                if not place % step or seen[text.label] < _FEWEST_OF_A_LABEL:
+                    seen[text.label] += 1
+                    ids.append(text.id)
+            self.manifest = replace(self.manifest, probed=tuple(ids))
+            vars(self).pop("_sample", None)
+
     @cached_property
     def _sample(self) -> list[Instance]:
         ids = set(self.manifest.probed or ())
@@ -151,6 +166,9 @@ class Run:
         write: Callable[[Any], Any]
         with writing_lines(self._top / self.protocol.file) as write:
             summary = self.protocol.tally(map(write, self.assume(rows)))
+        if (unasked := self.probed_count - summary.instances) > 0:
+            summary = replace(summary, instances=self.probed_count, errors=summary.errors + unasked, complete=False)
+            summary.unasked = unasked
         if self.manifest.probing.selfcheck and isinstance(summary, TtpSummary) and any(map(unscored, self.rows())):
             summary.complete = False
         if kept := self.summary:  # the rows do not hold them

@@ -49,6 +49,7 @@ class Materials:
     # Puts requests to the probed model, as a pass with this title, and gives their labels. Cache and cap apply.
     ask: Callable[[str, Sequence[Request]], Awaitable[list[str | None]]]
     learning: Learning | None = None
+    rough: bool = False  # in a dry run, which should build no index and load no model
 
 
 @dataclass(frozen=True)

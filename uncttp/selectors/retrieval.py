@@ -2,18 +2,25 @@
 
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from uncttp.data.overlap import text_key
+from uncttp.data.task import Instance
+from uncttp.engine.strata import SAMPLE
+from uncttp.files import digest
 from uncttp.selectors.method import Contender, Materials
 from uncttp.selectors.pool import Candidate, Pool, Selection, Selector
 
 if TYPE_CHECKING:  # numpy and scipy are slow to import, and a probe needs neither
     import numpy as np
     from numpy.typing import NDArray
+
+_FORMAT = 1  # of the empty files that mark the sets of texts which have been indexed
 
 Relevance = Callable[[str], "NDArray[np.floating]"]  # to a text, of every candidate in the order of `Pool.all`
 
@@ -28,18 +35,60 @@ class Retrieval(Struct, frozen=True):
 
 
 def bm25(given: Materials) -> list[Contender]:
+    texts = [candidate.text for candidate in given.pool.all()]
+    if not worth_indexing(texts, given.cache, rough=given.rough):
+        return [Contender("bm25", _stand_in, validated=False)]
     from uncttp.selectors.bm25 import bm25_scores
 
-    relevance = bm25_scores([candidate.text for candidate in given.pool.all()])
-    return [Contender("bm25", by_relevance(given.pool, relevance, given.queries), validated=False)]
+    return [_retrieving("bm25", given, bm25_scores(texts))]
 
 
 def similarity(given: Materials) -> list[Contender]:
-    from uncttp.selectors.similarity import similarity_scores
+    from uncttp.selectors.similarity import similarity_scores, stored_similarities
 
     texts = [candidate.text for candidate in given.pool.all()]
-    relevance = similarity_scores(texts, given.queries, given.embedding_model, given.cache)
-    return [Contender("similarity", by_relevance(given.pool, relevance, given.queries), validated=False)]
+    if not given.rough:
+        scores = similarity_scores(texts, given.queries, given.embedding_model, given.cache)
+        return [_retrieving("similarity", given, scores)]
+    if stored := stored_similarities(texts, given.embedding_model, given.cache):
+        return [_retrieving("similarity", given, lambda query: stored([query])[0])]
+    return [Contender("similarity", _stand_in, validated=False)]
+
+
+def _retrieving(name: str, given: Materials, relevance: Relevance) -> Contender:
+    return Contender(name, by_relevance(given.pool, relevance, () if given.rough else given.queries), validated=False)
+
+
+def worth_indexing(texts: Sequence[str], cache_folder: Path, *, rough: bool) -> bool:
+    """By their words. For many texts, a dry run does that only if the cache may hold prompts that were made so."""
+    if len(texts) <= SAMPLE // 2:
+        return True
+    mark = cache_folder / f"indexed-v{_FORMAT}" / digest(texts)
+    if not rough:
+        with suppress(OSError):
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+    return not rough or mark.exists()
+
+
+def _stand_in(pool: Pool, shots: int, chance: random.Random) -> Selection:
+    """For a dry run: as many examples as would be retrieved, at random."""
+    salt = chance.random()
+
+    def retrieve(instance: Instance) -> list[Candidate]:
+        start = random.Random(f"{salt}{instance.text}").getrandbits(30)
+        return [
+            some[(start + at) % len(some)] for some in pool.by_label.values() for at in range(min(shots, len(some)))
+        ]
+
+    return Selection(retrieve=retrieve)
+
+
+def at_random(text: str, count: int) -> "NDArray[np.floating]":
+    """Scores that stand in for relevance, in a dry run."""
+    import numpy as np
+
+    return np.random.default_rng(list(text_key(text))).random(count, np.float32)
 
 
 def by_relevance(pool: Pool, scores_for: Relevance, queries: Sequence[str]) -> Selector:

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from uncttp.engine.cache import Store
 from uncttp.errors import InputError, require
-from uncttp.selectors.retrieval import Relevance
+from uncttp.selectors.retrieval import Relevance, at_random
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +28,30 @@ def similarity_scores(texts: Sequence[str], queries: Sequence[str], model: str, 
     return lambda query: candidates @ vectors[rows[query]]
 
 
+def stored_similarities(texts: Sequence[str], model: str, cache_folder: Path) -> Callable[[Sequence[str]], Any] | None:
+    """For a dry run, without the model. A prompt can only be cached if the embeddings that it was made from are."""
+
+    def stored(some: Sequence[str]) -> list[NDArray[np.float32] | None]:
+        with closing(Store(cache_folder / f"embeddings-v{FORMAT}")) as store:
+            found = store.get(keys := _keys(some, model))
+        return [np.frombuffer(found[key], "<f4") if key in found else None for key in keys]
+
+    if stored(texts[-1:])[0] is None or len(known := [one for one in stored(texts) if one is not None]) < len(texts):
+        return None
+    candidates = np.stack(known)
+    return lambda queries: [
+        at_random(query, len(texts)) if vector is None else candidates @ vector
+        for query, vector in zip(queries, stored(queries), strict=True)
+    ]
+
+
+def _keys(texts: Sequence[str], model: str) -> list[bytes]:
+    return [hashlib.sha256(f"{model}\0{text}".encode()).digest() for text in texts]
+
+
 def embed(texts: Sequence[str], model: str, cache_folder: Path) -> NDArray[np.float32]:
     """Unit vectors. The model is loaded only if one is missing from the cache."""
-    keys = [hashlib.sha256(f"{model}\0{text}".encode()).digest() for text in texts]
+    keys = _keys(texts, model)
     with closing(Store(cache_folder / f"embeddings-v{FORMAT}")) as store:
         known = store.known(keys)
         missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in known}.items())

@@ -33,11 +33,14 @@ def test_work_goes_to_the_worker_that_holds_its_prefix_and_a_quick_worker_takes_
         ({"devices": "0+1"}, ["4,5"], 4),
         ({"devices": "1", "workers": 2}, ["5", "5"], 4),
         ({"devices": "cpu", "workers": 2}, ["", ""], 8),
+        ({"gpu_layers": 0}, [""], 16),
+        ({"gpu_layers": 20, "devices": "1"}, ["5"], 16),  # the other layers run on the CPU
     ],
 )
 def test_workers_are_placed_on_the_visible_devices(monkeypatch, options, visible, threads):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
     monkeypatch.setattr(devices, "cores", lambda: 16)
+    monkeypatch.setattr(devices, "can_offload", lambda: True)
     found = devices.placements(ModelOptions(model="llama:m", **options))
     assert [(at.environment["CUDA_VISIBLE_DEVICES"], at.threads) for at in found] == [(v, threads) for v in visible]
 

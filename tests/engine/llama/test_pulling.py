@@ -1,6 +1,7 @@
 """Converting a model, and making smaller copies of it."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,13 @@ from gguf import GGUFReader
 from huggingface_hub import hf_hub_download
 
 import uncttp
+from tests.helpers import pairs, save, start, stored
+from tests.tiny_models import write_tiny
 from uncttp.engine.providers.llama.context import Context
 from uncttp.engine.providers.llama.convert import check_convertible, convert
 from uncttp.engine.providers.llama.model import Model
+from uncttp.engine.providers.llama.models import pull
+from uncttp.files import sha256
 
 
 @pytest.mark.parametrize(
@@ -69,3 +74,42 @@ def test_a_quantized_copy_is_made_once_and_answers_as_its_source_does(gguf, cli,
     assert "16 or 32 bits" in cli(f"pull llama:{copy} --quantize q4_0", 2).stderr
     assert list(copy.parent.glob("*.gguf*")) == [copy]
     assert "q8_0 or q4_0" in cli(f"pull llama:{gguf} --quantize q5", 2).stderr
+
+
+@pytest.fixture
+def pulled(tiny, monkeypatch):
+    """A hub cache as a download leaves it, with links to blobs, and a model in two parts. The hub is out of reach."""
+    repo, commit = Path("hub/models--some--repo").absolute(), "c" * 40
+    for folder in ("refs", "blobs", f"snapshots/{commit}"):
+        (repo / folder).mkdir(parents=True)
+    (repo / "refs" / "main").write_text(commit)
+    write_tiny(Path("x-F32.gguf"), "llama", split_max_tensors=12)
+    others = dict.fromkeys(("x-Q8_0.gguf", "mmproj-x-Q8_0.gguf", "big-x-Q8_0.gguf"), tiny["llama"])
+    for number, (name, source) in enumerate(({path.name: path for path in Path().glob("*.gguf")} | others).items()):
+        (repo / "snapshots" / commit / name).symlink_to(shutil.copy(source, repo / "blobs" / str(number)))
+    monkeypatch.setenv("HF_HUB_CACHE", str(repo.parent))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    return repo / "snapshots" / commit
+
+
+def run(*words):
+    process = start(*words)
+    return (*process.communicate(), process.returncode)
+
+
+def test_a_pulled_model_in_parts_loads_offline_and_is_known_by_all_its_parts(pulled):
+    data = save("d.csv", pairs(2))
+    assert run("probe", data, "--model", "llama:some/repo:f32", "--out", "run", "--max-tokens", 2)[2] == 0
+    first, second = sorted(pulled.glob("x-F32-*"))
+    assert stored("run/run.json")["identity"] == f"gguf:{sha256(first)}+{sha256(second)}"
+    assert pull(str(second)) == first
+    second.unlink()
+    with pytest.raises(uncttp.InputError, match="one of 2 parts"):
+        pull(str(first))
+
+
+def test_an_exact_name_wins_over_the_names_that_hold_it(pulled):
+    assert run("pull", "some/repo:x-Q8_0.gguf")[0].strip() == str(pulled / "x-Q8_0.gguf")
+    assert "Name one GGUF" in run("pull", "some/repo:q8")[1]
+    (pulled / "big-x-Q8_0.gguf").unlink()
+    assert run("pull", "some/repo:q8")[0].strip() == str(pulled / "x-Q8_0.gguf")

@@ -5,8 +5,9 @@ import pytest
 
 import uncttp
 from tests.engine.llama.test_decoding import answers, ask
-from tests.helpers import pairs
+from tests.helpers import pairs, stored
 from tests.tiny_models import ARCHITECTURES
+from uncttp.engine.providers.llama import states as tap
 from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.decoder import Decoder
 from uncttp.engine.providers.llama.model import Model
@@ -64,3 +65,29 @@ def test_evaluate_learns_from_a_local_models_states_and_probabilities(tiny, prob
     assert uncttp.evaluate(run, **splits, methods="hidden,calibrated", seeds=1, dry_run=True).summary["requests"]
     results = list(uncttp.evaluate(run, **splits, methods="hidden,calibrated", seeds=1))
     assert [(row["answered"], row["failed"], row["tokens_per_text"] > 50) for row in results] == [([4], 0, True)] * 2
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_a_pass_for_a_middle_layer_stops_there_and_spoils_no_later_answer(tiny, architecture, monkeypatch):
+    texts, middle = [f"a long shared beginning, and then {n}" for n in range(6)], Decoding(1, depths=(50,))
+    decoder, full = (Decoder(Setup(str(tiny[architecture]), 1, gpu_layers=0)) for _ in range(2))
+    expected = answers(full, [ask(text, how) for text in texts for how in (Decoding(3), middle)])
+    names, name_of = set(), tap._name
+    monkeypatch.setattr(tap, "_name", lambda tensor: names.add(name := name_of(tensor)) or name)
+    found = [answers(decoder, [ask(text, middle) for text in some]) for some in (texts[:2], texts[2:4], texts[4:])]
+    np.testing.assert_allclose(np.vstack(list(map(states, found))), states(expected), atol=0.01)
+    assert (b"result_norm" not in names) == Model(tiny[architecture], gpu_layers=0).on_one_device
+    later = answers(decoder, [ask(text, Decoding(3)) for text in texts])
+    assert [one.text for (one,) in later.replies] == [one.text for (one,) in expected.replies[::2]]
+
+
+def test_a_classifier_asks_only_for_the_depths_that_its_head_reads_and_takes_deeper_states_from_the_cache(tiny):
+    def texts(count, mark):
+        return [(f"{mark} {n} " + "ab"[n % 2] * 30, ("good", "bad")[n % 2]) for n in range(count)]
+
+    test, model = texts(10, "test"), f"llama:{tiny['gemma3']}"
+    fitted = uncttp.fit(texts(60, "train"), test=test, model=model, methods="hidden", out="fit")
+    assert stored("fit/classifier.json")["depths"] == [50]
+    seen, new = (uncttp.predict(fitted, [text for text, _ in some]) for some in (test, texts(10, "new")))
+    assert (seen.summary["requests"], new.summary["requests"]) == (0, 10)
+    assert [row["label"] for row in seen] == [row["label"] for row in new] == [label for _, label in test]

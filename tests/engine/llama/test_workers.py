@@ -1,9 +1,11 @@
 import json
+import os
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import anyio
 import httpx
 import llama_cpp
 import psutil
@@ -12,7 +14,11 @@ import pytest
 from tests.helpers import DEMO, lines, pairs, save, start, stored, until
 from uncttp.engine import cache_tools
 from uncttp.engine.cache import open_replies
+from uncttp.engine.invocation import Invocation
+from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.llama import process as worker_process
+from uncttp.engine.providers.llama.worker_api import Setup
+from uncttp.engine.request import Decoding, Message, Request
 
 
 @pytest.fixture
@@ -97,6 +103,36 @@ def test_a_text_that_kills_its_worker_fails_alone_by_name(cli, command, fragile)
     assert [row["category"] is None for row in lines("run/probes.jsonl")] == [False, True]
 
 
+SLOW = """
+import os, time
+from uncttp.engine.providers.llama import worker
+with open("starts", "a") as starts:
+    starts.write("x")
+if os.environ["SLOW"]:
+    while not os.path.exists("loaded"):
+        time.sleep(0.05)
+worker.main()
+"""
+
+
+def test_a_worker_that_is_still_loading_when_a_pass_ends_is_not_started_again(tiny, monkeypatch):
+    Path("slow.py").write_text(SLOW)
+    monkeypatch.setattr(worker_process, "_MODULE", "slow")
+    environments = [os.environ | {"PYTHONPATH": str(Path.cwd()), "SLOW": slow} for slow in ("", "yes")]
+
+    async def passes():
+        async with Invocation().engine(ModelOptions(model="llama:m", cache="cache"), "m") as engine:
+            workers = [worker_process.ProcessWorker(Setup(str(tiny["llama"]), 1), one) for one in environments]
+            engine.backend.workers = workers
+            for text in "abc":
+                await engine.fill("", [Request((Message("user", text),), Decoding(1))].copy, 1)
+                until(lambda: len(Path("starts").read_text()) >= 2)
+            Path("loaded").touch()
+            return await workers[1].start()
+
+    assert anyio.run(passes).wave and Path("starts").read_text() == "xx"
+
+
 @pytest.mark.skipif(llama_cpp.llama_supports_gpu_offload(), reason="this build can use a GPU")
 def test_a_gpu_beside_a_cpu_build_is_pointed_out(cli, command, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
@@ -117,8 +153,10 @@ if any("default_worker" in word for word in sys.orig_argv):
 """
 
 
-def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
-    Path("sitecustomize.py").write_text(HELD_BACK)  # so that the run cannot end before the node is killed
+@contextmanager
+def ray_cluster(monkeypatch, patch, **node):
+    """Yields the cluster, and a function that adds a node. Every process of it runs the `patch` first."""
+    Path("sitecustomize.py").write_text(patch)
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on Linux too
@@ -126,11 +164,41 @@ def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
 
     # A head's API server asks cloud metadata addresses where it runs, even with usage reporting off.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
-    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+    node |= {"node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
         assert "dashboard" not in cluster.head_node.all_processes
-        second = cluster.add_node(**node)
+        yield cluster, lambda: cluster.add_node(**node)
+    finally:
+        cluster.shutdown()
+
+
+TELLING = """
+import os, sys
+if any("default_worker" in word for word in sys.orig_argv):
+    from uncttp.engine.providers.llama.decoder import Decoder
+    load = Decoder.__init__
+    def telling(self, setup):
+        with open(os.path.join(os.path.dirname(__file__), "gpus"), "a") as file:
+            print(os.environ.pop("CUDA_VISIBLE_DEVICES"), setup.threads, file=file)
+        load(self, setup)
+    Decoder.__init__ = telling
+"""
+
+
+def test_under_ray_a_worker_gets_the_gpus_that_are_named(command, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6")
+    with ray_cluster(monkeypatch, TELLING, num_cpus=1, num_gpus=3) as (cluster, _):
+        save("data.csv", pairs(2))
+        process = start(*command.split(), "--out", "run", "--ray", cluster.address, "--devices", "1+2")
+        message = process.communicate()[1]
+    assert process.returncode == 0 and Path("gpus").read_text() == "5,6 1\n", message
+
+
+def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
+    # The workers are held back, so that the run cannot end before the node is killed.
+    with ray_cluster(monkeypatch, HELD_BACK, num_cpus=1) as (cluster, add_node):
+        second = add_node()
         save("data.csv", pairs(400))
         process = start(*command.split(), "--out", "run", "--ray", cluster.address)
         raylet = psutil.Process(second.all_processes["raylet"][0].process.pid)
@@ -144,8 +212,6 @@ def test_a_killed_ray_node_loses_no_row(command, monkeypatch):
         message = process.communicate()[1]
         assert process.returncode == 0 and "A worker died" in message, message
         assert [row["id"] for row in lines("run/probes.jsonl") if row["category"]] == list(range(400))
-    finally:
-        cluster.shutdown()
 
 
 @pytest.mark.model

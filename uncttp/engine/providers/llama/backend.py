@@ -18,7 +18,7 @@ from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup, Work
 from uncttp.engine.request import Reply
 from uncttp.errors import Stopped, require
 from uncttp.files import as_path
-from uncttp.messages import option
+from uncttp.messages import from_shell, option
 from uncttp.threads import in_thread
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,9 @@ _CUDA_INSTALL = 'CMAKE_ARGS="-DGGML_CUDA=on" pip install --force-reinstall --no-
 
 def make_workers(options: ModelOptions) -> list[Worker]:
     path = pull(options.name)
-    setup = Setup(str(path), threads=1, context=options.context, gpu_layers=gpu_layers(options))
+    setup = Setup(
+        str(path), threads=1, context=options.context, gpu_layers=gpu_layers(options), from_shell=from_shell.get()
+    )
     if options.ray:
         require("ray", "ray", option("ray"))
         from uncttp.engine.providers.llama.cluster import ray_workers

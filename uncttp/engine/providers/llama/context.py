@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncttp.engine.providers.llama import tree
-from uncttp.engine.providers.llama.model import FEWER_LAYERS, Model, last_errors
+from uncttp.engine.providers.llama.model import Model, last_errors
 from uncttp.engine.providers.llama.sharing import ANCHORS, ByCopying, ByCutting, Logits
 from uncttp.engine.providers.llama.states import Tap
 from uncttp.engine.providers.llama.tree import Stretch, Tokens
@@ -40,8 +40,7 @@ class Context:
         while not (handle := _open(model, cells, sequences, threads, batch, tap)):
             cells //= 2
             if cells < _MIN_CELLS:
-                remedy = FEWER_LAYERS * model.on_gpu
-                raise InputError(f"The model leaves no memory for a context: {last_errors()}.{remedy}")
+                raise InputError(f"The model leaves no memory for a context: {last_errors()}.{model.if_too_large}")
         self._handle = handle
         weakref.finalize(self, llama.llama_free, handle)
         self.cells: int = llama.llama_n_ctx(handle)

@@ -20,6 +20,7 @@ from uncttp.engine.providers.llama.trie import Trie
 from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import InputError
+from uncttp.messages import from_shell
 
 
 class _Tuning(Struct, frozen=True):
@@ -36,6 +37,7 @@ _CELLS = 16384
 
 class Decoder:
     def __init__(self, setup: Setup) -> None:
+        from_shell.set(setup.from_shell)
         path = pull(setup.model)
         if setup.content_hash and content_hash(path) != setup.content_hash:
             raise InputError(f"{path} on this node is not the file that the driver has. Copy it again.")

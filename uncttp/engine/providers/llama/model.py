@@ -12,8 +12,7 @@ from typing import Any
 import llama_cpp as llama
 
 from uncttp.errors import InputError
-
-FEWER_LAYERS = " If the GPU is too small for this model, keep some layers on the CPU with --gpu-layers N."
+from uncttp.messages import option
 
 _TAG = re.compile(r"[<\[◁].+[>\]▷]")
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
@@ -68,13 +67,17 @@ class Model:
         parameters.vocab_only = vocab_only
         self.handle = llama.llama_model_load_from_file(bytes(path), parameters)
         if not self.handle:
-            raise InputError(f"llama.cpp cannot load {path}: {last_errors()}.{FEWER_LAYERS * self.on_gpu}")
+            raise InputError(f"llama.cpp cannot load {path}: {last_errors()}.{self.if_too_large}")
         weakref.finalize(self, llama.llama_model_free, self.handle)
         self._vocab = llama.llama_model_get_vocab(self.handle)
         self.vocabulary_size: int = llama.llama_vocab_n_tokens(self._vocab)
         self.bos: int = llama.llama_vocab_bos(self._vocab)
         self.eos: int = llama.llama_vocab_eos(self._vocab)
         self.adds_bos: bool = llama.llama_vocab_get_add_bos(self._vocab)
+
+    @property
+    def if_too_large(self) -> str:
+        return f" If the GPU is too small, keep some layers on the CPU with {option('gpu_layers')}." * self.on_gpu
 
     @property
     def chat_template(self) -> str | None:
@@ -93,8 +96,12 @@ class Model:
     def cache_bytes_a_token(self) -> int:
         """Keys and values, in 16 bits, over all layers."""
         heads = max(llama.llama_model_n_head(self.handle), 1)
-        width = llama.llama_model_n_embd(self.handle) * llama.llama_model_n_head_kv(self.handle) // heads
+        width = self.width * llama.llama_model_n_head_kv(self.handle) // heads
         return max(1, int(4 * width * llama.llama_model_n_layer(self.handle)))
+
+    @property
+    def width(self) -> int:
+        return int(llama.llama_model_n_embd(self.handle))
 
     @property
     def parameter_count(self) -> int:

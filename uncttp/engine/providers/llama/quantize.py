@@ -9,17 +9,21 @@ from filelock import FileLock
 from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.errors import InputError, require
 from uncttp.files import default_cache, replacing
-from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
 FORMATS = ("q8_0", "q4_0")
 
 
+def checked_format(given: str) -> str:
+    if (kind := given.strip().lower()) not in FORMATS:
+        raise InputError(f"A weight format is {' or '.join(FORMATS)}, not '{given}'.")
+    return kind
+
+
 def quantized(name: str, given: str) -> Path:
     """The copy is made once. It is named by its source's content, so a changed source gets another."""
-    if (kind := given.strip().lower()) not in FORMATS:
-        raise InputError(f"{option('quantize')} takes {' or '.join(FORMATS)}, not '{given}'.")
+    kind = checked_format(given)
     require("llama_cpp", "local", "Quantizing a model")
     source = pull(name)
     target = default_cache() / "models" / f"{source.stem.removesuffix('-bf16')}-{content_hash(source)[:8]}-{kind}.gguf"

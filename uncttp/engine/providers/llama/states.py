@@ -27,7 +27,7 @@ class Tap:
         self._names = [b"result_norm" if d == 100 else b"l_out-%d" % max(layers * d // 100 - 1, 0) for d in depths]
         self.stops = False  # whether a pass ends with the deepest state, and so gives no logits
         self._last = self._names[self.depths.index(max(depths))]
-        self._width: int = llama.llama_model_n_embd(model.handle)
+        self._width = model.width
         self._copied: dict[bytes, list[NDArray[np.float32]]] = defaultdict(list)
         self.callback = llama.ggml_backend_sched_eval_callback(self._see)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Tokens = tuple[int, ...]
 
 
-def shared_length(a: Tokens, b: Tokens) -> int:
+def shared_length(a: Sequence[object], b: Sequence[object]) -> int:
     low, high = 0, min(len(a), len(b))
     while low < high:  # comparing slices is much quicker than a loop over tokens
         middle = (low + high + 1) // 2

@@ -13,6 +13,7 @@ class Setup(Struct, frozen=True):
     context: int | None = None
     gpu_layers: int | None = None  # by default, all
     content_hash: str | None = None  # checked by workers on other machines
+    from_shell: bool = False  # whether its messages name flags or keywords
 
 
 class Ready(Struct, frozen=True, tag=True):

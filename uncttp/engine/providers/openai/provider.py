@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from uncttp.engine.credentials import check_variable, hidden, stands_for
 from uncttp.engine.engine import Backend
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.prices import Price, estimate_tokens, listed_price
+from uncttp.engine.prices import Price, by_line, estimate_tokens, listed_price, pieces
 from uncttp.engine.providers import Estimator, Provider, Resources
 from uncttp.engine.providers.openai.dialect import Dialect, checked_fields, room_for_json
 from uncttp.engine.providers.openai.endpoint import base_urls, users_headers
@@ -79,7 +79,7 @@ class OpenAI(Provider):
         return Dialect.usual(self.options, "")
 
     def estimator(self) -> Estimator:
-        options = self.options
+        options, count = self.options, by_line(pieces)
 
         def estimate(job: Job) -> tuple[int, float]:
             seconds = _LATENCY_SECONDS / (options.concurrency or _USUAL_CONCURRENCY)
@@ -90,6 +90,6 @@ class OpenAI(Provider):
                 if limits:
                     total = sum(limits) * (max(len(options.base_url), 1) if len(limits) == 1 else 1)
                     seconds = max(seconds, 60 * amount / total)
-            return estimate_tokens(job.request), seconds
+            return estimate_tokens(job.request, count), seconds
 
         return estimate
