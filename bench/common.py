@@ -25,6 +25,8 @@ from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.prompts import Prompter
 from uncttp.probing.ttp import Ttp
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages are compiled once, and so must a checkout be
+
 WORK = Path(__file__).parent / "work"
 TASKS = ("phrasebank", "sarcasm", "humor")
 UNCTTP = [sys.executable, "-m", "uncttp"]

@@ -28,9 +28,12 @@ def varied(count, seed=0):
 def counted(monkeypatch):
     """The jobs whose tokens were counted."""
     jobs, estimator = [], OpenAI.estimator
-    monkeypatch.setattr(
-        OpenAI, "estimator", lambda self: lambda job, count=estimator(self): jobs.append(job) or count(job)
-    )
+
+    def counting(provider):
+        count = estimator(provider)
+        return lambda job: jobs.append(job) or count(job)
+
+    monkeypatch.setattr(OpenAI, "estimator", counting)
     return jobs
 
 

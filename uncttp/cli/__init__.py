@@ -1,5 +1,6 @@
 """The command line: thin wrappers over the API."""
 
+import gc
 from importlib.metadata import version
 from typing import Annotated
 
@@ -45,4 +46,7 @@ def _options(
 
 
 def main() -> None:
+    # The modules live as long as the process, and a run makes few cycles. Searching them all was a tenth of its CPU.
+    gc.freeze()
+    gc.set_threshold(50_000)
     app(prog_name="uncttp")

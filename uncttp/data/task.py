@@ -82,7 +82,10 @@ def _parts(template: str) -> list[tuple[str, str | None]]:
 
 def fill(template: str, values: dict[str, str]) -> str:
     """Put values in the template's slots. The values themselves are never read as templates."""
-    return "".join([literal if name is None else literal + values[name] for literal, name in _parts(template)])
+    filled = ""
+    for literal, name in _parts(template):
+        filled += literal if name is None else literal + values[name]
+    return filled
 
 
 def around_examples(template: str) -> tuple[str, str]:

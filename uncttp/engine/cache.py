@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ class Store:
         return dict(self._lookup("key, value", keys))
 
     def known(self, keys: Sequence[bytes]) -> set[bytes]:
-        return {key for (key,) in self._lookup("key", keys)}
+        return set(chain.from_iterable(self._lookup("key", keys)))
 
     def put(self, rows: Iterable[tuple[bytes, bytes]]) -> int:
         """Store the rows in one transaction, and return how many were new."""

@@ -99,6 +99,8 @@ _encode = msgspec.json.Encoder().encode
 def keys_of(identity: str, request: Request) -> list[bytes]:
     """A key for each draw: the request's digest, then the draw's index, so that draws are stored together."""
     digest = hashlib.sha256(_encode((KEY_FORMAT, identity, request.messages, request.decoding))).digest()
+    if request.draws == 1:
+        return [digest + request.first.to_bytes(2)]
     return [digest + draw.to_bytes(2) for draw in range(request.first, request.first + request.draws)]
 
 

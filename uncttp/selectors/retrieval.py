@@ -11,7 +11,6 @@ from msgspec import Meta, Struct
 
 from uncttp.data.overlap import text_key
 from uncttp.data.task import Instance
-from uncttp.engine.strata import SAMPLE
 from uncttp.files import digest
 from uncttp.selectors.method import Contender, Materials
 from uncttp.selectors.pool import Candidate, Pool, Selection, Selector
@@ -60,9 +59,7 @@ def _retrieving(name: str, given: Materials, relevance: Relevance) -> Contender:
 
 
 def worth_indexing(texts: Sequence[str], cache_folder: Path, *, rough: bool) -> bool:
-    """By their words. For many texts, a dry run does that only if the cache may hold prompts that were made so."""
-    if len(texts) <= SAMPLE // 2:
-        return True
+    """By their words. A dry run does that only if the cache may hold prompts that were made so."""
     mark = cache_folder / f"indexed-v{_FORMAT}" / digest(texts)
     if not rough:
         with suppress(OSError):
@@ -76,10 +73,8 @@ def _stand_in(pool: Pool, shots: int, chance: random.Random) -> Selection:
     salt = chance.random()
 
     def retrieve(instance: Instance) -> list[Candidate]:
-        start = random.Random(f"{salt}{instance.text}").getrandbits(30)
-        return [
-            some[(start + at) % len(some)] for some in pool.by_label.values() for at in range(min(shots, len(some)))
-        ]
+        own = random.Random(f"{salt}{instance.text}")
+        return [one for some in pool.by_label.values() for one in own.choices(some, k=min(shots, len(some)))]
 
     return Selection(retrieve=retrieve)
 

@@ -87,7 +87,7 @@ def test_a_classifier_asks_only_for_the_depths_that_its_head_reads_and_takes_dee
 
     test, model = texts(10, "test"), f"llama:{tiny['gemma3']}"
     fitted = uncttp.fit(texts(60, "train"), test=test, model=model, methods="hidden", out="fit")
-    assert stored("fit/classifier.json")["depths"] == [50]
+    assert stored("fit/classifier.json")["classifier"]["recipe"]["depths"] == [50]
     seen, new = (uncttp.predict(fitted, [text for text, _ in some]) for some in (test, texts(10, "new")))
     assert (seen.summary["requests"], new.summary["requests"]) == (0, 10)
     assert [row["label"] for row in seen] == [row["label"] for row in new] == [label for _, label in test]

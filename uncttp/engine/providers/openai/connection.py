@@ -1,11 +1,12 @@
-"""An httpx transport for one kept-alive connection, with one call on it at a time.
+"""One kept-alive connection, with one call on it at a time.
 
 A call here is so small that a general client spends more CPU on it than all the rest of the engine does.
-The parsing is llhttp's, through httptools.
+The parsing is llhttp's, through httptools, and the errors are httpx's.
 """
 
 import asyncio
 import ssl
+from collections.abc import Mapping
 from typing import cast
 
 import httptools
@@ -13,13 +14,16 @@ import httpx
 
 MAX_BODY = 64 * 2**20
 IDLE_SECONDS = 4.0  # common servers close an idle connection after five
+CONNECT_SECONDS = 10.0
+
+Response = tuple[int, Mapping[str, str], bytes]  # status, headers in lower case, and body
 
 
 class _Reader(asyncio.Protocol):
     """Settles `outcome` with each response, or with why none came. The `on_` methods are the parser's."""
 
     def __init__(self) -> None:
-        self.outcome: asyncio.Future[httpx.Response] | None = None
+        self.outcome: asyncio.Future[Response] | None = None
         self._parser = httptools.HttpResponseParser(self)
         self._received = 0
         self._ends_with_connection = False
@@ -47,14 +51,14 @@ class _Reader(asyncio.Protocol):
             self.outcome.set_exception(error)
 
     def on_message_begin(self) -> None:
-        self._headers: list[tuple[bytes, bytes]] = []
+        self._headers: dict[str, str] = {}
         self._body: list[bytes] = []
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers.append((name.lower(), value))
+        self._headers[name.lower().decode("latin-1")] = value.decode("latin-1")
 
     def on_headers_complete(self) -> None:
-        self._ends_with_connection = {b"content-length", b"transfer-encoding"}.isdisjoint(dict(self._headers))
+        self._ends_with_connection = "content-length" not in self._headers and "transfer-encoding" not in self._headers
 
     def on_body(self, body: bytes) -> None:
         self._body.append(body)
@@ -66,47 +70,59 @@ class _Reader(asyncio.Protocol):
         self._received = 0
         awaited = self.outcome and not self.outcome.done()
         if self.outcome and awaited:
-            content = httpx.ByteStream(b"".join(self._body))
-            self.outcome.set_result(httpx.Response(status, headers=self._headers, stream=content))
+            self.outcome.set_result((status, self._headers, b"".join(self._body)))
         if not (awaited and self._parser.should_keep_alive()):
             self.socket.abort()
 
 
-class Connection(httpx.AsyncBaseTransport):
-    def __init__(self, tls: ssl.SSLContext | None) -> None:
-        self._tls = tls
+class Connection:
+    def __init__(self, url: httpx.URL, headers: httpx.Headers, tls: ssl.SSLContext | None, timeout: float) -> None:
+        self._url, self._tls, self._timeout = url, tls, timeout
+        lines = [b"POST %b HTTP/1.1" % url.raw_path, *map(b": ".join, headers.raw), b"Content-Length: "]
+        self._head = b"\r\n".join(lines)
+        self._loop = asyncio.get_running_loop()
         self._reader: _Reader | None = None
-        self._used_at = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._sent_at = self._used_at = 0.0
 
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        loop, timeouts = asyncio.get_running_loop(), request.extensions["timeout"]
-        reader = self._reader
-        if reader is None or reader.socket.is_closing() or loop.time() - self._used_at > IDLE_SECONDS:
+    async def post(self, content: bytes) -> Response:
+        reader, now = self._reader, self._loop.time()
+        if reader is None or reader.socket.is_closing() or now - self._used_at > IDLE_SECONDS:
             await self.aclose()
-            reader = self._reader = await self._connect(request.url, timeouts["connect"])
-        lines = [b"%b %b HTTP/1.1" % (request.method.encode(), request.url.raw_path)]
-        lines += map(b": ".join, request.headers.raw)
-        reader.outcome = loop.create_future()
-        reader.socket.write(b"\r\n".join([*lines, b"", request.content]))
-        timer = loop.call_later(timeouts["read"], lambda: reader.fail(httpx.ReadTimeout("no reply in time")))
+            reader = self._reader = await self._connect()
+            now = self._loop.time()
+        reader.outcome, self._sent_at = self._loop.create_future(), now
+        reader.socket.write(b"%b%d\r\n\r\n%b" % (self._head, len(content), content))
+        self._timer = self._timer or self._loop.call_at(now + self._timeout, self._check, now)
         try:
             return await reader.outcome
         except asyncio.CancelledError:
             reader.socket.abort()  # or its reply would be taken for the next call's
             raise
         finally:
-            timer.cancel()
-            self._used_at = loop.time()
+            self._used_at = self._loop.time()
 
-    async def _connect(self, url: httpx.URL, seconds: float) -> _Reader:
-        host, port = url.raw_host.decode(), url.port or (443 if self._tls else 80)
+    def _check(self, sent_at: float) -> None:
+        """One timer serves many calls, which is cheaper than a timer for each."""
+        self._timer, reader = None, self._reader
+        if reader and reader.outcome and not reader.outcome.done():
+            if sent_at == self._sent_at:
+                reader.fail(httpx.ReadTimeout("no reply in time"))
+            else:
+                self._timer = self._loop.call_at(self._sent_at + self._timeout, self._check, self._sent_at)
+
+    async def _connect(self) -> _Reader:
+        host, port = self._url.raw_host.decode(), self._url.port or (443 if self._tls else 80)
         try:
-            async with asyncio.timeout(seconds):
-                loop = asyncio.get_running_loop()
-                return (await loop.create_connection(_Reader, host, port, ssl=self._tls, happy_eyeballs_delay=0.25))[1]
+            async with asyncio.timeout(min(self._timeout, CONNECT_SECONDS)):
+                opening = self._loop.create_connection(_Reader, host, port, ssl=self._tls, happy_eyeballs_delay=0.25)
+                return (await opening)[1]
         except OSError as error:
             raise httpx.ConnectError(f"cannot connect: {str(error) or 'timed out'}") from error
 
     async def aclose(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
         if self._reader:
             self._reader.socket.abort()
