@@ -52,7 +52,7 @@ def server_seconds(runs, slots):
 
 
 def matrix_rate():
-    """Operations a second of torch on large matrices, in the faster of BF16 and float32."""
+    """Operations a second of torch on large matrices, at its best in BF16 or float32."""
     torch.set_num_threads(given.threads)
 
     def seconds(matrix):
@@ -61,7 +61,7 @@ def matrix_rate():
         return time.monotonic() - started
 
     matrices = [torch.randn(2048, 2048).to(kind) for kind in (torch.bfloat16, torch.float32)]
-    return 2 * 2048**3 / min(median(seconds(matrix) for _ in range(15)) for matrix in matrices)
+    return 2 * 2048**3 / min(seconds(matrix) for matrix in matrices for _ in range(15))
 
 
 def contenders(job, requests, runs):

@@ -1,12 +1,12 @@
 """How many categories change with the wave size, the quantisation and the answer mode."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
 import uncttp
-from bench.common import WORK, parser, read, show, smol
+from bench.common import parser, read, show, smol
 from uncttp.engine.providers.llama.models import pull
+from uncttp.engine.providers.llama.quantize import quantized
 
 options = parser(__doc__)
 options.add_argument("--model", default=smol("135M"))
@@ -22,9 +22,12 @@ def probe(model=gguf, **settings):
         return list(result), result.summary["near_ties"]
 
 
-subprocess.run([WORK / "native/bin/llama-quantize", gguf, WORK / "q8.gguf", "Q8_0"], check=True, capture_output=True)
 first, near_ties = probe()
-CHANGES = {"--wave 24": {"wave": 24}, "Q8_0": {"model": WORK / "q8.gguf"}, "--answers choice": {"answers": "choice"}}
+CHANGES = {
+    "--wave 24": {"wave": 24},
+    "Q8_0": {"model": quantized(given.model, "q8_0")},
+    "--answers choice": {"answers": "choice"},
+}
 table = []
 for name, change in CHANGES.items():
     moved = [a for a, b in zip(first, probe(**change)[0], strict=True) if a["category"] != b["category"]]

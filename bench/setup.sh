@@ -23,5 +23,5 @@ if [ ! -x native/bin/llama-server ]; then
     cmake -S "llama_cpp_python-$version/vendor/llama.cpp" -B native -DCMAKE_BUILD_TYPE=Release ${CMAKE_ARGS:-} \
         -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_APP=OFF -DLLAMA_USE_PREBUILT_UI=OFF \
         -DLLAMA_OPENSSL=OFF
-    cmake --build native -j "$(getconf _NPROCESSORS_ONLN)" --target llama-server llama-bench llama-quantize
+    cmake --build native -j "$(getconf _NPROCESSORS_ONLN)" --target llama-server
 fi

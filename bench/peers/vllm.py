@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -37,6 +38,7 @@ def started(repo, threads, copies=1, env=None, **settings):
                 chats = [chat(request) | {"n": request.draws} for run in runs[copy::copies] for request in run]
                 print(json.dumps(chats), file=process.stdin)
             seconds, tokens = zip(*(json.loads(process.stdout.readline()) for process in processes), strict=True)
+            time.sleep(2)  # its idle threads spin for a while, on the cores that the next tool needs
             return max(seconds), sum(tokens)
 
         yield answer
