@@ -86,7 +86,10 @@ class Decoder:
     def _cells_of(draw: Draw) -> int:
         return len(draw.prompt) + draw.decoding.max_tokens
 
-    def _sequences_of(self, draw: Draw) -> int:
+    def _sequences_of(self, draw: Draw, before: Draw | None = None) -> int:
+        """A state, or a further choice, comes from the sequence that its prompt already has."""
+        if before and before.prompt == draw.prompt and (draw.decoding.depths or before.decoding.choices):
+            return 0
         return 2 if draw.decoding.choices and self._trie(draw.decoding.choices).depth else 1
 
     def _waves(self, draws: Sequence[Draw]) -> list[list[Draw]]:
@@ -100,7 +103,7 @@ class Decoder:
             shared = max((shared_length(draw.prompt, other.prompt) for other in recent), default=0)
             cells += self._cells_of(draw) - shared
             new_tokens += len(draw.prompt) - shared
-            sequences += 0 if is_state and recent and recent[-1].prompt == draw.prompt else self._sequences_of(draw)
+            sequences += self._sequences_of(draw, recent[-1] if recent else None)
             if (
                 not waves
                 or sequences > self.context.capacity
@@ -114,14 +117,16 @@ class Decoder:
             waves[-1].append(draw)
         return waves
 
-    def _decode(self, draws: Sequence[Draw]) -> list[Reply]:
+    def _decode(self, draws: Sequence[Draw], cleared: bool = False) -> list[Reply]:
         try:
             return self._with_states(draws) if any(d.decoding.depths for d in draws) else self._reply(draws)
         except MemoryError:
-            if len(draws) == 1:
+            if len(draws) == 1 and cleared:
                 raise
             self.context.clear()
             fresh = [Draw(draw.prompt, draw.decoding, draw.key) for draw in draws]
+            if len(fresh) == 1:  # the prefixes that were kept may have been in its way
+                return self._decode(fresh, cleared=True)
             return self._decode(fresh[: len(fresh) // 2]) + self._decode(fresh[len(fresh) // 2 :])
 
     def _reply(self, draws: Sequence[Draw]) -> list[Reply]:
