@@ -140,7 +140,7 @@ async def rehearse(contest: Contest, texts: Sequence[Instance], held_out: Sequen
     async def test(some: Callable[[], Iterable[Instance]]) -> None:
         await ask(contest.engine, "test", contest.study.cache, [*plain, *taken.values()], list(some()))
 
-    await contest.engine.about(texts.__iter__, lambda text: text, test)
+    await contest.engine.about(texts.__iter__, test)
     if most and held_out:
         await ask(contest.engine, "certifying", contest.study.cache, list(taken.values())[:1], held_out)
 

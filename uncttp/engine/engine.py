@@ -8,18 +8,18 @@ from typing import Protocol, TypeVar
 import anyio
 import msgspec
 
-from uncttp.data.task import Instance
 from uncttp.engine.cache import Store, decode_reply, keys_in, open_unreadable
 from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.prices import Price
 from uncttp.engine.request import Reader, Reply, Request
-from uncttp.engine.strata import strata
+from uncttp.engine.strata import Text, strata
 from uncttp.errors import Stopped, UncttpError
 from uncttp.threads import in_thread, to_the_end
 
 T = TypeVar("T")
+X = TypeVar("X", bound=Text)
 
 Requests = Mapping[str, Request]  # those about one item, by name
 Replies = Mapping[str, list[Reply]]  # under the same names, with one for each draw
@@ -97,16 +97,13 @@ class Engine:
                 feed.flush()
 
     async def about(
-        self,
-        items: Callable[[], Iterable[T]],
-        text_of: Callable[[T], Instance],
-        ask: Callable[[Callable[[], Iterable[T]]], Awaitable[None]],
+        self, items: Callable[[], Iterable[X]], ask: Callable[[Callable[[], Iterable[X]]], Awaitable[None]]
     ) -> None:
         """Have `ask` fill in the replies for the items. A rough engine gives it a sample, and scales the counts up."""
         if not self.rough:
             await ask(items)
             return
-        for part in await in_thread(lambda: strata(items(), text_of)):
+        for part in await in_thread(lambda: strata(items())):
             with self.meter.scaled(len(part.items), part.distinct, part.rows):
                 await ask(part.items.__iter__)
 

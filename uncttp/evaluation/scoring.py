@@ -70,7 +70,7 @@ class Scorer:
         turns: dict[tuple[int, ...], int] = {}
         hands = [turns.setdefault(tuple(one.id for one in some.fixed), len(turns)) for some in sets]
         asking = [selection.asking(self._prompter) for selection in sets]
-        for part in await in_thread(strata, texts, lambda text: text, max(1, min(SAMPLE, len(texts) - 1))):
+        for part in await in_thread(strata, texts, max(1, min(SAMPLE, len(texts) - 1))):
             each = min(len(part.items), math.ceil(SAMPLE * part.rows / len(texts) / len(turns)))
             dealt = [
                 requests_of(part.items[(hand * each + at) % len(part.items)])

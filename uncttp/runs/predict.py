@@ -136,7 +136,7 @@ async def _estimate(labelling: Labelling, rows: Iterable[InputRow], file: Predic
 
     with heartbeat(lambda: f"estimating, with {counts.get(True, 0):,} texts read"):
         async with invocation.engine(labelling.model, labelling.identity) as engine:
-            await engine.about(usable, lambda text: text, ask)
+            await engine.about(usable, ask)
     if not counts[True]:
         raise InputError(_NONE_USABLE)
     if file:

@@ -95,7 +95,7 @@ async def ask(run: "Run", engine: Engine, front: _Front | None = None) -> None:
     if engine.rough:  # they are not among those that a sample stands for
         await engine.fill("probing", again.copy, len(again))
         again = []
-    await engine.about(lambda: (front or _Front()).following(run.probed(missing)), lambda text: text, about)
+    await engine.about(lambda: (front or _Front()).following(run.probed(missing)), about)
     engine.meter.cached += missing.count(0) * len(protocol.requests(first))
 
 
@@ -133,7 +133,7 @@ async def add_selfcheck(run: "Run", engine: Engine) -> None:
     paid = engine.meter.requests
     try:
         with engine.meter.scaled(run.probed_count, run.stands_for, run.stands_for) if engine.rough else nullcontext():
-            await engine.about(lambda: run.rows(missing), lambda row: row.instance, about)
+            await engine.about(lambda: run.rows(missing), about)
     finally:
         if not (engine.rough and engine.meter.requests > paid):  # the scores, and so the examples, cannot be known
             replied = engine.read(run.rows(), selfcheck.requests, selfcheck.verdict)

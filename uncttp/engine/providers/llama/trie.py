@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from uncttp.data.task import FEW_LABELS
 from uncttp.engine.providers.llama.model import Model
 from uncttp.engine.providers.llama.sharing import Logits
 from uncttp.engine.providers.llama.tree import Tokens
 from uncttp.errors import InputError
 
-TOLERANCE = 0.05  # with many labels: how far the probability of each may be from the exact one
+_EXACT_UP_TO = 10  # labels; a head learns from the odds of so few, of which the least likely count too
+TOLERANCE = 0.05  # with more: how far the probability of each may be from the exact one
 _CLEAR_LEAD = math.exp(0.1)  # a smaller one is a near-tie, and is worked out exactly
 
 
@@ -46,7 +46,7 @@ class Trie:
         if lost := set(range(len(labels))) - set(paths.values()):
             raise InputError(f"This model's tokenizer cannot tell '{labels[min(lost)]}' from another label.")
         self.labels = labels
-        self.tolerance = TOLERANCE * (len(labels) > FEW_LABELS)
+        self.tolerance = TOLERANCE * (len(labels) > _EXACT_UP_TO)
         self.depth = 0  # the most tokens from the first fork to another
         root = self._grow((), paths)
         assert isinstance(root, Fork)
