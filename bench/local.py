@@ -21,7 +21,8 @@ from uncttp.engine.providers.llama.models import pull
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.prompts import Prompter
 
-VLLM = [{"dtype": "bfloat16", "block_size": 32}, {"dtype": "bfloat16", "block_size": 32, "copies": 2}]
+_BF16 = {"dtype": "bfloat16", "block_size": 32}  # the smallest block that its CPU attention takes
+VLLM = [_BF16, _BF16 | {"copies": 2}, _BF16 | {"block_size": 128}, _BF16 | {"dtype": "float32"}]
 
 
 def probing(answers):

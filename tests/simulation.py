@@ -31,6 +31,8 @@ def finds_a_difference(chance, *, gain=0.0, spread=0.0, seeds=3, texts=200, grou
 class Replay:
     """A scorer that reads its marks from a table, and counts them as calls."""
 
+    rough = False
+
     def __init__(self, correct):
         self.correct, self.calls = correct, 0
 

@@ -106,3 +106,30 @@ def test_work_that_takes_long_says_what_it_is_doing(caplog):
     with caplog.at_level(logging.INFO), heartbeat(lambda: said.release() or "estimating", seconds=0.001):
         assert said.acquire(timeout=60) and said.acquire(timeout=60)
     assert "Still estimating." in caplog.text
+
+
+def test_repeats_that_are_due_do_not_hide_that_all_else_is_cached(provider):
+    options = {"validation": pairs(20, "held"), "test": pairs(20, "new"), "model": "openai:m", "samples": 0}
+    uncttp.run(pairs(1100), out="run", methods="ttp-uncertain", repeats=0, **options)
+    found = uncttp.run(pairs(1100), out="other", methods="ttp-uncertain", repeats=30, dry_run=True, **options)
+    assert found.summary["requests"] == 30
+
+
+def test_seeds_of_a_retrieval_share_calls_in_the_estimate_as_they_do_in_the_run(provider, probe):
+    run, options = probe(pairs(30)), {"validation": pairs(4, "held"), "test": pairs(40, "new"), "methods": "bm25"}
+    found = uncttp.evaluate(run, dry_run=True, **options).summary
+    paid = uncttp.evaluate(run, **options).summary["requests"]
+    assert found["requests"] == pytest.approx(paid, abs=3) and paid < 5 * 40  # six sets, of which three retrieve
+
+
+def test_the_most_that_more_seeds_may_cost_allows_for_another_winner(provider, probe):
+    run = probe(pairs(120))
+    options = {"validation": pairs(10, "held"), "test": pairs(50, "new"), "methods": "ttp-uncertain"}
+    uncttp.evaluate(run, seeds=2, **options)
+    ends = uncttp.evaluate(run, seeds=3, dry_run=True, **options).summary["search"]["full"]
+    assert ends["high"]["requests"] - ends["low"]["requests"] == 2 * 50
+    assert (
+        ends["low"]["requests"]
+        <= uncttp.evaluate(run, seeds=3, **options).summary["requests"]
+        <= ends["high"]["requests"]
+    )

@@ -25,6 +25,7 @@ _CHUNK = 1000  # texts labelled at once
 class Scorer:
     def __init__(self, engine: Engine, prompter: Prompter) -> None:
         self._engine = engine
+        self.rough = engine.rough
         self._prompter = prompter
         self._index = {label: index for index, label in enumerate(prompter.labels)}
 
@@ -59,7 +60,7 @@ class Scorer:
 
         if not contenders:
             return {}
-        if sampled := self._engine.rough and len(every) * len(texts) > SAMPLE:
+        if sampled := self.rough and len(every) * len(texts) > SAMPLE:
             await self._count_a_sample(title, every, texts)
         else:
             await self._engine.fill(title, requests, len(every) * len(texts), self._prompter.answer)

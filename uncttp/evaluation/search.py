@@ -11,8 +11,8 @@ from uncttp.evaluation.scoring import Scorer
 from uncttp.evaluation.statistics import Correct
 from uncttp.selectors.pool import Selection
 
-# "shortest-race" ends with the first slice that is not in the cache: the least that a race can cost, for dry runs.
-Search = Literal["full", "race", "shortest-race"]
+# For dry runs, the least that a search can cost: the leader so far wins, and a race ends with its first uncached slice.
+Search = Literal["full", "race", "shortest-full", "shortest-race"]
 
 
 async def validate(
@@ -33,9 +33,16 @@ async def validate(
         found = {c: {name: fit[name].correct for name in names if name in fit} for c, names in alive.items()}
         return {contest: standing for contest, standing in found.items() if standing}
 
-    alive, done = dict(contests), 0
-    marks = await scorer.mark(title, contenders, texts) if search == "full" else {}
-    for size in () if search == "full" else race.slices(len(texts)):
+    def winner(standing: dict[str, Correct]) -> str:
+        """At the most, the calls that a dry run lacks give another winner, whose test is not in the cache."""
+        leader = race.best(standing)
+        if scorer.rough and "shortest" not in search and any(marks[name].count(ERROR) for name in standing):
+            return race.best({name: some for name, some in standing.items() if name != leader} or standing)
+        return leader
+
+    alive, done, full = dict(contests), 0, search.endswith("full")
+    marks = await scorer.mark(title, contenders, texts) if full else {}
+    for size in () if full else race.slices(len(texts)):
         # A lone contender is scored on the first slice still, so that its sets can be told apart.
         running = {name: contenders[name] for names in alive.values() for name in names if len(names) > 1 or not done}
         if search == "shortest-race" and any(some.count(ERROR) for some in marks.values()):
@@ -43,7 +50,7 @@ async def validate(
         for name, more in (await scorer.mark(f"{title}, to {size} texts", running, texts[done:size])).items():
             marks[name] = marks[name].followed_by(more) if done else more
         alive, done = {contest: race.survivors(standing) for contest, standing in standings().items()}, size
-    if search != "full" and ZERO_SHOT in contenders:  # as far as any set went, so that each can be held against it
+    if not full and ZERO_SHOT in contenders:  # as far as any set went, so that each can be held against it
         furthest = max((len(some.gold) for some in marks.values()), default=len(texts))
         marks |= await scorer.mark(f"{title}, zero-shot", {ZERO_SHOT: contenders[ZERO_SHOT]}, texts[:furthest])
-    return marks, {contest: race.best(standing) for contest, standing in standings().items()}
+    return marks, {contest: winner(standing) for contest, standing in standings().items()}

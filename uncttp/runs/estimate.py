@@ -71,7 +71,7 @@ async def estimate(plan: Plan, scratch: Path, watch: Watch) -> dict[str, Any]:
         return {**heading, **race["high"], "low": race["low"], "fit": True}
     if not (chosen := {step.evaluation.options.search for step in plan.steps if step.evaluation}):
         return heading | await count("full", most=True)
-    searches = {"full": await ends("full", "full"), "race": await ends("shortest-race", "race")}
+    searches = {"full": await ends("shortest-full", "full"), "race": await ends("shortest-race", "race")}
     return {**heading, **searches["full" if "full" in chosen else "race"]["high"], "search": searches}
 
 

@@ -49,9 +49,8 @@ class _Front:
 async def probe(run: "Run", engine: Engine) -> None:
     earlier, front = run.summary, _Front()
     try:
-        await ask(run, engine, front)
-        front.id = math.inf
-        if engine.rough and engine.meter.requests:  # the real rows cannot be known, and a few stand in as well as all
+        asked, front.id = await ask(run, engine, front), math.inf
+        if engine.rough and asked:  # the real rows cannot be known, and a few stand in as well as all
             await in_thread(run.thin_out)
     finally:
         summary = await engine.reading(lambda: _save_as_far_as(front.id, run, engine))
@@ -79,7 +78,8 @@ def _tell(run: "Run", summary: Summary, earlier: Summary | None) -> None:
         log.info(said, command("resume", run.path, repeats=repeats.USUAL))
 
 
-async def ask(run: "Run", engine: Engine, front: _Front | None = None) -> None:
+async def ask(run: "Run", engine: Engine, front: _Front | None = None) -> int:
+    """Returns the number of calls. A rough engine leaves the repeats out of it."""
     missing, protocol, reader = await in_thread(_unfinished, run), run.protocol, run.prompter.answer
     again = await in_thread(
         lambda: [repeats.twice(one)["second"] for one in _repeated(run)] if repeats_due(run) else []
@@ -95,8 +95,10 @@ async def ask(run: "Run", engine: Engine, front: _Front | None = None) -> None:
     if engine.rough:  # they are not among those that a sample stands for
         await engine.fill("probing", again.copy, len(again))
         again = []
+    before = engine.meter.requests
     await engine.about(lambda: (front or _Front()).following(run.probed(missing)), about)
     engine.meter.cached += missing.count(0) * len(protocol.requests(first))
+    return engine.meter.requests - before
 
 
 def repeats_due(run: "Run") -> bool:

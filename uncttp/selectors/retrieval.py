@@ -36,7 +36,7 @@ class Retrieval(Struct, frozen=True):
 def bm25(given: Materials) -> list[Contender]:
     texts = [candidate.text for candidate in given.pool.all()]
     if not worth_indexing(texts, given.cache, rough=given.rough):
-        return [Contender("bm25", _stand_in, validated=False)]
+        return [_stand_in("bm25")]
     from uncttp.selectors.bm25 import bm25_scores
 
     return [_retrieving("bm25", given, bm25_scores(texts))]
@@ -51,7 +51,7 @@ def similarity(given: Materials) -> list[Contender]:
         return [_retrieving("similarity", given, scores)]
     if stored := stored_similarities(texts, given.embedding_model, given.cache):
         return [_retrieving("similarity", given, lambda query: stored([query])[0])]
-    return [Contender("similarity", _stand_in, validated=False)]
+    return [_stand_in("similarity")]
 
 
 def _retrieving(name: str, given: Materials, relevance: Relevance) -> Contender:
@@ -68,15 +68,20 @@ def worth_indexing(texts: Sequence[str], cache_folder: Path, *, rough: bool) -> 
     return not rough or mark.exists()
 
 
-def _stand_in(pool: Pool, shots: int, chance: random.Random) -> Selection:
-    """For a dry run: as many examples as would be retrieved, at random."""
-    salt = chance.random()
+def _stand_in(name: str) -> Contender:
+    """For a dry run: as many examples as would be retrieved, at random. A seed only orders them, as it does those."""
 
-    def retrieve(instance: Instance) -> list[Candidate]:
-        own = random.Random(f"{salt}{instance.text}")
-        return [one for some in pool.by_label.values() for one in own.choices(some, k=min(shots, len(some)))]
+    def select(pool: Pool, shots: int, chance: random.Random) -> Selection:
+        salt = chance.random()
 
-    return Selection(retrieve=retrieve)
+        def retrieve(instance: Instance) -> list[Candidate]:
+            own = random.Random(f"{name}{instance.text}")
+            found = [one for some in pool.by_label.values() for one in own.choices(some, k=min(shots, len(some)))]
+            return shuffled(found, salt, instance.text)
+
+        return Selection(retrieve=retrieve)
+
+    return Contender(name, select, validated=False)
 
 
 def at_random(text: str, count: int) -> "NDArray[np.floating]":
