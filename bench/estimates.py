@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,12 +25,22 @@ def jobs(folder, url):
     """Predicting uses an example file with one example of each label. A tenth of its texts are cached."""
     banking, cache = given.data.absolute() / "banking" / "train.csv", ["--cache", folder / "cache"]
     model = ["--model", "openai:m", "--base-url", url, "--price", "0.15,0.6", *cache]
+    (folder / "cache").mkdir()
     yield "run", ["run", banking, *model, "--out", folder / "unused"]
     uncttp("run", banking, *model, "--out", folder / "run", "--methods", "random", "--seeds", 1, "--samples", 0)
     uncttp("select", folder / "run", "--method", "random", "--out", folder / "examples.json")
     texts, predict = list(numbered(read(banking), given.texts)), ["predict", folder / "examples.json"]
     uncttp(*predict, write(folder / "some.csv", texts[::10]), *model, "--out", folder / "some-labelled.csv")
     yield "predict", [*predict, write(folder / "all.csv", texts), *model, "--out", folder / "labelled.csv"]
+
+
+def cpu_seconds(checkout, words, folder):
+    """On a copy of the cache, so that no round finds the embeddings that another left."""
+    with tempfile.TemporaryDirectory() as copy:
+        shutil.copytree(folder / "cache", copy, dirs_exist_ok=True)
+        used = measured([*UNCTTP, *words, "--cache", copy], cwd=folder, env=os.environ | {"PYTHONPATH": str(checkout)})
+    assert used.status == 0, f"{words[0]} failed in {checkout}"
+    return round(used.cpu, 2)
 
 
 def figures(command):
@@ -47,9 +58,7 @@ with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
         seconds = {checkout: [] for checkout in checkouts}
         for _ in range(given.rounds):
             for checkout, some in seconds.items():
-                used = measured([*UNCTTP, *words], cwd=name, env=os.environ | {"PYTHONPATH": str(checkout)})
-                assert used.status == 0
-                some.append(round(used.cpu, 2))
+                some.append(cpu_seconds(checkout.absolute(), words, Path(name)))
         print(job, seconds, flush=True)
         found, exact = figures([*UNCTTP, *words]), figures([sys.executable, "-c", IN_FULL, *words])
         errors = [f"{found[key]:,} ({found[key] / exact[key] - 1:+.1%})" for key in ("requests", "input_tokens")]
