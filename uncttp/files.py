@@ -3,22 +3,26 @@
 import hashlib
 import os
 import re
+import shutil
+import tempfile
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 import platformdirs
+from filelock import FileLock
 
 from uncttp.errors import InputError
 
 T = TypeVar("T")
 
 LEFTOVERS = f".*.{'[0-9a-f]' * 8}.tmp"  # the scratch files of writes that were killed
+_OWNED, _IN_USE = "owned", "uncttp-scratch"  # within a temporary folder
 
 
 def as_path(given: str | os.PathLike[str]) -> Path:
@@ -40,6 +44,23 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, which may hold users' texts. Those that a killed process left behind are removed first."""
+    _remove_abandoned(tempfile.gettempdir())
+    with tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True) as name:
+        folder = Path(name)
+        with FileLock(folder / _OWNED, thread_local=False):  # the system lets go of it when the process ends
+            (folder / _IN_USE).mkdir()  # only now, so that no other process takes a new folder for an abandoned one
+            yield folder / _IN_USE
+
+
+def _remove_abandoned(temporary: str) -> None:
+    for found in Path(temporary).glob(f"uncttp-*/{_IN_USE}"):
+        with suppress(OSError), FileLock(found.with_name(_OWNED), timeout=0):  # a timeout is an OSError too
+            shutil.rmtree(found.parent)
 
 
 def write_json(path: Path, value: object) -> None:

@@ -9,7 +9,7 @@ import pytest
 
 import uncttp
 from tests.helpers import lines, pairs, save, start, stored, until
-from uncttp.engine.cache import Store
+from uncttp.engine.cache import Keys, Store
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.request import Decoding, Message, Request
@@ -53,7 +53,7 @@ def test_the_look_ahead_is_bounded_by_bytes():
             yield Request((Message("user", f"{number} " + "x" * 1_500_000),), Decoding(1))
 
     with closing(Store(Path("a"))) as cache, closing(Store(Path("b"))) as failures:
-        assert anyio.run(Feed(requests, "m", cache, failures, Meter()).next)
+        assert anyio.run(Feed(requests, Keys("m"), cache, failures, Meter()).next)
     assert len(made) <= 3
 
 

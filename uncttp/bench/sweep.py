@@ -1,7 +1,6 @@
 """A sweep: the same probing work at each level of concurrency, or at each wave size of a local model."""
 
 import random
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError, Stopped
+from uncttp.files import scratch_folder
 from uncttp.messages import option
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.prompts import Prompter
@@ -113,7 +113,7 @@ def _texts(level: int, count: int) -> list[Instance]:
 def planned(spec: RunSpec, levels: str | None, instances: int | None) -> Iterator[Sweep]:
     """With an empty cache of its own, and a simulated provider if no model is named."""
     with ExitStack() as stack:
-        model = replace(spec.model, cache=stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-")))
+        model = replace(spec.model, cache=str(stack.enter_context(scratch_folder())))
         if not model.model:
             if model.base_url:
                 raise InputError(f"Name the server's model with {option('model', 'openai:NAME')}.")

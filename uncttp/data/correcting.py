@@ -5,7 +5,6 @@ import gzip
 import io
 import json
 import shutil
-import tempfile
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -19,6 +18,7 @@ from uncttp.data.options import DataOptions
 from uncttp.data.sheet import Sheet
 from uncttp.data.task import Task, fold
 from uncttp.errors import InputError
+from uncttp.files import scratch_folder
 from uncttp.messages import option
 
 
@@ -41,8 +41,8 @@ def write_copy(
     if not name.name.lower().endswith(ending):
         raise InputError(f"The copy has the format of {source.name}, so {option('out')} must end in {ending}.")
     edits = _edits(source, options, task, changes)
-    with tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
-        _unpacking(source, copy := Path(scratch) / source.name, edits)
+    with scratch_folder() as scratch:
+        _unpacking(source, copy := scratch / source.name, edits)
         _check(source, copy, options, task, changes)
         shutil.copyfile(copy, to)
 

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,7 +17,7 @@ from uncttp.data.sheet import CellError, Sheet, blank
 from uncttp.data.sources import Source, name_of, open_sheet
 from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Task, Templates, check, fold, tidy
 from uncttp.errors import InputError
-from uncttp.files import read_lines, write_lines
+from uncttp.files import read_lines, scratch_folder, write_lines
 from uncttp.messages import option
 
 log = logging.getLogger(__name__)
@@ -52,14 +51,14 @@ def ingest(
     if task.labels:
         check(task)
     name = name_of(source)
-    with open_sheet(source, options, labelled) as sheet, tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+    with open_sheet(source, options, labelled) as sheet, scratch_folder() as scratch:
         texts, label = _columns(sheet, options, task, name, labelled)
         if len(options.text_column) == 1 and not (task.fields or options.no_header):
             task = replace(task, text_column=sheet.columns[texts[0]])
         checker = _Checker(task, name, options.skip_invalid)
         instances = checker.instances(sheet, texts, label)
         if labelled and not task.labels:  # a label's spelling is known only after the last row
-            write_lines(spool := Path(scratch) / "spool", instances)
+            write_lines(spool := scratch / "spool", instances)
             spelt = checker.commonest_spellings()
             task = replace(task, labels=tuple(sorted(spelt.values())))
             checker.tell_labels()

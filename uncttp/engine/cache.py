@@ -2,8 +2,9 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import diskcache
 import msgspec
 from msgspec.structs import replace
 
-from uncttp.engine.request import Reply, Request, keys_of
+from uncttp.engine.request import Decoding, Reply, Request, keys_of
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import option
 
@@ -76,9 +77,11 @@ class Store:
                     yield b"", None, 0.0
 
     def delete(self, keys: Iterable[bytes]) -> None:
+        with self._database() as database, self._cache.transact(retry=True):
+            database.executemany("DELETE FROM Cache WHERE key = ?", ((key,) for key in keys))
+
+    def shrink(self) -> None:
         with self._database() as database:
-            with self._cache.transact(retry=True):
-                database.executemany("DELETE FROM Cache WHERE key = ?", ((key,) for key in keys))
             database.execute("VACUUM")
 
     def damage(self) -> list[str]:
@@ -120,12 +123,27 @@ def open_unreadable(replies: Store) -> Store:
     return Store(replies.folder.with_name(f"unreadable-v{FORMAT}"))
 
 
-def keys_in(store: Store, identity: str, request: Request) -> list[bytes]:
-    """Those under which its replies are, or will be."""
-    for decoding in request.wider:
-        if store.known(keys := keys_of(identity, replace(request, decoding=decoding))):
-            return keys
-    return keys_of(identity, request)
+def open_served(cache: Path) -> Store:
+    """For each identity, the name that the server gave the model whose replies are cached under it."""
+    return Store(cache / f"served-v{FORMAT}")
+
+
+@dataclass(frozen=True)
+class Keys:
+    """Those of one model's replies."""
+
+    identity: str
+    revision: Callable[[Decoding], str] = lambda _: ""  # as `Provider.revision`
+
+    def of(self, request: Request) -> list[bytes]:
+        return keys_of(self.identity + self.revision(request.decoding), request)
+
+    def within(self, store: Store, request: Request) -> list[bytes]:
+        """Those under which its replies are, or will be."""
+        for decoding in request.wider:
+            if store.known(keys := self.of(replace(request, decoding=decoding))):
+                return keys
+        return self.of(request)
 
 
 def encoded(keys: Iterable[bytes], replies: Iterable[Reply]) -> Iterator[tuple[bytes, bytes]]:

@@ -83,6 +83,7 @@ def prune(store: Store, keys: list[bytes]) -> None:
     with closing(open_unreadable(store)) as marks:
         marks.delete(keys)  # or the replies that take their place would go next time
     store.delete(keys)
+    store.shrink()
 
 
 def export_to(store: Store, path: Path) -> int:

@@ -1,21 +1,23 @@
 """The engine. All work is fill, then read: get every reply into the cache, then read it back in order."""
 
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
 from typing import Protocol, TypeVar
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
-from uncttp.engine.cache import Store, decode_reply, keys_in, open_unreadable
-from uncttp.engine.cut_offs import CutOffs
+from uncttp.engine.cache import Keys, Store, decode_reply, open_unreadable
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.prices import Price
-from uncttp.engine.request import Reader, Reply, Request
+from uncttp.engine.request import Job, Reader, Reply, Request
+from uncttp.engine.screen import Screen
 from uncttp.engine.strata import Text, strata
 from uncttp.errors import Stopped, UncttpError
+from uncttp.files import scratch_folder
 from uncttp.threads import in_thread, to_the_end
 
 T = TypeVar("T")
@@ -45,7 +47,7 @@ class Backend(Protocol):
 class Engine:
     def __init__(
         self,
-        identity: str,
+        keys: Keys,
         backend: Backend,
         cache: Store,
         failures: Store,
@@ -54,11 +56,12 @@ class Engine:
         dry: bool,
         *,
         rough: bool = False,
-        remote: bool = False,
+        screen: Screen | None = None,
         price: Price | None = None,
     ) -> None:
         self.price = price
-        self.identity = identity
+        self.screen = screen  # of an API
+        self._keys = keys
         self.backend = backend
         self.meter = meter
         self.dry = dry
@@ -66,7 +69,6 @@ class Engine:
         self._cache = cache
         self._failures = failures
         self._watch = watch
-        self._remote = remote
         self._unreadable: list[bytes] = []
 
     async def fill(
@@ -76,25 +78,40 @@ class Engine:
 
         With a `reader`, it stops if the replies are cut off before they give a label.
         """
-        cut_offs = CutOffs(reader, remote=self._remote)
-        feed = Feed(requests, self.identity, self._cache, self._failures, self.meter, cut_offs)
+        screen = self.screen
+        feed = Feed(requests, self._keys, self._cache, self._failures, self.meter, reader, screen, dry=self.dry)
+        if screen:
+            screen.begin()
+        with self._watch(title, draws, self.meter):
+            while await feed.peek():  # else no connection is opened, and no model loaded
+                await self._serve(feed)
+                for outcome in await screen.settle(self._ask_afresh, reader) if screen else ():
+                    feed.store(outcome)
+                feed.flush()
 
+    async def _serve(self, feed: Feed) -> None:
         async def keep_flushing() -> None:
             while True:
                 await anyio.sleep(_FLUSH_SECONDS)
                 feed.flush()
 
-        with self._watch(title, draws, self.meter):
-            try:
-                if await feed.peek():  # else no connection is opened, and no model loaded
-                    async with anyio.create_task_group() as tasks:
-                        tasks.start_soon(keep_flushing)
-                        await self.backend.serve(feed)
-                        tasks.cancel_scope.cancel()
-            except BaseExceptionGroup as group:
-                raise first_error(group) from None
-            finally:
-                feed.flush()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(keep_flushing)
+                await self.backend.serve(feed)
+                tasks.cancel_scope.cancel()
+        except BaseExceptionGroup as group:
+            raise first_error(group) from None
+        finally:
+            feed.flush()
+
+    async def _ask_afresh(self, jobs: Sequence[Job]) -> list[list[Reply]]:
+        requests = [replace(job.request, draws=len(job.keys), first=int.from_bytes(job.keys[0][-2:])) for job in jobs]
+        with scratch_folder() as scratch, closing(Store(scratch)) as store:
+            await self._serve(Feed(requests.copy, self._keys, store, store, Meter()))
+            wanted = list(map(self._keys.of, requests))
+            found = store.get([key for keys in wanted for key in keys])
+        return [[decode_reply(found[key]) if key in found else NOT_ASKED for key in keys] for keys in wanted]
 
     async def about(
         self, items: Callable[[], Iterable[X]], ask: Callable[[Callable[[], Iterable[X]]], Awaitable[None]]
@@ -136,8 +153,7 @@ class Engine:
         remaining = iter(items)
         while some := list(islice(remaining, _READ_AHEAD)):
             wanted = [
-                {name: keys_in(self._cache, self.identity, one) for name, one in requests_of(item).items()}
-                for item in some
+                {name: self._keys.within(self._cache, one) for name, one in requests_of(item).items()} for item in some
             ]
             keys = [key for named in wanted for draws in named.values() for key in draws]
             found = self._cache.get(keys)
@@ -147,6 +163,8 @@ class Engine:
                 replies = {key: decode_reply(value) for key, value in found.items()}
             except (msgspec.DecodeError, TypeError) as error:
                 raise Stopped("The cache holds a damaged reply. `uncttp cache prune` removes it.") from error
+            if self.screen:
+                replies = {key: self.screen.as_read(reply) for key, reply in replies.items()}
             if reader:
                 self._unreadable += [key for key, reply in replies.items() if reply.is_text and not reader(reply)]
                 if len(self._unreadable) >= _MARKS_A_WRITE:

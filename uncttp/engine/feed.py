@@ -2,15 +2,19 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 
 import anyio.lowlevel
+import msgspec
 
-from uncttp.engine.cache import Store, encoded, keys_in
+from uncttp.engine.cache import Keys, Store, decode_reply, encoded
 from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.meter import Meter
-from uncttp.engine.request import Job, Reply, Request
+from uncttp.engine.request import Decoding, Job, Reader, Reply, Request
+from uncttp.engine.screen import Outcome, Screen
 
+_UNKNOWN = Request((), Decoding(16))  # of a batch that an earlier invocation sent
 _LOOKAHEAD, _LOOKAHEAD_CHARACTERS = 256, 4_000_000  # the most requests, and text, looked up at a time
 
 
@@ -19,33 +23,42 @@ class Feed:
 
     Jobs come out in the order of their requests. A key is handed out at most once until it is delivered
     or released. Any number of tasks may pull, since nothing here awaits while it changes state.
+
+    While its `screen` needs a pause, it hands out nothing, as if it were at its end.
     """
 
     def __init__(
         self,
         requests: Callable[[], Iterable[Request]],
-        identity: str,
+        keys: Keys,
         cache: Store,
         failures: Store,
         meter: Meter,
-        cut_offs: CutOffs | None = None,
+        reader: Reader | None = None,
+        screen: Screen | None = None,
+        *,
+        dry: bool = False,
     ) -> None:
-        self._cut_offs = cut_offs or CutOffs(None)
+        """A `screen` is for an API. A `dry` feed leaves the cache as it is."""
+        self._dry = dry
+        self._reader, self._screen = reader, screen
+        self._cut_offs = CutOffs(reader, remote=bool(screen))
         self._source = requests
         self._requests = iter(requests())
-        self._identity = identity
+        self._keys = keys
         self._cache = cache
         self._failures = failures  # of this invocation only, so that a resume asks again
         self._meter = meter
         self._counted = meter  # where lookups are counted
         self._lookups = 0
         self._ready: deque[Job] = deque()
-        self._in_flight: set[bytes] = set()
+        self._in_flight: dict[bytes, Request] = {}
         self._unwritten: list[tuple[bytes, bytes]] = []
         self.unwritten_calls = 0
 
     async def peek(self) -> Job | None:
-        self._cut_offs.check()
+        if self._is_paused():
+            return None
         while not self._ready:
             # One lookup for each turn of the event loop, however many tasks pull, so that others are not starved.
             lookups = self._lookups
@@ -55,15 +68,28 @@ class Feed:
         return self._ready[0]
 
     async def next(self) -> Job | None:
+        return self._ready.popleft() if (self._ready and not self._is_paused()) or await self.peek() else None
+
+    def _is_paused(self) -> bool:
         self._cut_offs.check()
-        return self._ready.popleft() if self._ready or await self.peek() else None
+        return self._screen is not None and self._screen.needs_a_pause
 
     def deliver(self, keys: Sequence[bytes], replies: Sequence[Reply]) -> None:
         """Take one call's replies. They are safe from a crash after the next `flush`."""
-        self._unwritten += encoded(keys, replies)
-        self.unwritten_calls += 1
+        job = Job(self._in_flight.get(keys[0], _UNKNOWN), list(keys))
+        self.store(self._screen.admit(job, replies, self._reader) if self._screen else Outcome(job, replies, True))
         self._cut_offs.note(replies)
         self._meter.draws += len(keys)
+
+    def store(self, outcome: Outcome) -> None:
+        keys = outcome.job.keys
+        if outcome.lasting:
+            self._unwritten += encoded(keys, outcome.replies)
+            self.unwritten_calls += 1
+        else:
+            self._failures.delete(keys)
+            self._failures.put(encoded(keys, outcome.replies))
+            self.release(keys)
 
     def fail(self, keys: Sequence[bytes], reply: Reply) -> None:
         """Record an outcome that holds for this invocation only."""
@@ -73,7 +99,8 @@ class Feed:
 
     def release(self, keys: Iterable[bytes]) -> None:
         """Give keys back unanswered. They come out again after a `rewind`."""
-        self._in_flight.difference_update(keys)
+        for key in keys:
+            self._in_flight.pop(key, None)
 
     def rewind(self) -> None:
         self.flush()
@@ -92,13 +119,13 @@ class Feed:
     def _look_up(self) -> bool:
         wanted, characters = [], 0
         for request in islice(self._requests, _LOOKAHEAD):
-            wanted.append((request, keys_in(self._cache, self._identity, request)))
+            wanted.append((request, self._keys.within(self._cache, request)))
             for message in request.messages:
                 characters += len(message.content)
             if characters > _LOOKAHEAD_CHARACTERS:
                 break
         keys = [key for _, some in wanted for key in some]
-        known = self._cache.known(keys)
+        known = self._serving(keys)
         if len(known) < len(keys):
             known |= self._failures.known(keys)
         for request, some in wanted:
@@ -106,9 +133,22 @@ class Feed:
             self._counted.draws += len(some) - len(missing)
             self._counted.cached_draws += len(some) - len(missing)
             if missing:
-                self._in_flight.update(missing)
+                self._in_flight.update(dict.fromkeys(missing, request))
                 self._ready.append(Job(request, missing))
             else:
                 self._counted.cached += 1
         self._lookups += bool(wanted)
         return bool(wanted)
+
+    def _serving(self, keys: Sequence[bytes]) -> set[bytes]:
+        """Those whose cached replies serve. Others make way for new ones."""
+        if not self._screen:
+            return self._cache.known(keys)
+        found, stale = self._cache.get(keys), set()
+        for key, value in found.items():
+            with suppress(msgspec.DecodeError, TypeError):  # reading it says that it is damaged
+                if not self._screen.still_serves(decode_reply(value), self._reader):
+                    stale.add(key)
+        if stale and not self._dry:
+            self._cache.delete(stale)
+        return found.keys() - stale

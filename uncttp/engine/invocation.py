@@ -1,16 +1,16 @@
 """One command or call: the cap that all its models share, and the engines that it opens."""
 
-import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
 
 from uncttp.engine.budget import Budget
-from uncttp.engine.cache import Store, open_replies
+from uncttp.engine.cache import Keys, Store, open_replies
 from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
 from uncttp.engine.meter import Meter, Watch, total
@@ -18,7 +18,9 @@ from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price
 from uncttp.engine.providers import Resources, provider_for
 from uncttp.engine.receipts import receipts_folder, refuse_to_pay_twice
+from uncttp.engine.screen import Screen
 from uncttp.errors import InputError, Stopped, UncttpError
+from uncttp.files import scratch_folder
 from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
@@ -42,15 +44,16 @@ class Invocation:
         """`state` is the folder for the receipts of open batches."""
         backend, meter, price = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
         self.meters.append(meter)
-        remote = provider_for(options).remote
+        provider = provider_for(options)
+        screen = Screen(identity, options.cache_folder, one_model=not options.model_id) if provider.remote else None
         with (
-            tempfile.TemporaryDirectory(prefix="uncttp-") as scratch,
-            closing(Store(Path(scratch))) as failures,
+            scratch_folder() as scratch,
+            closing(Store(scratch)) as failures,
             closing(open_replies(options.cache_folder)) as cache,
         ):
             try:
                 yield Engine(
-                    identity,
+                    Keys(identity, lru_cache(provider.revision)),
                     backend,
                     cache,
                     failures,
@@ -58,7 +61,7 @@ class Invocation:
                     self._watch,
                     self.dry,
                     rough=self.rough,
-                    remote=remote,
+                    screen=screen,
                     price=price,
                 )
             finally:

@@ -55,10 +55,12 @@ class Reply(Struct, frozen=True, omit_defaults=True, gc=False):
     output_tokens: int = 0
     margin: float | None = None  # how far, in logits, a greedy answer was from being another
     probabilities: dict[str, float] | None = None  # of each allowed answer, at this temperature
-    top_logprobs: dict[str, float] | None = None  # of the likeliest first tokens; release 0.1 stored no `steps`
+    top_logprobs: dict[str, float] | None = None  # of the likeliest first tokens, in a reply that has no `steps`
     steps: list[Step] | None = None  # from the start of the answer, past any thinking and JSON
     state: bytes | None = None  # at the prompt's last token: little-endian float16, one depth after another
-    truncated: bool = False  # the server counted far fewer tokens than the prompt has
+    truncated: bool = False  # the server counted far fewer tokens than the prompt has; never cached
+    model: str | None = None  # the name that the server gave to whatever answered
+    checked: int = 0  # for an API's reply that names no label: when it was found to be the model's, in Unix time
     rejected: str | None = None  # why this prompt cannot be answered
     error: str | None = None  # why no reply came; never in the cache
 

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from uncttp.engine.engine import Replies
 from uncttp.engine.meter import Spending
-from uncttp.messages import option
+from uncttp.engine.screen import CUT
 from uncttp.tables import Table
 
 FORMAT = 1
@@ -50,8 +50,7 @@ class Summary(Spending, kw_only=True):
     problems: list[str] = []  # noqa: RUF012 (a struct copies it)
     complete: bool = True
     cut_off: int | None = None  # replies that the token cap ended; None where release 0.1 read them
-    probably_cut: int = 0  # texts of which the server seems to have read only a part
-    probably_cut_ids: list[int] = []  # noqa: RUF012 (the first few)
+    probably_cut: int = 0  # of the rejected texts, those of which the server read only a part
     repeats_asked: int = 0
     repeats: int = 0  # greedy prompts that were answered twice
     repeat_flip_rate: float | None = None  # the share of them whose two answers differ
@@ -61,17 +60,15 @@ class Summary(Spending, kw_only=True):
         self.instances += 1
         self.failed += row.failed
         self.rejected += row.rejected is not None
+        self.probably_cut += row.rejected == CUT
         self.errors += row.error is not None
         self.complete = not self.errors
         if (row.rejected and self.rejected <= _NAMED) or (row.error and self.errors <= _NAMED):
             self.problems.append(f"id {row.id}: {row.rejected or row.error}")
         return finished(row)
 
-    def count_cuts(self, row_id: int, cut_off: Sequence[str], probably_cut: bool) -> None:
+    def count_cuts(self, cut_off: Sequence[str]) -> None:
         self.cut_off = (self.cut_off or 0) + len(cut_off)
-        self.probably_cut += probably_cut
-        if probably_cut and self.probably_cut <= _NAMED:
-            self.probably_cut_ids.append(row_id)
 
     @property
     def flips(self) -> str:
@@ -92,9 +89,3 @@ class Summary(Spending, kw_only=True):
         """`can_choose` says whether the model's answers could be held to the labels."""
         if self.rejected:
             yield f"{self.rejected} text(s) were rejected, and have no result: {'; '.join(self.problems)}"
-        if self.probably_cut:
-            yield (
-                f"{self.probably_cut} text(s) were probably cut by the server, which counted far fewer tokens than "
-                f"they have (ids {', '.join(map(str, self.probably_cut_ids))}). Raise its context length, and probe "
-                f"again under a new {option('model_id')}."
-            )

@@ -42,7 +42,7 @@ class Probe(Struct, frozen=True, omit_defaults=True, gc=False):
     probabilities: dict[str, float] | None = None  # of each label with no label given, at the samples' temperature
     selfcheck: float | None = None
     cut_off: tuple[str, ...] = ()  # the settings whose reply the token cap ended, and "samples" for each such sample
-    probably_cut: bool = False  # the server seems to have read only a part of the prompt
+    probably_cut: bool = False  # it is rejected because the server read only a part of the prompt
 
     @property
     def instance(self) -> Instance:
@@ -134,7 +134,7 @@ class Ttp(Protocol[Probe]):
             for setting, answer in row.answers.items():
                 counts, key = (summary.answers[setting], answer) if answer else (summary.no_answer, setting)
                 counts[key] += 1
-            summary.count_cuts(row.id, row.cut_off, row.probably_cut)
+            summary.count_cuts(row.cut_off)
             followed += (row.answers["right_label"] == row.label) + (row.answers["wrong_label"] == row.wrong_label)
             if row.failed:
                 _count_unnamed(row, summary)

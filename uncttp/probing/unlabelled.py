@@ -100,7 +100,7 @@ class Unlabelled(Protocol[Stance]):
             followed += sum(answer == label for label, answer in row.given.items())
             hinted += sum(answer is not None for answer in row.given.values())
             summary.stances[row.stance or ""] += 1
-            summary.count_cuts(row.id, row.cut_off, row.probably_cut)
+            summary.count_cuts(row.cut_off)
         summary.count_hints(followed, hinted, self.options)
         return summary
 

@@ -155,7 +155,7 @@ async def prepare(
     from uncttp.evaluation.experiment import Experiment
 
     async def ask(title: str, requests: Sequence[Request]) -> list[str | None]:
-        await engine.fill(title, lambda: requests, len(requests))
+        await engine.fill(title, lambda: requests, len(requests), run.prompter.answer)
         replies = await engine.reading(lambda: [r[""][0] for _, r in engine.read(requests, lambda one: {"": one})])
         if any(reply.error for reply in replies):
             engine.stop_unless_dry(f"Some calls for {title} got no reply.")

@@ -1,14 +1,13 @@
 """Putting the shards of a run together again."""
 
 import heapq
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from uncttp.errors import InputError
-from uncttp.files import write_lines
+from uncttp.files import scratch_folder, write_lines
 from uncttp.messages import command, option
 from uncttp.probing.summary import finished
 from uncttp.runs.create import placed
@@ -32,10 +31,10 @@ def merge(shards: Sequence[Run], out: Path) -> None:
         listing = ", ".join(f"{index}/{count}" for index, count in have)
         raise InputError(f"Each of the {have[0][1]} shards is needed once, and these are: {listing}.")
     train = replace(whole.data["train"], rows=sum(shard.manifest.data["train"].rows for shard in shards))
-    with tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+    with scratch_folder() as scratch:
         instances = heapq.merge(*(shard.instances("train") for shard in shards), key=lambda one: one.id)
-        write_lines(Path(scratch) / split_file("train"), instances)
-        run = placed(replace(whole, data={"train": train}), Path(scratch), out)
+        write_lines(scratch / split_file("train"), instances)
+        run = placed(replace(whole, data={"train": train}), scratch, out)
         with run.locked():
             run.commit()
             rows = zip(heapq.merge(*map(stored_rows, shards), key=lambda one: one[0].id), stored_rows(run), strict=True)

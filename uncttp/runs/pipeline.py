@@ -1,7 +1,6 @@
 """The one way in which runs are carried out: plan, then either estimate, or lock, commit and take the steps."""
 
 import logging
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -15,7 +14,7 @@ from uncttp.engine.invocation import Invocation
 from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import refuse_to_pay_twice
 from uncttp.errors import UncttpError
-from uncttp.files import slug
+from uncttp.files import scratch_folder, slug
 from uncttp.messages import command, heartbeat
 from uncttp.result import Result
 from uncttp.runs import grid
@@ -32,7 +31,7 @@ async def carry_out(
 ) -> Result:
     """`make_plan` is given a scratch folder. `result` tells what there is at the end, or at a stop."""
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True)))
+        scratch = stack.enter_context(scratch_folder())
         stage = Stage()
         with heartbeat(lambda: stage.doing):
             plan = await in_thread(make_plan, scratch)

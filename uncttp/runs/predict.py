@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
@@ -20,9 +19,9 @@ from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
 from uncttp.errors import InputError
-from uncttp.files import read_lines, write_lines, writing_lines
+from uncttp.files import read_lines, scratch_folder, write_lines, writing_lines
 from uncttp.messages import heartbeat
-from uncttp.probing.summary import cut_off_in, probably_cut
+from uncttp.probing.summary import cut_off_in
 from uncttp.result import Result
 from uncttp.runs.labelling import Labelling
 from uncttp.runs.prediction_summary import PredictionSummary
@@ -90,9 +89,9 @@ async def predict(
         chunks = labeller.chunks(engine, texts.cases())
         write_lines(made, _predictions(labelling, map(doubts.note, chunks) if doubts else chunks, texts, summary))
 
-    with tempfile.TemporaryDirectory(prefix="uncttp-", ignore_cleanup_errors=True) as scratch:
-        made = Path(scratch) / "predictions"
-        texts = await in_thread(_Texts, labelling, spec, files, Path(scratch) / "texts")
+    with scratch_folder() as scratch:
+        made = scratch / "predictions"
+        texts = await in_thread(_Texts, labelling, spec, files, scratch / "texts")
         if file:
             await in_thread(file.count_labels, texts.columns)
         # With no run folder, open batches are on record beside the cache, each model's apart.
@@ -156,7 +155,7 @@ def _predictions(
             yield Prediction(text.id, text.text, None, None, row.problem, None, None, True, row.cells)
             continue
         replies, (label, confidence, review) = next(answers)
-        summary.count_cuts(text.id, cut_off_in(replies), probably_cut(replies))
+        summary.count_cuts(cut_off_in(replies))
         reply = replies["answer"][0].said if "answer" in replies else None
         yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, review, row.cells)
 

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Iterator
 from copy import copy
 from itertools import count
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from uncttp.engine.engine import Engine
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
-from uncttp.files import replacing
+from uncttp.files import replacing, scratch_folder
 from uncttp.messages import command, option
 from uncttp.probing.summary import finished
 from uncttp.probing.ttp import Probe
@@ -86,9 +85,9 @@ async def _evaluate_again(
 
 
 async def _calls_for(run: Run, evaluation: Evaluation) -> int:
-    with tempfile.TemporaryDirectory(prefix="uncttp-") as scratch:
+    with scratch_folder() as scratch:
         rehearsal, dry = copy(run), Invocation(dry=True)
-        rehearsal.drafts = [Path(scratch)]
+        rehearsal.drafts = [scratch]
         async with dry.engine(run.manifest.model, run.manifest.identity) as engine:
             await rehearsal.evaluate(engine, dry, copy(evaluation))
         return engine.meter.requests

@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from uncttp import InputError
-from uncttp.engine.cache import Store
+from uncttp.engine.cache import Keys, Store
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
@@ -18,7 +18,7 @@ def test_work_goes_to_the_worker_that_holds_its_prefix_and_a_quick_worker_takes_
     requests = [Request((Message("user", f"{p}{i}"),), Decoding(1), prefix=p) for p in "ab" for i in range(6)]
 
     async def prefixes(store):
-        dispatch = Dispatch(Feed(lambda: requests, "m", store, store, Meter()), workers=2)
+        dispatch = Dispatch(Feed(lambda: requests, Keys("m"), store, store, Meter()), workers=2)
         return "".join([(await dispatch.take(worker, 2)).prefix for worker in (0, 1, 0, 1, 1, 1)])
 
     with closing(Store(Path("cache"))) as store:

@@ -65,6 +65,10 @@ class Provider(ABC):
     def _identity(self) -> str:
         return self.options.model
 
+    def revision(self, decoding: Decoding) -> str:
+        """It joins the identity in a cache key. It changes when such requests come to be put to the model otherwise."""
+        return ""
+
     def fingerprint(self) -> str:
         """Equal for models whose outputs a fitted head may take for each other's, wherever they are served."""
         return self._identity()

@@ -50,6 +50,11 @@ class OpenAI(Provider):
     def _identity(self) -> str:
         return f"openai:{self.options.name}@{base_urls(self.options)[0].partition('?')[0]}"
 
+    def revision(self, decoding: Decoding) -> str:
+        """Samples are asked not to be trimmed. OpenAI and Azure never trim, so to them that is the same request."""
+        trims = "top_k" not in Dialect.usual(self.options, f"{base_urls(self.options)[0]}/").dropped
+        return "\0untrimmed" if decoding.seed is not None and trims else ""
+
     def fingerprint(self) -> str:
         return " ".join(filter(None, [self.options.model, checked_fields(self.options)]))
 

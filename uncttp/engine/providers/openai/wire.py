@@ -60,6 +60,7 @@ class _Usage(Struct, gc=False):
 class _Completion(Struct, gc=False):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
+    model: Any = None
     error: Any = None
 
 
@@ -103,9 +104,10 @@ def outcome_of(status: int, content: bytes, job: Job, cap: int) -> Outcome | Non
             outcome.unusable.append(choice.message.text.strip() if choice.message else "")
     if outcome.replies:
         truncated = _truncated(job.request, read)
+        model = completion.model[:200] if isinstance(completion.model, str) else None
         first = outcome.replies[0]
         outcome.replies[0] = msgspec.structs.replace(
-            first, input_tokens=read, output_tokens=stated.output, truncated=truncated
+            first, input_tokens=read, output_tokens=stated.output, truncated=truncated, model=model or None
         )
     return outcome
 
