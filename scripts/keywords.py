@@ -1,5 +1,7 @@
 """Write uncttp/keywords.py from the options that `RunSpec` declares, so that type checkers know the keywords."""
 
+import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 from typing import get_args
@@ -52,7 +54,8 @@ def source():
     names = {some: f"_Part{number}" for number, some in enumerate(parts, 1)}
     classes = [f"class {names[s]}(TypedDict, total=False):  # {', '.join(s)}\n{''.join(parts[s])}" for s in parts]
     classes += [f"class {f.title()}Keywords({', '.join(names[s] for s in parts if f in s)}): ...\n" for f in functions]
-    return "\n\n".join([HEAD, *classes])
+    formatter = [sys.executable, "-m", "ruff", "format", "--stdin-filename", TARGET]
+    return subprocess.check_output(formatter, input="\n\n".join([HEAD, *classes]), text=True)
 
 
 if __name__ == "__main__":

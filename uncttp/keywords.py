@@ -97,7 +97,6 @@ class _Part13(TypedDict, total=False):  # run, fit, evaluate
     methods: str | Sequence[str] | None
     shots: str | int | Sequence[int] | None
     seeds: int | None
-    embedding_model: str | None
     neighbours: int | None
 
 
@@ -105,7 +104,11 @@ class _Part14(TypedDict, total=False):  # run, evaluate
     search: Literal["full", "race"] | None
 
 
-class _Part15(TypedDict, total=False):  # fit
+class _Part15(TypedDict, total=False):  # run, fit, evaluate, predict, classifier
+    embedding_model: StrPath | None
+
+
+class _Part16(TypedDict, total=False):  # fit
     metric: str | None
     max_price: float | None
     max_error: float | None
@@ -113,26 +116,30 @@ class _Part15(TypedDict, total=False):  # fit
     sample: int | None
 
 
-class _Part16(TypedDict, total=False):  # resume
+class _Part17(TypedDict, total=False):  # resume
     reread: bool | None
 
 
 class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11): ...
 
 
-class RunKeywords(_Part2, _Part3, _Part5, _Part6, _Part7, _Part9, _Part10, _Part11, _Part12, _Part13, _Part14): ...
+class RunKeywords(
+    _Part2, _Part3, _Part5, _Part6, _Part7, _Part9, _Part10, _Part11, _Part12, _Part13, _Part14, _Part15
+): ...
 
 
-class FitKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part10, _Part11, _Part13, _Part15): ...
+class FitKeywords(
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part10, _Part11, _Part13, _Part15, _Part16
+): ...
 
 
-class ResumeKeywords(_Part1, _Part2, _Part3, _Part10, _Part16): ...
+class ResumeKeywords(_Part1, _Part2, _Part3, _Part10, _Part17): ...
 
 
-class EvaluateKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part13, _Part14): ...
+class EvaluateKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part13, _Part14, _Part15): ...
 
 
-class PredictKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part11): ...
+class PredictKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part11, _Part15): ...
 
 
-class ClassifierKeywords(_Part1, _Part2, _Part6): ...
+class ClassifierKeywords(_Part1, _Part2, _Part6, _Part15): ...

@@ -67,7 +67,7 @@ def test_a_large_run_is_estimated_with_no_index_and_no_embedding(provider, count
 
     with monkeypatch.context() as patch:
         patch.delattr("uncttp.selectors.bm25.bm25_scores")
-        patch.delattr("uncttp.selectors.similarity.encode")
+        patch.delattr("uncttp.selectors.encoder._open")
         assert estimate()["requests"] > len(counted) / 4 * 2  # it is rehearsed four times
     methods = "zero-shot,bm25,selfcheck-max,ttp-uncertain"
     found, exact = estimate(methods), in_full(monkeypatch, lambda: estimate(methods))

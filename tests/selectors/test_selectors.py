@@ -103,5 +103,5 @@ def test_no_text_is_its_own_example():
 def test_similarity_goes_by_meaning_and_its_embeddings_are_cached(monkeypatch):
     arguments = TEXTS, ["my dog", "stock prices"], "sentence-transformers/all-MiniLM-L6-v2", Path("cache")
     assert retrieved(similarity.similarity_scores(*arguments), "my dog") == {0, 3}
-    monkeypatch.delattr(similarity, "_load")
+    monkeypatch.delattr("uncttp.selectors.encoder._load")
     assert retrieved(similarity.similarity_scores(*arguments), "stock prices") == {2, 5}

@@ -21,7 +21,6 @@ from uncttp.evaluation.metrics import Codes
 from uncttp.probing.probabilities import Chances
 from uncttp.probing.prompts import Prompter
 from uncttp.probing.rivals import Rivals
-from uncttp.selectors.similarity import embed, encode
 
 CHUNK = 1000  # texts labelled at once
 
@@ -142,8 +141,8 @@ class Labeller:
         if kind == "tfidf" and recipe.words:
             return recipe.words.of(written)
         if kind == "embedding" and recipe.embedder:
-            model = recipe.embedder.model
-            return embed(written, model, self._embeddings) if self._embeddings else encode(written, model)
+            encoder = recipe.embedder.encoder
+            return encoder.embed(written, self._embeddings) if self._embeddings else encoder.encode(written)
         if kind == "hidden":
             head = recipe.heads.get("hidden")
             return _states([one["state"][0] for one in replies], len(head.weights) if head else None)

@@ -13,9 +13,10 @@ from uncttp.data.overlap import text_key
 from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.request import Request
 from uncttp.probing.prompts import Prompter
+from uncttp.selectors.encoder import Encoder
 from uncttp.selectors.pool import Candidate, Pool, Selection
 from uncttp.selectors.retrieval import Retrieval, at_random, best_of_each_label, shuffled, top, worth_indexing
-from uncttp.selectors.similarity import embed, stored_similarities
+from uncttp.selectors.similarity import stored_similarities
 
 LIKELY_LABELS = 5
 _SEARCHED = 200  # neighbours, for those labels
@@ -110,11 +111,12 @@ class Asker:
         def stand_in(texts: Sequence[str]) -> Any:
             return [at_random(text, len(candidates)) for text in texts]
 
-        if model and self._rough:
-            return stored_similarities(candidates, model, self._cache) or stand_in
         if model:
-            vectors = embed(candidates, model, self._cache)
-            return lambda texts: [vectors @ one for one in embed(texts, model, self._cache)]
+            encoder = Encoder(model, self.prompt.retrieval.prefix)
+            if self._rough:
+                return stored_similarities(candidates, encoder, self._cache) or stand_in
+            vectors = encoder.embed(candidates, self._cache)
+            return lambda texts: [vectors @ one for one in encoder.embed(texts, self._cache)]
         if not worth_indexing(candidates, self._cache, rough=self._rough):
             return stand_in
         if self.prompt.retrieval.method == "bm25":

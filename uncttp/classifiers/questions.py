@@ -7,11 +7,12 @@ from typing import Literal
 from uncttp.classifiers.labeller import Labeller
 from uncttp.classifiers.methods import STACKS
 from uncttp.classifiers.prompt import Asker, Prompt
-from uncttp.classifiers.recipe import DEPTHS, Recipe
+from uncttp.classifiers.recipe import DEPTHS, Embedder, Recipe
 from uncttp.classifiers.study import Question, Study
 from uncttp.data.task import FEW_LABELS
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.selectors.baselines import at_random
+from uncttp.selectors.embedding_models import own_prefix
 from uncttp.selectors.method import Contender
 from uncttp.selectors.pool import Pool, Selection
 from uncttp.selectors.retrieval import Retrieval
@@ -59,8 +60,11 @@ class Questions:
         if "nearest" not in self.methods:
             return []
         methods = self._wanted("nearest") if "states" in self.can else self._wanted("nearest", *STACKS)
-        retrieval = Retrieval("nearest", self.options.neighbours, embedding_model)
-        return [self._question("nearest", methods, Prompt(self.study.candidates, retrieval))]
+        # A saved recipe knows its embedding model again by this, even if no head reads the embeddings.
+        embedder = Embedder.of(embedding_model, self.study.cache) if embedding_model and not self.rough else None
+        prefix = own_prefix(embedding_model) if embedding_model else ""
+        retrieval = Retrieval("nearest", self.options.neighbours, embedding_model, prefix=prefix)
+        return [self._question("nearest", methods, Prompt(self.study.candidates, retrieval), embedder=embedder)]
 
     @property
     def _probabilities(self) -> Literal["choice", "logprobs"] | None:
@@ -82,6 +86,8 @@ class Questions:
         prompt: Prompt | None,
         depths: tuple[int, ...] = (),
         selection: Selection | None = None,
+        embedder: Embedder | None = None,
     ) -> Question:
         asker = Asker(prompt or Prompt(), self.study.prompter, self.study.cache, selection, rough=self.rough)
-        return Question(name, Labeller(Recipe(prompt=prompt, depths=depths), asker), methods, selection or Selection())
+        recipe = Recipe(prompt=prompt, depths=depths, embedder=embedder)
+        return Question(name, Labeller(recipe, asker), methods, selection or Selection())

@@ -1,5 +1,6 @@
 """A classifier as plain data."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,14 +13,14 @@ from uncttp.classifiers.prompt import Prompt
 from uncttp.classifiers.words import Words
 from uncttp.errors import InputError
 from uncttp.evaluation.metrics import Codes
-from uncttp.selectors.similarity import embed, encode
+from uncttp.messages import option
+from uncttp.selectors.encoder import SAMPLE_TEXT, Encoder
 
 Input = Literal["tfidf", "embedding", "hidden", "answer"]  # what a head reads
 Scores = NDArray[np.float32]  # texts by labels
 Shares = NDArray[np.float64]  # one for each text
 
 DEPTHS = (50, 75, 100)  # percent of the layers: which of them tells most differs by task, and is seldom the last
-_SAMPLE_TEXT = "The same model gives this sentence the same vector."
 
 
 class Linear(Struct, frozen=True):
@@ -46,18 +47,27 @@ class Rule(Struct, frozen=True, omit_defaults=True):
         return np.asarray(merits.argmax(axis=1), np.int16)
 
 
-class Embedder(Struct, frozen=True):
+class Embedder(Struct, frozen=True, omit_defaults=True, dict=True):
     model: str
     sample: np.ndarray  # its vector for one sentence, by which the model is known again
+    prefix: str = ""  # that goes before every text
 
     @classmethod
     def of(cls, model: str, cache: Path) -> "Embedder":
-        return cls(model, embed([_SAMPLE_TEXT], model, cache)[0])
+        encoder = Encoder(model)
+        return cls(model, encoder.embed([SAMPLE_TEXT], cache)[0], encoder.prefix)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(self.model, self.prefix)
 
     def check(self) -> None:
-        found = encode([_SAMPLE_TEXT], self.model)[0]
+        found = self.encoder.encode([SAMPLE_TEXT])[0]
         if found.shape != self.sample.shape or found @ self.sample < 0.99:
-            raise InputError(f"{self.model} is no longer the embedding model that this classifier was fitted on.")
+            raise InputError(
+                f"{self.model} is not the embedding model that this classifier was fitted on. Name that one with "
+                f"{option('embedding_model')}, or fit again."
+            )
 
 
 class Gauge(Struct, frozen=True):

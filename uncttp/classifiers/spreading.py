@@ -8,7 +8,7 @@ import numpy as np
 
 from uncttp.classifiers.recipe import Scores
 from uncttp.classifiers.words import Words
-from uncttp.selectors.similarity import encode
+from uncttp.selectors.encoder import Encoder
 
 MOST = 5000  # texts that are ordered, as the work grows with the square of their number
 _BLOCK = 500
@@ -24,7 +24,8 @@ def order(texts: Sequence[str], doubts: Sequence[float], embedding_model: str | 
     """Texts are alike by their embeddings, or with no model by their words."""
     if not texts:
         return []
-    return by_coverage(encode(texts, embedding_model) if embedding_model else Words.learn(texts, 1)[1], doubts)
+    vectors = Encoder(embedding_model).encode(texts) if embedding_model else Words.learn(texts, 1)[1]
+    return by_coverage(vectors, doubts)
 
 
 def by_coverage(vectors: Any, doubts: Sequence[float]) -> list[int]:

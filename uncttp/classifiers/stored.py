@@ -1,14 +1,19 @@
 """A saved classifier: classifier.json, and beside it a file of plain arrays. Nothing is pickled."""
 
+import hashlib
+import os
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 from msgspec import Struct
+from numpy.lib import format as npy
 
 from uncttp.classifiers.recipe import Recipe
+from uncttp.classifiers.soundness import Unsound, check_recipe
 from uncttp.data.task import Task, check
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
@@ -16,7 +21,7 @@ from uncttp.evaluation.results import Promise
 from uncttp.files import read_json, replacing, sha256, write_json
 from uncttp.probing.options import AnswerOptions
 
-FORMAT = 2  # 1 had no gauge, gate or promise
+FORMAT = 3  # 2 had no hash of the labels, and 1 no gauge, gate or promise
 CLASSIFIER = "classifier.json"
 ARRAYS = f"classifier-{'[0-9a-f]' * 16}.npz"  # named by its hash, so that one rename replaces the whole classifier
 
@@ -35,6 +40,7 @@ class _File(Struct, frozen=True):
     format: int
     arrays: str  # their SHA-256
     classifier: dict[str, Any]  # a `Saved`, with the name of each array in its place
+    labels: str | None = None  # their SHA-256, in their order
 
 
 def save(classifier: Saved, folder: Path) -> None:
@@ -50,25 +56,82 @@ def save(classifier: Saved, folder: Path) -> None:
     with replacing(unnamed := folder / "classifier.npz.part") as scratch, scratch.open("wb") as file:
         np.savez(file, allow_pickle=False, **arrays)
     path = unnamed.replace(_arrays_file(folder, digest := sha256(unnamed)))
-    write_json(folder / CLASSIFIER, _File(FORMAT, digest, content))
+    write_json(folder / CLASSIFIER, _File(FORMAT, digest, content, _hash_of(classifier.task.labels)))
     for earlier in set(folder.glob(ARRAYS)) - {path}:
         earlier.unlink()
 
 
 def load(path: Path) -> Saved:
-    file = read_json(path, _File, newest=FORMAT)
-    beside = _arrays_file(path.parent, file.arrays)
-    if not beside.is_file() or sha256(beside) != file.arrays:
+    """Everything is checked here, so that what is returned can label any text."""
+    try:
+        file = read_json(path, _File, newest=FORMAT)
+        arrays = _read_arrays(path, file.arrays)
+        saved = msgspec.convert(file.classifier, Saved, dec_hook=lambda _, name: _array(arrays, name))
+        check(saved.task)
+        _check_labels(saved.task.labels, file, path)
+        check_recipe(saved.recipe, saved.task)
+        if saved.promise and not 0 <= (saved.promise.threshold or 0) <= 1:
+            raise Unsound("its promise's threshold is not a probability")
+    except (Unsound, msgspec.ValidationError, RecursionError) as error:
+        raise InputError(f"{path} has been edited, or is damaged: {error}. Copy it again, or fit again.") from error
+    return saved
+
+
+def _read_arrays(path: Path, digest: str) -> dict[str, np.ndarray]:
+    """They are never compressed, so together they may take no more memory than their file takes on disk."""
+    beside = _arrays_file(path.parent, digest)
+    if not os.path.isfile(beside) or sha256(beside) != digest:  # noqa: PTH113 (`digest` may be no possible name)
         raise InputError(f"{beside} is missing or damaged. It belongs to {path.name}: copy the two together.")
     try:
-        with np.load(beside, allow_pickle=False) as arrays:
-            saved = msgspec.convert(file.classifier, Saved, dec_hook=lambda _, name: arrays[name])
-    except (ValueError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is not a file that uncttp wrote, or is damaged: {error}") from error
-    check(saved.task)
-    if saved.recipe.is_learnt and len(saved.recipe.bias) != len(saved.task.labels):
-        raise InputError(f"{path} has been edited, and its labels no longer fit its weights. Fit it again.")
-    return saved
+        with zipfile.ZipFile(beside) as archive:
+            members = archive.infolist()
+            if any(one.compress_type for one in members) or sum(m.file_size for m in members) > beside.stat().st_size:
+                raise Unsound(f"{beside.name} is compressed, and could take more memory than its size")
+            return {one.filename.removesuffix(".npy"): _read_array(archive, one) for one in members}
+    except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile) as error:
+        raise Unsound(f"{beside.name} does not hold plain arrays ({error})") from error
+
+
+def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:
+    """Unlike `np.load`, this does not set aside as much memory as a header asks for."""
+    with archive.open(member) as file:
+        npy.read_magic(file)
+        shape, by_column, dtype = npy.read_array_header_1_0(file)
+        return np.frombuffer(file.read(), dtype).reshape(shape, order="F" if by_column else "C")
+
+
+def _array(arrays: dict[str, np.ndarray], name: object) -> np.ndarray:
+    if not isinstance(name, str) or name not in arrays:
+        raise Unsound(f"it has no array {name!r:.40}")
+    return arrays[name]
+
+
+def _check_labels(labels: tuple[str, ...], file: _File, path: Path) -> None:
+    """The weights know a label only by its place, so labels in another order would give each other's answers."""
+    if file.format >= 3:
+        if file.labels != _hash_of(labels):
+            raise Unsound("its labels are not those that it was fitted with, in their order")
+    elif (scored := _scored_labels(path.with_name("results.json"))) != labels and set(scored) == set(labels):
+        raise Unsound("its labels are not in the order that they have in results.json")
+
+
+class _Method(Struct):
+    per_label: dict[str, msgspec.Raw] = {}
+
+
+class _Results(Struct):
+    methods: list[_Method]
+
+
+def _scored_labels(results: Path) -> tuple[str, ...]:
+    """A classifier with no hash of its labels has their order on record only in the results of its fit."""
+    with suppress(OSError, msgspec.DecodeError, IndexError):
+        return tuple(msgspec.json.decode(results.read_bytes(), type=_Results).methods[0].per_label)
+    return ()
+
+
+def _hash_of(labels: tuple[str, ...]) -> str:
+    return hashlib.sha256(msgspec.json.encode(labels)).hexdigest()
 
 
 def _arrays_file(folder: Path, digest: str) -> Path:

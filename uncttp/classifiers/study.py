@@ -25,7 +25,6 @@ from uncttp.evaluation.marks import indices
 from uncttp.evaluation.metrics import Metric
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Candidate, Selection
-from uncttp.selectors.similarity import embed
 
 _MOST_CANDIDATES = 20_000  # that examples are drawn or retrieved from
 
@@ -66,8 +65,9 @@ class Study:
         self.free["tfidf"] = Training("tfidf", features, self._gold, len(self.prompter.labels), self._repeated)
 
     def read_embeddings(self, model: str) -> None:
-        features = embed([row.text for row in self._rows], model, self.cache)
-        self._readers = replace(self._readers, embedder=Embedder.of(model, self.cache))
+        embedder = Embedder.of(model, self.cache)
+        features = embedder.encoder.embed([row.text for row in self._rows], self.cache)
+        self._readers = replace(self._readers, embedder=embedder)
         self.free["embedding"] = Training("embedding", features, self._gold, len(self.prompter.labels), self._repeated)
 
     def majority(self) -> Entry:
@@ -169,8 +169,8 @@ class Study:
                 if weight or kind not in self.free
             }
             words = self._readers.words if "tfidf" in scaled else None
-            embedder = self._readers.embedder if "embedding" in scaled else None
             base = asked or Recipe()
+            embedder = self._readers.embedder if "embedding" in scaled else base.embedder
             return replace(base, heads=scaled, bias=blend.bias, rule=blend.rule, words=words, embedder=embedder)
 
         said, probabilities = stacking.cross_validated(scores, gold, self.judge.metric)

@@ -14,6 +14,7 @@ from uncttp.evaluation.results import YARDSTICK, ZERO_SHOT, Conditions, Key, Met
 from uncttp.evaluation.scoring import Scorer, score_fields
 from uncttp.evaluation.search import Search, validate
 from uncttp.selectors.baselines import at_random
+from uncttp.selectors.embedding_models import folder_hash, own_prefix
 from uncttp.selectors.method import Contender, Method
 from uncttp.selectors.pool import Pool, Selection
 from uncttp.threads import in_thread
@@ -33,14 +34,20 @@ class Trial:
 
 def trials(methods: Sequence[Method], options: EvaluationOptions) -> list[Trial]:
     """A method with no examples is scored once, beside the first shots."""
-    seeds, search, embedder = options.seeds, options.search, options.embedding_model
     return [
-        Trial(method, Conditions(shots, seeds, search, embedder if "embeddings" in method.needs else None, count))
+        Trial(method, _conditions(method, shots, options))
         for shots in dict.fromkeys(options.shots)
         for method in methods
         if method.has_shots or shots == options.shots[0]
-        for count in [options.neighbours if method.name == "nearest" else None]
     ]
+
+
+def _conditions(method: Method, shots: int, options: EvaluationOptions) -> Conditions:
+    neighbours, model = options.neighbours if method.name == "nearest" else None, options.embedding_model
+    plain = Conditions(shots, options.seeds, options.search, None, neighbours)
+    if "embeddings" not in method.needs:
+        return plain
+    return replace(plain, embedding_model=model, embedding_prefix=own_prefix(model), embedding_hash=folder_hash(model))
 
 
 @dataclass(frozen=True)

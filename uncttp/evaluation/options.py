@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from uncttp.selectors import embedding_models
 from uncttp.selectors.methods import METHODS
 
 
@@ -21,9 +22,10 @@ class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
         Literal["full", "race"],
         Meta(title="Evaluation", description="full: as in the paper. race: drop categories that fall behind."),
     ] = "full"
-    embedding_model: Annotated[str, Meta(title="Evaluation", description="For the methods that embed texts.")] = (
-        "sentence-transformers/all-MiniLM-L6-v2"
-    )
+    embedding_model: Annotated[
+        str,
+        Meta(title="Evaluation", description="A repo or folder, to embed texts with.", extra={"keyword": "StrPath"}),
+    ] = embedding_models.DEFAULT
     neighbours: Annotated[
         int, Meta(ge=1, le=1000, title="Evaluation", description="Examples in all, for the nearest method.")
     ] = 8

@@ -143,6 +143,8 @@ class Conditions(Struct, frozen=True):
     search: str
     embedding_model: str | None
     neighbours: int | None = None
+    embedding_prefix: str = ""
+    embedding_hash: str | None = None  # of the model's files, if it is a folder
 
     def surpass(self, other: "Conditions") -> bool:
         """More seeds count first, and then a full search."""
@@ -224,6 +226,7 @@ class Results(Struct, frozen=True, kw_only=True):
     reliability: Reliability | None = None
     promise: Promise | None = None
     options: dict[str, Any] | None = None  # that it was made with
+    embedding_content: str | None = None  # the hash or commit of the embedding model that it used
 
     def result(self, method: str | None) -> MethodResult | None:
         return next((result for result in self.methods if result.method == method), None)

@@ -21,6 +21,7 @@ from uncttp.files import as_path, count_lines, replacing, sha256
 from uncttp.messages import command, option, visible
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.ttp import Ttp
+from uncttp.runs import embedding
 from uncttp.runs.defaults import with_repeats
 from uncttp.runs.manifest import Manifest, Split, name_for
 from uncttp.runs.models import settled
@@ -39,8 +40,10 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
     if probing.selfcheck and not probing.samples:
         raise InputError(f"{option('selfcheck')} compares the samples with the answer, so it needs 1 sample or more.")
     if whole:
-        methods_for(spec.evaluation.methods, probing.samples, {})
+        methods, _ = methods_for(spec.evaluation.methods, probing.samples, {})
         check_model(spec.evaluation.methods, model)
+        if not spec.call.dry_run:
+            embedding.try_out(spec.evaluation.embedding_model, methods, model.cache_folder)
         if not issubclass(protocol, Ttp):
             raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
     task = ingest(source, spec.reading, train, labelled=protocol.labelled)

@@ -102,6 +102,7 @@ def _retrieving(run: "Run", results: Results, method: str | None, shots: tuple[i
     else:
         pool, salt = Pool.of(run.rows(), labels).all(), chance_for(result.method, result.shots, seed, number).random()
         retrieval = Retrieval("bm25" if method == "bm25" else "similarity", result.shots, asked.embedding_model, salt)
+    retrieval = replace(retrieval, prefix=asked.embedding_prefix)
     file = _file(run, result, SetScores(None, 0, *result.by_seed[number], result.vs_random), [])
     return replace(file, format=FORMAT, messages=(), examples=pool, retrieval=retrieval)
 
@@ -124,6 +125,13 @@ def _file(run: "Run", result: MethodResult, scores: SetScores, shown: list[Candi
 
 
 def load(path: Path) -> ExampleFile:
+    from uncttp.classifiers.prompt import Prompt  # numpy is slow to import, and a probe needs none
+    from uncttp.classifiers.soundness import Unsound, check_prompt
+
     chosen = read_json(path / EXAMPLES if path.is_dir() else path, ExampleFile, newest=FORMAT)
     check(chosen.task)
+    try:
+        check_prompt(Prompt(chosen.examples, chosen.retrieval or None), chosen.task)
+    except Unsound as error:
+        raise InputError(f"{path} has been edited, or is damaged: {error}.") from error
     return chosen

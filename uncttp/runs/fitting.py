@@ -21,7 +21,7 @@ from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import Results
-from uncttp.runs import probing
+from uncttp.runs import embedding, probing
 from uncttp.runs.result_files import ResultFile
 from uncttp.runs.run import Run
 from uncttp.selectors import category
@@ -51,9 +51,14 @@ def is_finished(run: Run) -> bool:
     return made_with == _options(run) and (run.path / "classifier.json").exists()
 
 
+def _has_new_embeddings(run: Run) -> bool:
+    assert run.results and run.manifest.evaluation
+    return embedding.has_changed(run.manifest.evaluation.embedding_model, run.results.embedding_content)
+
+
 async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most") -> None:
     """`assume` is for a dry run."""
-    if await in_thread(is_finished, run):
+    if await in_thread(lambda: is_finished(run) and not _has_new_embeddings(run)):
         if run.summary and run.summary.instances and probing.repeats_due(run):
             await run.probe(engine)
         return
@@ -100,6 +105,7 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
         await confidence.rehearse(contest, hint, [*test, *held_out])
         return
     final, blank = await in_thread(Final, contest), _blank(run, notes)
+    blank = replace(blank, embedding_content=await in_thread(embedding.content_of, embedding_model))
     await confidence.calibrate(final.chosen, contest, hint)
     if fitting.max_error:
         made = await confidence.certify(final.chosen, contest, held_out, fitting.max_error, rows)

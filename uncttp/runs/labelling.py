@@ -22,7 +22,7 @@ from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
 from uncttp.messages import command, option
 from uncttp.probing.prompts import Prompter
-from uncttp.runs import examples
+from uncttp.runs import embedding, examples
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.models import settled
 from uncttp.runs.spec import RunSpec
@@ -40,6 +40,7 @@ class Labelling:
     def __init__(self, path: Path, spec: RunSpec, rough: bool = False) -> None:
         """A `rough` one is for a dry run."""
         saved = _opened(path)
+        saved = replace(saved, recipe=embedding.with_model(saved.recipe, spec.labelling.embedding_model))
         answers = spec.over(saved.answers)
         self.model = _model(saved, spec) if saved.recipe.asks else ModelOptions(model=NO_MODEL, cache=spec.model.cache)
         self.model = settled(self.model, answers) if saved.recipe.asks else self.model

@@ -18,7 +18,7 @@ from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
 from uncttp.files import sha256
 from uncttp.messages import command, option
-from uncttp.runs import create, defaults, fit_draft, fitting, grid
+from uncttp.runs import create, defaults, embedding, fit_draft, fitting, grid
 from uncttp.runs.evaluating import Evaluation
 from uncttp.runs.grid import ALONE
 from uncttp.runs.manifest import Manifest
@@ -171,7 +171,9 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
     if run.categorised.errors:
         raise InputError(f"{out} is not fully probed. First: {command('resume', out)}")
     options = spec.over(replace(manifest.evaluation, methods=())) if manifest.evaluation else spec.evaluation
-    methods_for(options.methods, manifest.probing.samples, selectors)
+    methods, _ = methods_for(options.methods, manifest.probing.samples, selectors)
+    if not spec.call.dry_run:
+        embedding.try_out(options.embedding_model, methods, spec.over(manifest.model).cache_folder)
     create.check_every_label(run.file(split_file("train")), manifest.task, manifest.probing.limit)
     transfer = None
     if "model" in spec.given:

@@ -18,6 +18,7 @@ from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.messages import option, variable
 from uncttp.probing.options import AnswerOptions, ProbeOptions
+from uncttp.selectors import embedding_models
 
 S = TypeVar("S", bound=Struct)
 
@@ -51,6 +52,17 @@ class ResumeOptions(Struct, frozen=True, kw_only=True):
     ] = False
 
 
+class LabellingOptions(Struct, frozen=True, kw_only=True):
+    embedding_model: Annotated[
+        str | None,
+        Meta(
+            title="Model",
+            description="The repo or folder of the classifier's embedding model, if it has moved or must be fetched.",
+            extra={"keyword": "StrPath"},
+        ),
+    ] = None
+
+
 def _options(*kinds: type[Struct], without: Collection[str] = ()) -> dict[str, tuple[type[Struct], FieldInfo]]:
     kinds += (CallOptions,)
     return {f.name: (kind, f) for kind in kinds for f in fields(kind) if f.name not in without}
@@ -70,9 +82,9 @@ COMMANDS = {
         ModelOptions, ResumeOptions, ProbeOptions, without={*ProbeOptions.__struct_fields__} - {"repeats"}
     ),
     "evaluate": _options(EvaluationOptions, ModelOptions, DataOptions, without=("task", "labels")),
-    "predict": _options(ModelOptions, DataOptions, AnswerOptions, without=("task", "labels")),
+    "predict": _options(ModelOptions, DataOptions, AnswerOptions, LabellingOptions, without=("task", "labels")),
     "classifier": _options(
-        ModelOptions, DataOptions, without={*DataOptions.__struct_fields__, "batch"} - {"text_column"}
+        ModelOptions, DataOptions, LabellingOptions, without={*DataOptions.__struct_fields__, "batch"} - {"text_column"}
     ),
     "bench": _options(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id")),
 }
@@ -90,6 +102,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     grid: GridOptions = field(default_factory=GridOptions)
     call: CallOptions = field(default_factory=CallOptions)
     resuming: ResumeOptions = field(default_factory=ResumeOptions)
+    labelling: LabellingOptions = field(default_factory=LabellingOptions)
     given: frozenset[str] = frozenset()
     sources: Mapping[str, Any] = field(default_factory=dict)  # of train, validation and test: paths, lists or frames
     name: str | None = None  # of the data set
@@ -144,6 +157,8 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
             value = msgspec.json.encode(dict(value)).decode()
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"{called} must be plain JSON: {error}.") from None
+    elif info.name == "embedding_model" and isinstance(value, str | os.PathLike):
+        value = embedding_models.settled(os.fspath(value))
     elif is_list(info):
         value = _listed(info.name, value)
     elif info.name == "price" and isinstance(value, list | tuple):

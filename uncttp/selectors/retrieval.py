@@ -31,6 +31,7 @@ class Retrieval(Struct, frozen=True):
     count: Annotated[int, Meta(ge=1)]  # for each label; for nearest, in all
     embedding_model: str | None = None  # with none, texts are compared by their words
     salt: float = 0.0  # of the order in which the examples are shown
+    prefix: str = ""  # that goes before every text that is embedded
 
 
 def bm25(given: Materials) -> list[Contender]:
@@ -43,13 +44,14 @@ def bm25(given: Materials) -> list[Contender]:
 
 
 def similarity(given: Materials) -> list[Contender]:
+    from uncttp.selectors.encoder import Encoder
     from uncttp.selectors.similarity import similarity_scores, stored_similarities
 
     texts = [candidate.text for candidate in given.pool.all()]
     if not given.rough:
         scores = similarity_scores(texts, given.queries, given.embedding_model, given.cache)
         return [_retrieving("similarity", given, scores)]
-    if stored := stored_similarities(texts, given.embedding_model, given.cache):
+    if stored := stored_similarities(texts, Encoder(given.embedding_model), given.cache):
         return [_retrieving("similarity", given, lambda query: stored([query])[0])]
     return [_stand_in("similarity")]
 

@@ -1,7 +1,6 @@
 """Finding a model's GGUF, on disk or on the Hugging Face hub."""
 
 import glob
-import hashlib
 import logging
 import re
 from contextlib import suppress
@@ -11,8 +10,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from uncttp.engine.hashes import remembered_sha256
 from uncttp.errors import InputError, require
-from uncttp.files import as_path, default_cache, replacing, sha256
+from uncttp.files import as_path, default_cache, replacing
 
 log = logging.getLogger(__name__)
 
@@ -110,13 +110,4 @@ def _shards(path: Path) -> list[Path]:
 
 def content_hash(path: Path) -> str:
     """The SHA-256 of the weights, remembered for as long as the file is untouched."""
-    digests = []
-    for shard in _shards(path):
-        stat = shard.stat()
-        stamp = f"{shard}\0{stat.st_size}\0{stat.st_mtime_ns}\0{stat.st_ctime_ns}"
-        memo = default_cache() / "hashes" / hashlib.sha256(stamp.encode()).hexdigest()
-        if not memo.exists():
-            with replacing(memo) as scratch:
-                scratch.write_text(sha256(shard))
-        digests.append(memo.read_text())
-    return "+".join(digests)
+    return "+".join(map(remembered_sha256, _shards(path)))
