@@ -2,8 +2,7 @@
 
 import uncttp
 from bench.common import TASKS, WORK, smol
-from uncttp.evaluation.results import Results
-from uncttp.files import read_json
+from uncttp.runs.run import Run
 
 OUT = WORK / "fit"
 NO_CALLS = {"model": None, "methods": "majority,tfidf,embedding,stacked"}
@@ -11,8 +10,7 @@ NO_CALLS = {"model": None, "methods": "majority,tfidf,embedding,stacked"}
 
 def fitted(name, data, **options):
     options = {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", **options}
-    uncttp.fit(data, out=OUT / name, progress=True, **options)
-    return read_json(OUT / name / "results.json", Results, newest=1)
+    return Run.open(uncttp.fit(data, out=OUT / name, progress=True, **options).path).results
 
 
 def on_its_test(data, name, task, train=None, **options):

@@ -10,7 +10,6 @@ import uncttp
 from bench.common import TASKS, parser, read, show
 from bench.fits import NO_CALLS, OUT, on_its_test
 from uncttp.classifiers.promise import Answers, certified
-from uncttp.evaluation.calibration import answered
 
 LIMITS = {"banking": (0.02, 0.05), **dict.fromkeys(TASKS, (0.05, 0.1))}
 
@@ -36,7 +35,10 @@ def resampled(every, limit, held_out):
     for seed in range(given.resamplings):
         drawn = np.random.default_rng(seed).integers(len(every.right), size=3 * held_out)
         plan, fresh = (Answers(every.confidence[at], every.right[at]) for at in np.split(drawn, [2 * held_out]))
-        yield [answered(*every, one) for one in (certified(plan, fresh, limit).threshold, untested(fresh, limit))]
+        yield [
+            every.counted(2.0 if one is None else one)
+            for one in (certified(plan, fresh, limit).threshold, untested(fresh, limit))
+        ]
 
 
 def kept():

@@ -67,48 +67,52 @@ class _Part7(TypedDict, total=False):  # probe, run, fit, evaluate, predict
     skip_invalid: bool | None
 
 
-class _Part8(TypedDict, total=False):  # probe
+class _Part8(TypedDict, total=False):  # probe, run, fit, evaluate
+    group_column: str | None
+
+
+class _Part9(TypedDict, total=False):  # probe
     shard: str | None
     unlabelled: bool | None
 
 
-class _Part9(TypedDict, total=False):  # probe, run
+class _Part10(TypedDict, total=False):  # probe, run
     selfcheck: bool | None
     protocol: str | None
 
 
-class _Part10(TypedDict, total=False):  # probe, run, fit, resume
+class _Part11(TypedDict, total=False):  # probe, run, fit, resume
     repeats: int | None
 
 
-class _Part11(TypedDict, total=False):  # probe, run, fit, predict
+class _Part12(TypedDict, total=False):  # probe, run, fit, predict
     answers: Literal["choice", "free"] | None
     max_tokens: int | None
     reasoning_effort: str | None
 
 
-class _Part12(TypedDict, total=False):  # run
+class _Part13(TypedDict, total=False):  # run
     model: str | Sequence[str] | None
     task: StrPath | Sequence[StrPath] | None
     sizes: str | int | Sequence[int] | None
 
 
-class _Part13(TypedDict, total=False):  # run, fit, evaluate
+class _Part14(TypedDict, total=False):  # run, fit, evaluate
     methods: str | Sequence[str] | None
     shots: str | int | Sequence[int] | None
     seeds: int | None
     neighbours: int | None
 
 
-class _Part14(TypedDict, total=False):  # run, evaluate
+class _Part15(TypedDict, total=False):  # run, evaluate
     search: Literal["full", "race"] | None
 
 
-class _Part15(TypedDict, total=False):  # run, fit, evaluate, predict, classifier
+class _Part16(TypedDict, total=False):  # run, fit, evaluate, predict, classifier
     embedding_model: StrPath | None
 
 
-class _Part16(TypedDict, total=False):  # fit
+class _Part17(TypedDict, total=False):  # fit
     metric: str | None
     max_price: float | None
     max_error: float | None
@@ -116,30 +120,32 @@ class _Part16(TypedDict, total=False):  # fit
     sample: int | None
 
 
-class _Part17(TypedDict, total=False):  # resume
+class _Part18(TypedDict, total=False):  # resume
     reread: bool | None
 
 
-class ProbeKeywords(_Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11): ...
+class ProbeKeywords(
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11, _Part12
+): ...
 
 
 class RunKeywords(
-    _Part2, _Part3, _Part5, _Part6, _Part7, _Part9, _Part10, _Part11, _Part12, _Part13, _Part14, _Part15
+    _Part2, _Part3, _Part5, _Part6, _Part7, _Part8, _Part10, _Part11, _Part12, _Part13, _Part14, _Part15, _Part16
 ): ...
 
 
 class FitKeywords(
-    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part10, _Part11, _Part13, _Part15, _Part16
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part11, _Part12, _Part14, _Part16, _Part17
 ): ...
 
 
-class ResumeKeywords(_Part1, _Part2, _Part3, _Part10, _Part17): ...
+class ResumeKeywords(_Part1, _Part2, _Part3, _Part11, _Part18): ...
 
 
-class EvaluateKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part13, _Part14, _Part15): ...
+class EvaluateKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part8, _Part14, _Part15, _Part16): ...
 
 
-class PredictKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part11, _Part15): ...
+class PredictKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part12, _Part16): ...
 
 
-class ClassifierKeywords(_Part1, _Part2, _Part6, _Part15): ...
+class ClassifierKeywords(_Part1, _Part2, _Part6, _Part16): ...

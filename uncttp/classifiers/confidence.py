@@ -12,12 +12,14 @@ from uncttp.classifiers import promise
 from uncttp.classifiers.contest import Contest
 from uncttp.classifiers.entries import Entry
 from uncttp.classifiers.labeller import Labeller
-from uncttp.classifiers.promise import Answers
+from uncttp.classifiers.promise import Answers, Division
 from uncttp.classifiers.prompt import Prompt
 from uncttp.classifiers.recipe import Gauge, Recipe, Shares, log_odds
 from uncttp.classifiers.testing import all_labelled, ask
+from uncttp.data.sampling import drawable, ordinary
 from uncttp.data.task import Instance
 from uncttp.engine.engine import trouble
+from uncttp.evaluation.clusters import groups_of
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.marks import indices
 from uncttp.evaluation.metrics import Codes
@@ -37,6 +39,9 @@ async def calibrate(entry: Entry, contest: Contest, hint: Hint) -> None:
     elif hint and not contest.within_price(2 * (entry.cost.per_1000 or 0)):
         contest.notes.append(f"{option('challenge')} would double the calls, which {option('max_price')} rules out.")
         hint = None
+    if not recipe.is_constant:
+        recipe = replace(recipe, disputed=study.disputed)
+        entry.recipe = lambda: recipe
     if recipe.is_learnt and not hint:
         return
     said, labels = entry.said, len(study.prompter.labels)
@@ -59,20 +64,24 @@ def gauge_for(said: Codes, probability: Shares, held: NDArray[np.bool_], gold: C
     return Gauge(float(found[0]), float(found[1]), (found[2:] + model.intercept_[0] - centre @ found).tolist())
 
 
-async def certify(entry: Entry, contest: Contest, texts: Sequence[Instance], max_error: float, rows: int) -> Promise:
-    """`texts` have fitted nothing. `rows` is the number of training rows, those included."""
-    study, engine = contest.study, contest.engine
+async def certify(entry: Entry, contest: Contest, rows: Division, max_error: float) -> Promise:
+    """If it fails, `rows_needed` is in place of the training rows, or with `of_test` of the test rows."""
+    study, engine, texts = contest.study, contest.engine, rows.certifying
     plan = Answers(entry.probability, entry.said == study.judge.gold[: len(entry.said)])
     fresh = Answers(plan.confidence[:0], plan.right[:0])
-    if texts:
+    if texts and not entry.recipe().is_constant:
         (labeller,), (cases,) = await ask(engine, "certifying", study.cache, [entry], texts)
         found = await engine.reading(lambda: all_labelled(engine, labeller, cases, Cost(None)))
-        fresh = Answers(found.confidence, found.said == indices(texts, study.prompter.labels))
-    made = await in_thread(promise.certified, plan, fresh, max_error)
-    if made.threshold is not None:
+        fresh = Answers(found.confidence, found.said == indices(texts, study.prompter.labels), groups_of(texts))
+    new = np.array([text.stock is None for text in texts[: len(fresh.right)]], np.bool_)
+    made = replace(await in_thread(promise.certified, plan, fresh, max_error, new), of_test=rows.of_test)
+    if made.threshold is not None or entry.recipe().is_constant:
         return made
-    every = Answers(np.append(plan.confidence, fresh.confidence), np.append(plan.right, fresh.right))
-    return await in_thread(promise.with_advice, made, every, rows)
+    every = Answers(np.append(plan.confidence, fresh.confidence[new]), np.append(plan.right, fresh.right[new]))
+    source = [*texts, *(rows.checking if rows.of_test else rows.learnt)]
+    groups = len(ordinary(drawable(source))) or len(source)
+    advised = await in_thread(promise.with_advice, made, every, groups)
+    return replace(advised, rows_needed=round((advised.rows_needed or 0) * len(source) / groups))
 
 
 async def rehearse(contest: Contest, hint: Hint, held_out: Sequence[Instance]) -> None:

@@ -13,6 +13,7 @@ from uncttp.classifiers.prompt import Case
 from uncttp.classifiers.questions import Questions
 from uncttp.classifiers.recipe import Recipe
 from uncttp.classifiers.study import Study
+from uncttp.data.groups import grouped
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Replies, Requests
 from uncttp.probing.prompts import Prompter
@@ -49,7 +50,7 @@ async def _learn(method: str, given: Materials) -> Labeller | None:
     """None if the model takes none of its prompts."""
     assert given.learning
     options, seed, engine, usual = given.learning.options, given.learning.seed, given.learning.engine, FitOptions()
-    rows = await in_thread(list, given.learning.training())
+    rows = await in_thread(lambda some: grouped(list(some)), given.learning.training())
     study = await in_thread(Study, rows, given.prompter, usual.metric, seed, given.cache, engine.price)
     questions = Questions(study, [method], options, seed, given.learning.can, method == "calibrated", rough=given.rough)
     embedding_model = options.embedding_model if has_embeddings() else None

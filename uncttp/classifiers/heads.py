@@ -14,14 +14,19 @@ from sklearn.svm import LinearSVC
 
 from uncttp.classifiers.recipe import Input, Linear, Scores
 from uncttp.data.task import FEW_LABELS
+from uncttp.evaluation.clusters import Groups
 from uncttp.evaluation.metrics import Codes
 
 _MANY_TEXTS = 20_000  # past this, three folds are as good as five
 _LARGE = 10_000_000  # values of a sparse matrix, of which liblinear would make a copy three times the size
 
 
-def folds_of(gold: Codes, deal: int = 0) -> NDArray[np.int_]:
-    """The fold of each text. Each `deal` gives other folds."""
+def folds_of(gold: Codes, groups: Groups, deal: int = 0) -> NDArray[np.int_]:
+    """The fold of each text. A group stays in one fold. Each `deal` gives other folds."""
+    if groups is not None:
+        _, first, group_of = np.unique(groups[: len(gold)], return_index=True, return_inverse=True)
+        if len(first) > 1:
+            return folds_of(gold[first], None, deal)[group_of]
     count = min(5 if len(gold) <= _MANY_TEXTS else 3, len(gold))
     kind = StratifiedKFold if np.bincount(gold).max() >= count else KFold
     splitter = kind(count, shuffle=bool(deal), random_state=deal or None)
@@ -41,6 +46,7 @@ class Training:
     gold: Codes
     labels: int
     repeated: NDArray[np.int_] | None = None  # for each further row, the one that it repeats
+    groups: Groups = None  # of the distinct texts
 
     @cached_property
     def head(self) -> Linear:
@@ -51,9 +57,9 @@ class Training:
         return self.held_out(0)
 
     def held_out(self, deal: int) -> Scores:
-        """Each distinct text's scores, from a head that has seen neither it nor a repeat of it."""
+        """Each distinct text's scores, from a head that has seen nothing of its group."""
         repeated = np.zeros(0, np.int_) if self.repeated is None else self.repeated
-        folds = folds_of(self.gold[: len(self.gold) - len(repeated)], deal)
+        folds = folds_of(self.gold[: len(self.gold) - len(repeated)], self.groups, deal)
         scores = np.zeros((len(folds), self.labels), np.float32)
         for fold in np.unique(folds):
             taught, held = np.flatnonzero(np.hstack([folds, folds[repeated]]) != fold), np.flatnonzero(folds == fold)

@@ -13,9 +13,10 @@ from scipy import special
 
 from uncttp.classifiers.prompt import Asker, Case
 from uncttp.classifiers.recipe import DEPTHS, Input, Recipe, Scores, Shares
+from uncttp.data.overlap import text_key
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, Replies, Requests, trouble
-from uncttp.engine.request import Decoding, Reply, Request
+from uncttp.engine.request import Decoding, Reader, Reply, Request
 from uncttp.evaluation.marks import ERROR, FAILED, REJECTED
 from uncttp.evaluation.metrics import Codes
 from uncttp.probing.probabilities import Chances
@@ -115,7 +116,8 @@ class Labeller:
 
     def label(self, cases: Sequence[Case], replies: Sequence[Replies]) -> Labelled:
         _, probabilities, unknown = Labelled.blank(len(cases), len(self.asker.prompter.labels))
-        recipe, said, settled = self.recipe, troubles(replies), np.array([bool(case.settled) for case in cases])
+        recipe, said = self.recipe, troubles(replies, self.asker.prompter.answer)
+        settled = np.array([bool(case.settled) for case in cases])
         answered = (said == 0) & ~settled
         if recipe.gate and settled.any():
             probabilities[settled] = [case.settled for case in compress(cases, settled)]
@@ -123,8 +125,18 @@ class Labeller:
         if answered.any():
             some, found = list(compress(cases, answered)), list(compress(replies, answered))
             said[answered], probabilities[answered] = self._decided(some, found)
+        if recipe.disputed and recipe.is_calibrated:
+            self._heed_disputes(cases, said, probabilities)
         probabilities[said < 0] = np.nan
         return Labelled(said, probabilities, probability_of(said, probabilities) if recipe.is_calibrated else unknown)
+
+    def _heed_disputes(self, cases: Sequence[Case], said: Codes, probabilities: Scores) -> None:
+        """No head or model can be surer of such a text than its own rows are."""
+        for at, case in enumerate(cases):
+            if said[at] >= 0 and (shares := self.recipe.disputed.get(text_key(case.text.text).hex())):
+                probabilities[at] = [shares.get(label, 0.0) for label in self.asker.prompter.labels]
+                if self.recipe.is_learnt:
+                    said[at] = self.recipe.rule.decide(probabilities[at, None])[0]
 
     def own_answers(self, replies: Sequence[Replies]) -> tuple[Codes, Scores]:
         """The labels that the model gave, and its own probabilities, which are not calibrated."""
@@ -181,9 +193,18 @@ def probability_of(said: Codes, probabilities: Scores) -> Shares:
     return np.where(said >= 0, own, np.nan)
 
 
-def troubles(replies: Sequence[Replies]) -> Codes:
-    """For each text, REJECTED, ERROR or 0."""
-    return np.array([REJECTED if why else ERROR if error else 0 for why, error in map(trouble, replies)], np.int16)
+def troubles(replies: Sequence[Replies], reader: Reader) -> Codes:
+    """For each text, 0 if it can be labelled, and else why not.
+
+    A text for which the model's reply named no label gets none, whatever the other heads would make of it.
+    """
+
+    def code(own: Replies) -> int:
+        rejected, error = trouble(own)
+        unanswered = "answer" in own and not reader(own["answer"][0])
+        return REJECTED if rejected else ERROR if error else FAILED if unanswered else 0
+
+    return np.array(list(map(code, replies)), np.int16)
 
 
 def _states(replies: Sequence[Reply], width: int | None) -> Scores:

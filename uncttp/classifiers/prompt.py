@@ -1,6 +1,7 @@
 """The prompt of a classifier that asks the model: with no examples, with fixed ones, or with a text's neighbours."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -39,12 +40,21 @@ class Case(Struct, frozen=True, gc=False):
 
 class Asker:
     def __init__(
-        self, prompt: Prompt, prompter: Prompter, cache: Path, fixed: Selection | None = None, *, rough: bool = False
+        self,
+        prompt: Prompt,
+        prompter: Prompter,
+        cache: Path,
+        fixed: Selection | None = None,
+        *,
+        rough: bool = False,
+        groups: Mapping[int, Hashable] | None = None,
     ) -> None:
         """With `fixed`, the selection that the examples come from, no text is shown as its own example.
 
-        A `rough` one, for a dry run, retrieves at random unless its prompts may be cached.
+        A `rough` one, for a dry run, retrieves at random unless its prompts may be cached. `groups` has those of the
+        training texts by their ids, so that a text is not shown its own near copies while the prompt is validated.
         """
+        self._groups = groups or {}
         self.prompt, self.prompter, self._cache, self._rough = prompt, prompter, cache, rough
         self._fairly = fixed and fixed.asking(prompter)
         self._shown = prompter.examples(() if prompt.retrieval else (one.instance for one in prompt.examples))
@@ -54,7 +64,7 @@ class Asker:
         if not self.prompt.retrieval:
             return list(map(Case, texts))
         return [
-            Case(text, self._retrieved(self.prompt.retrieval, text.text, scores))
+            Case(text, self._retrieved(self.prompt.retrieval, text, scores))
             for start in range(0, len(texts), _CHUNK)
             for some in [texts[start : start + _CHUNK]]
             for text, scores in zip(some, self._relevance([one.text for one in some]), strict=True)
@@ -83,10 +93,13 @@ class Asker:
             return replace(request, decoding=replace(request.decoding, logprobs=True))
         return request
 
-    def _retrieved(self, retrieval: Retrieval, text: str, scores: Any) -> tuple[int, ...]:
+    def _retrieved(self, retrieval: Retrieval, text: Instance, scores: Any) -> tuple[int, ...]:
         if retrieval.method != "nearest":
-            return tuple(best_of_each_label(self._pool, scores, text, retrieval.count))
-        own, labels, found = self._places.get(text_key(text)), set[str](), list[int]()
+            return tuple(best_of_each_label(self._pool, scores, text.text, retrieval.count))
+        own, labels, found = self._places.get(text_key(text.text)), set[str](), list[int]()
+        if text.group is not None and self._members:
+            scores = np.array(scores)
+            scores[self._members.get(text.group, [])] = -np.inf
         for at in top(scores, retrieval.count + _SEARCHED):
             label = self.prompt.examples[at].label
             if at != own and (len(found) < retrieval.count or (label not in labels and len(labels) < LIKELY_LABELS)):
@@ -97,6 +110,15 @@ class Asker:
     @cached_property
     def _places(self) -> dict[bytes, int]:
         return {text_key(one.text): at for at, one in enumerate(self.prompt.examples)}
+
+    @cached_property
+    def _members(self) -> dict[Hashable, list[int]]:
+        """The places of each group's examples."""
+        found = defaultdict(list)
+        for at, one in enumerate(self.prompt.examples):
+            if one.id in self._groups:
+                found[self._groups[one.id]].append(at)
+        return found
 
     @cached_property
     def _pool(self) -> Pool:

@@ -88,6 +88,9 @@ class Questions:
         selection: Selection | None = None,
         embedder: Embedder | None = None,
     ) -> Question:
-        asker = Asker(prompt or Prompt(), self.study.prompter, self.study.cache, selection, rough=self.rough)
+        study = self.study
+        retrieves = prompt and prompt.retrieval
+        groups = {one.id: one.group for one in study.texts if one.group is not None} if retrieves else {}
+        asker = Asker(prompt or Prompt(), study.prompter, study.cache, selection, rough=self.rough, groups=groups)
         recipe = Recipe(prompt=prompt, depths=depths, embedder=embedder)
         return Question(name, Labeller(recipe, asker), methods, selection or Selection())

@@ -106,6 +106,8 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     prompt: Prompt | None = None
     gauge: Gauge | None = None
     gate: Gate | None = None
+    # By their `text_key`, the texts that many rows hold under different labels, with each label's share of those rows.
+    disputed: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def asks(self) -> bool:
@@ -114,6 +116,11 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def is_learnt(self) -> bool:
         return bool(len(self.bias))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it gives every text the same label, unread."""
+        return self.is_learnt and not self.heads
 
     @property
     def is_calibrated(self) -> bool:

@@ -50,7 +50,7 @@ def blend(scores: Sequence[Scores], gold: Codes, metric: Metric) -> Blend:
 
 def cross_validated(scores: Sequence[Scores], gold: Codes, metric: Metric) -> tuple[Codes, Scores]:
     """Each text's label and probabilities, from a blend and a rule that have not seen it."""
-    folds, said, probabilities = folds_of(gold), np.zeros_like(gold), np.zeros_like(scores[0])
+    folds, said, probabilities = folds_of(gold, metric.groups), np.zeros_like(gold), np.zeros_like(scores[0])
     for held in (folds == fold for fold in np.unique(folds)):
         found = blend([one[~held] for one in scores], gold[~held], metric)
         probabilities[held] = found.probabilities([one[held] for one in scores])

@@ -32,6 +32,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     answers: AnswerOptions
     model: ModelOptions  # with no key, and nothing that is particular to a machine
     fitted_on: str | None = None  # the model's fingerprint, if a head or a gauge reads its output
+    answered_by: list[str] = []  # the names that an API gave its model
     recipe: Recipe
     promise: Promise | None = None
 

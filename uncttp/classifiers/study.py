@@ -1,9 +1,11 @@
 """The training texts of a contest, and the entries that can be made from what is known about them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -16,10 +18,13 @@ from uncttp.classifiers.methods import READ_THE_MODEL, STACKS
 from uncttp.classifiers.prompt import Asker, Case, Prompt
 from uncttp.classifiers.recipe import DEPTHS, Embedder, Gate, Input, Linear, Recipe, Scores
 from uncttp.classifiers.words import Words
-from uncttp.data.sampling import Repeats, in_sample_order
+from uncttp.data.groups import FEWEST_OF_A_STOCK_TEXT
+from uncttp.data.overlap import text_key
+from uncttp.data.sampling import Repeats, few_of, in_sample_order, without_floods
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, Replies
 from uncttp.engine.prices import Price
+from uncttp.evaluation.clusters import groups_of
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.marks import indices
 from uncttp.evaluation.metrics import Metric
@@ -44,31 +49,47 @@ class Question:
 
 class Study:
     def __init__(
-        self, rows: Sequence[Instance], prompter: Prompter, metric: str, seed: int, cache: Path, price: Price | None
+        self,
+        rows: Sequence[Instance],
+        prompter: Prompter,
+        metric: str,
+        seed: int,
+        cache: Path,
+        price: Price | None,
+        *,
+        every_text: bool = False,
     ) -> None:
+        """The `rows` have been `grouped`. Without `every_text`, only a few copies of a stock text are kept."""
         repeats = in_sample_order(rows, seed)
+        self.disputed = disputed_in(repeats)
+        self.repeats = repeats = repeats if every_text else without_floods(repeats)  # the rows that hold each text
         self.texts = [some[0] for some in repeats]  # distinct, so that any first few are a fair sample
-        self.repeats = repeats  # the rows that hold each
-        self._rows = self.texts + [row for some in repeats for row in some[1:]]
-        self._repeated = np.array([at for at, some in enumerate(repeats) for _ in some[1:]], np.int_)
+        self.groups = groups_of(self.texts)
+        further = [(at, row) for at, some in enumerate(repeats) for row in few_of(some)[1:]]
+        self._rows = self.texts + [row for _, row in further]
+        self._repeated = np.array([at for at, _ in further], np.int_)
         self._gold = indices(self._rows, prompter.labels)
         self.candidates = candidates_of(repeats)
         self.prompter, self.cache, self.price = prompter, cache, price
-        self.judge = Judge(Metric(metric, prompter.labels), self._gold[: len(self.texts)])
+        self.judge = Judge(Metric(metric, prompter.labels, self.groups), self._gold[: len(self.texts)])
         self.plain = Asker(Prompt(), prompter, cache)
         self.free: dict[Input, Training] = {}  # the heads that need no call
         self._readers = Recipe()
 
+    def _head_on(self, kind: Input, features: Any) -> Training:
+        """`features` are those of all the rows."""
+        return Training(kind, features, self._gold, len(self.prompter.labels), self._repeated, self.groups)
+
     def read_words(self) -> None:
         words, features = Words.learn([row.text for row in self._rows], len(self.prompter.labels))
         self._readers = replace(self._readers, words=words)
-        self.free["tfidf"] = Training("tfidf", features, self._gold, len(self.prompter.labels), self._repeated)
+        self.free["tfidf"] = self._head_on("tfidf", features)
 
     def read_embeddings(self, model: str) -> None:
         embedder = Embedder.of(model, self.cache)
         features = embedder.encoder.embed([row.text for row in self._rows], self.cache)
         self._readers = replace(self._readers, embedder=embedder)
-        self.free["embedding"] = Training("embedding", features, self._gold, len(self.prompter.labels), self._repeated)
+        self.free["embedding"] = self._head_on("embedding", features)
 
     def majority(self) -> Entry:
         counts = np.bincount(self._gold, minlength=len(self.prompter.labels))
@@ -98,7 +119,7 @@ class Study:
             if kind == "hidden" and features.shape[1]:
                 return self._shallowest(features)
             features = features if features.shape[1] else np.zeros((len(cases), 1))
-            return Training(kind, features, gold, labels), DEPTHS if kind == "hidden" else ()
+            return Training(kind, features, gold, labels, groups=self.groups), DEPTHS if kind == "hidden" else ()
 
         def entry(method: str) -> Entry:
             kind: Input = "hidden" if has_state and method in ("hidden", *STACKS) else "answer"
@@ -116,7 +137,7 @@ class Study:
                 name = f"calibrated {last}" if method == "calibrated" else "+".join([*list(heads)[:-1], last])
                 made, probabilities = self._learnt(method, name, heads, replace(asked, depths=depths))
                 own = self._gated(made, probabilities, own) if method == "cascade" else own
-            made.said = np.where(missing := troubles(own), missing, made.said)
+            made.said = np.where(missing := troubles(own, self.prompter.answer), missing, made.said)
             for some in own:
                 made.cost.count(some)
             made.asker, made.selection = question.labeller.asker, question.selection
@@ -131,7 +152,13 @@ class Study:
 
         @cache
         def tried(count: int) -> tuple[Training, float]:
-            head = Training("hidden", states[:, : states.shape[1] * count // len(DEPTHS)], gold, len(metric.labels))
+            head = Training(
+                "hidden",
+                states[:, : states.shape[1] * count // len(DEPTHS)],
+                gold,
+                len(metric.labels),
+                groups=self.groups,
+            )
             return head, metric.of(gold, stacking.cross_validated([head.out_of_fold], gold, metric)[0])
 
         enough = tried(len(DEPTHS))[1] - cascade.TOLERANCE
@@ -187,3 +214,12 @@ def candidates_of(texts: Sequence[Repeats]) -> list[Candidate]:
                 seen.add(row.label)
                 kept.append(Candidate(row.id, row.text, row.label or "", None, fields=row.fields))
     return kept
+
+
+def disputed_in(texts: Sequence[Repeats]) -> dict[str, dict[str, float]]:
+    """For `Recipe.disputed`."""
+    found = {}
+    for rows in texts:
+        if len(rows) >= FEWEST_OF_A_STOCK_TEXT and len(counts := Counter(row.label or "" for row in rows)) > 1:
+            found[text_key(rows[0].text).hex()] = {label: n / len(rows) for label, n in counts.items()}
+    return found

@@ -10,6 +10,7 @@ from uncttp.classifiers import stacking
 from uncttp.classifiers.heads import Training
 from uncttp.classifiers.recipe import Input, Scores
 from uncttp.classifiers.study import Study
+from uncttp.evaluation.clusters import of_some
 from uncttp.evaluation.metrics import Metric
 
 FEWEST = 20  # texts that a head can be learnt from
@@ -31,7 +32,10 @@ def held_out_probabilities(study: Study, evidence: Evidence) -> Scores:
     probabilities = stacking.blend(scores, gold, metric).probabilities(scores)
     if len(read := evidence.of) >= FEWEST:
         scores = [one[read] for one in scores]
-        scores += [_steady(Training(kind, one, gold[read], len(labels))) for kind, one in evidence.features.items()]
+        scores += [
+            _steady(Training(kind, one, gold[read], len(labels), groups=of_some(study.groups, read)))
+            for kind, one in evidence.features.items()
+        ]
         probabilities[read] = stacking.blend(scores, gold[read], metric).probabilities(scores)
     return probabilities
 
@@ -50,4 +54,4 @@ def is_too_weak(study: Study, probabilities: Scores) -> bool:
     present = int(np.count_nonzero(counts))
     recall = float(((said == gold) / counts[gold]).sum()) / present
     skilled = present > 1 and (recall - 1 / present) / (1 - 1 / present) >= _LEAST_SKILL
-    return not (skilled and Metric("macro-f1", study.prompter.labels).beats_chance(gold, said))
+    return not (skilled and Metric("macro-f1", study.prompter.labels, study.groups).beats_chance(gold, said))

@@ -1,25 +1,31 @@
 """Scoring the contest's outcome on the test texts, once. The winner is settled before any of them is read."""
 
+import dataclasses
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from uncttp.classifiers.contest import Contest
 from uncttp.classifiers.entries import Entry
 from uncttp.classifiers.labeller import Labelled, Labeller
 from uncttp.classifiers.prompt import Case
+from uncttp.data.groups import FEWEST_NEW
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
 from uncttp.evaluation.calibration import answered, reliability
+from uncttp.evaluation.clusters import groups_of, of_some
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.findings import Findings, corrected
 from uncttp.evaluation.marks import ERROR, Marks, indices
-from uncttp.evaluation.metrics import Codes, label_fields
+from uncttp.evaluation.metrics import Codes, Metric, label_fields
 from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, MethodResult, Results, ValidationResult
 from uncttp.evaluation.scoring import score_fields
 from uncttp.threads import in_thread
@@ -52,8 +58,8 @@ class Final:
             if contest.named or not entry.dropped or entry.asker is plain
         }
 
-    async def findings(self, texts: Sequence[Instance], blank: Results) -> Findings:
-        """A promise in `blank` is put to the test too."""
+    async def findings(self, texts: Sequence[Instance], checking: Sequence[Instance], blank: Results) -> Findings:
+        """A promise in `blank` is put to the test too, on the `checking` ones among the texts."""
         engine, entries = self._contest.engine, list(self.tested.values())
         labellers, cases = await ask(engine, "test", self._study.cache, entries, texts)
         gold = indices(texts, self._study.prompter.labels)
@@ -64,23 +70,50 @@ class Final:
                 name: all_labelled(engine, labeller, some, costs[name])
                 for name, labeller, some in zip(self.tested, labellers, cases, strict=True)
             }
-            confidence, right = found[self.chosen.method].confidence, found[self.chosen.method].said == gold
+            said, _, confidence = found[self.chosen.method]
+            right, checks = said == gold, np.isin([one.id for one in texts], [one.id for one in checking])
             promise = blank.promise and replace(
-                blank.promise, test=answered(confidence, right, blank.promise.threshold)
+                blank.promise, test=answered(confidence[checks], right[checks], blank.promise.threshold)
             )
-            trusted = replace(blank, reliability=reliability(confidence, right), promise=promise)
-            return self._findings(gold, {name: one.said for name, one in found.items()}, costs, trusted)
+            scored, notes = self._scored(texts, gold, said)
+            metric = dataclasses.replace(self._study.judge.metric, groups=of_some(groups_of(texts), scored))
+            trusted = replace(
+                blank,
+                reliability=reliability(confidence[scored], right[scored], metric.groups),
+                promise=promise,
+                unscored=[one.id for one in compress(texts, ~scored)],
+                notes=[*blank.notes, *notes],
+            )
+            return self._findings(
+                metric, gold[scored], {n: one.said[scored] for n, one in found.items()}, costs, trusted
+            )
 
         return await engine.reading(read)
 
-    def _findings(self, gold: Codes, said: Mapping[str, Codes], costs: Mapping[str, Cost], blank: Results) -> Findings:
-        metric, marks, methods = self._study.judge.metric, {}, {}
+    def _scored(self, texts: Sequence[Instance], gold: Codes, said: Codes) -> tuple[NDArray[np.bool_], list[str]]:
+        """Which texts count, and a note. Stock texts do only if they lower the score, as they may not come again."""
+        new, metric = np.array([one.stock is None for one in texts]), self._study.judge.metric
+        if new.all():
+            return new, []
+        example = Counter(one.text for one in compress(texts, ~new)).most_common(1)[0][0]
+        rows = f"{(~new).sum():,} of the {len(texts):,} test rows hold stock texts, such as '{example[:60]}'."
+        if new.sum() < FEWEST_NEW:
+            return np.ones_like(new), [f"{rows} So the score is for such texts, and says nothing about new ones."]
+        with_them, without = metric.of(gold, said), metric.of(gold[new], said[new])
+        if with_them < without:
+            return np.ones_like(new), [f"{rows} They lower the score, which would be {without:.1%} without them."]
+        return new, [f"{rows} They are left out of the score, which they would raise to {with_them:.1%}."]
+
+    def _findings(
+        self, metric: Metric, gold: Codes, said: Mapping[str, Codes], costs: Mapping[str, Cost], blank: Results
+    ) -> Findings:
+        marks, methods = {}, {}
         for name, entry in self.tested.items():
-            marks[name, entry.shots] = own = Marks(said[name][None], gold, np.arange(1))
+            marks[name, entry.shots] = own = Marks(said[name][None], gold, np.arange(1), metric.groups)
             methods[name] = MethodResult(
                 method=name,
                 inputs=entry.inputs,
-                **self._fields(entry, own) | costs[name].fields,
+                **self._fields(entry, own, metric) | costs[name].fields,
                 **label_fields(own, metric.labels),
             )
         chosen = self.chosen.method
@@ -97,7 +130,9 @@ class Final:
                 method=next((name for name, best in self.best.items() if best is entry), entry.method),
                 chosen=entry in self.best.values(),
                 dropped=entry.dropped,
-                **self._fields(entry, Marks(entry.said[None], known[: len(entry.said)], np.arange(1))),
+                **self._fields(
+                    entry, Marks(entry.said[None], known[: len(entry.said)], np.arange(1)), self._study.judge.metric
+                ),
             )
             for entry in self._contest.entries
         ]
@@ -114,12 +149,12 @@ class Final:
         )
         return Findings(results, marks)
 
-    def _fields(self, entry: Entry, marks: Marks) -> dict[str, Any]:
+    def _fields(self, entry: Entry, marks: Marks, metric: Metric) -> dict[str, Any]:
         return {
             "shots": entry.shots,
             "contender": entry.contender,
             "category": entry.category,
-            "score": self._study.judge.metric.estimate(marks.gold, marks.predicted[0]),
+            "score": metric.estimate(marks.gold, marks.predicted[0]),
             **entry.cost.fields,
             **score_fields(marks, [entry.selection]),
         }

@@ -1,5 +1,6 @@
 """TF-IDF over a text's words, pairs of words and runs of characters. They are hashed, so no word is stored."""
 
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -20,24 +21,25 @@ class Words(Struct, frozen=True):
 
     columns: np.ndarray  # the buckets that are kept, in order
     idf: np.ndarray
+    normalised: bool = False  # whether texts are put into Unicode's composed form first
 
     @classmethod
     def learn(cls, texts: Sequence[str], labels: int) -> tuple["Words", Any]:
         """With the texts' own features. The commonest buckets are kept, so a head's size is bounded."""
-        chunks = [_counts(texts[start : start + _CHUNK]) for start in range(0, len(texts), _CHUNK)]
+        chunks = [_counts(_composed(texts[start : start + _CHUNK])) for start in range(0, len(texts), _CHUNK)]
         holders = np.zeros(2 * _BUCKETS, np.int64)
         for chunk in chunks:
             holders += np.bincount(chunk.indices, minlength=len(holders))
         seen = np.flatnonzero(holders >= (1 if len(texts) <= _FEW_TEXTS else 2))
         commonest = np.argsort(-holders[seen], kind="stable")[: min(_MOST_COLUMNS, _MOST_WEIGHTS // labels)]
         columns = np.sort(seen[commonest] if len(seen) else [0]).astype(np.int32)
-        words = cls(columns, (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32))
+        words = cls(columns, (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32), True)
         for at, chunk in enumerate(chunks):
             chunks[at] = words._weighted(chunk)
         return words, sparse.vstack(chunks, "csr")
 
     def of(self, texts: Sequence[str]) -> Any:
-        return self._weighted(_counts(texts))
+        return self._weighted(_counts(_composed(texts) if self.normalised else texts))
 
     def _weighted(self, counts: Any) -> Any:
         """Words and characters weigh the same, and each row has a length of 1."""
@@ -50,6 +52,10 @@ class Words(Struct, frozen=True):
         kept = sparse.csr_matrix((values, at, counts.indptr.copy()), (counts.shape[0], len(self.columns)))
         kept.eliminate_zeros()
         return normalize(kept, copy=False)
+
+
+def _composed(texts: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", text) for text in texts]
 
 
 def _counts(texts: Sequence[str]) -> Any:

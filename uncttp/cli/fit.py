@@ -12,8 +12,6 @@ from uncttp.classifiers.methods import FITTED, to_fit
 from uncttp.cli.flags import AsJson, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting, show_runs
 from uncttp.engine.options import ModelOptions
-from uncttp.files import as_path
-from uncttp.runs.manifest import Manifest
 
 DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
 _NOT_IN_THE_DEMO = ("nearest",)  # its long prompts would take minutes on two cores
@@ -60,8 +58,6 @@ def demo(out: Out = Path("uncttp-demo"), **given: Any) -> None:
     ]
     with reporting():
         methods = [name for name in to_fit((), ModelOptions(model=model))[0] if name not in _NOT_IN_THE_DEMO]
-        if (earlier := Manifest.read(as_path(out))) and not earlier.fit:  # the demo of an earlier release
-            out /= "fit"
     given |= {"model": model, "task": str(data / "reviews.toml"), "methods": methods, "seeds": 1}
     with reporting(how_to_go_on(given, out)):
         present(

@@ -34,7 +34,7 @@ def select(
 def _show_selection(result: uncttp.Result) -> None:
     chosen, scores = result.summary, result.summary["scores"]
     rows = [(example["label"], example["text"]) for example in result]
-    if "retrieval" in chosen:
+    if chosen["retrieval"]:
         say(
             f"{chosen['method']} finds each text's examples among the {len(rows):,} in this file, for predict. "
             f"It scored {scores['test_accuracy']:.1%} on {scores['test_texts']:,} test texts.\n{result.path}"

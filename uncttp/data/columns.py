@@ -25,8 +25,10 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
         _named(sheet, options.label_column, option("label_column"), name) if labelled and options.label_column else None
     )
 
+    group = of_groups(sheet, options, name)
+
     def free() -> list[int]:
-        return [i for i in range(len(values)) if values[i] and i != label and i not in texts]
+        return [i for i in range(len(values)) if values[i] and i not in (label, group, *texts)]
 
     if not sample:
         raise InputError(f"{name} has no rows below its header.")
@@ -51,10 +53,17 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
         short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
         fitting = [i for i in short if {fold(value) for value in values[i]} <= known]
         repeating = [i for i in short if 1 < len(set(values[i])) < len(values[i])]
-        guesses = [*_by_name(sheet, list(range(len(values))), LABEL_NAMES), fitting, repeating, short]
+        guesses = [
+            *_by_name(sheet, [i for i in range(len(values)) if i != group], LABEL_NAMES),
+            fitting,
+            repeating,
+            short,
+        ]
         label = _only(sheet, guesses, "label", name)
     if label in texts:
         raise InputError(f"The text and the label cannot both be column '{sheet.columns[label or 0]}'.")
+    if group is not None and group == label:
+        raise InputError(f"{option('group_column')} names the labels' column, so a label would be on one side only.")
     if sheet.header_may_be_data:
         _check_header(sheet, label, bool(options.text_column), name)
     if not options.text_column or (labelled and not options.label_column):
@@ -64,6 +73,10 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
         )
         log.info("%s: reading texts from column %s.%s", name, chosen, doubt)
     return texts, label
+
+
+def of_groups(sheet: Sheet, options: DataOptions, name: str) -> int | None:
+    return _named(sheet, options.group_column, option("group_column"), name) if options.group_column else None
 
 
 def _by_name(sheet: Sheet, among: Sequence[int], names: Sequence[str]) -> list[list[int]]:

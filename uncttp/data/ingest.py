@@ -56,7 +56,7 @@ def ingest(
         if len(options.text_column) == 1 and not (task.fields or options.no_header):
             task = replace(task, text_column=sheet.columns[texts[0]])
         checker = _Checker(task, name, options.skip_invalid)
-        instances = checker.instances(sheet, texts, label)
+        instances = checker.instances(sheet, texts, label, columns.of_groups(sheet, options, name))
         if labelled and not task.labels:  # a label's spelling is known only after the last row
             write_lines(spool := scratch / "spool", instances)
             spelt = checker.commonest_spellings()
@@ -169,7 +169,7 @@ class _Checker:
         self._known = labels_by_value(task)
         self._spellings: dict[str, Counter[str]] = {}
 
-    def instances(self, sheet: Sheet, texts: Sequence[int], label: int | None) -> Iterable[Instance]:
+    def instances(self, sheet: Sheet, texts: Sequence[int], label: int | None, group: int | None) -> Iterable[Instance]:
         problems: list[str] = []
         valid = invalid = 0
         for index, (number, cells) in enumerate(sheet.rows):
@@ -182,7 +182,7 @@ class _Checker:
                     problems.append(f"{sheet.unit} {number}: {problem}")
                 continue
             valid += 1
-            yield instance
+            yield instance if group is None or blank(cells[group]) else replace(instance, group=fold(str(cells[group])))
         listing = "; ".join(problems) + ("; ..." if invalid > _NAMED_ROWS else "")
         if invalid and not (self._skip_invalid and valid):
             advice = (

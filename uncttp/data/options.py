@@ -21,6 +21,10 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
         tuple[str, ...], Meta(title="Data", description="Its name, or number from 1; repeat it for several.")
     ] = ()
     label_column: Annotated[str | None, Meta(title="Data", description="Its name, or number from 1.")] = None
+    group_column: Annotated[
+        str | None,
+        Meta(title="Data", description="Rows that share its value, such as an author, stay on one side of a split."),
+    ] = None
     encoding: Annotated[str | None, Meta(title="Data", description="Of a text file. Default: UTF-8.")] = None
     delimiter: Annotated[
         str | None, Meta(title="Data", description="One character, or tab. Default: found from the file.")

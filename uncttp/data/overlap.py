@@ -2,6 +2,7 @@
 
 import hashlib
 import sqlite3
+import unicodedata
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,8 +17,9 @@ class Found:
 
 
 def text_key(text: str) -> bytes:
-    """Equal for texts that differ only in case or spacing."""
-    return hashlib.blake2b(" ".join(text.casefold().split()).encode(), digest_size=12).digest()
+    """Equal for texts that differ only in case, spacing or Unicode's way of composing letters."""
+    plain = unicodedata.normalize("NFC", text).casefold()
+    return hashlib.blake2b(" ".join(plain.split()).encode(), digest_size=12).digest()
 
 
 def scratch_database() -> "closing[sqlite3.Connection]":
@@ -40,14 +42,6 @@ def conflicts(instances: Iterable[Instance]) -> Found:
                 " HAVING min(label) != max(label) ORDER BY min(id)"
             )
         )
-
-
-def shared(first: Iterable[Instance], second: Iterable[Instance]) -> Found:
-    """Instances of `second` whose text is in `first`."""
-    with scratch_database() as database:
-        load(database, "a", first)
-        load(database, "b", second)
-        return _found(database.execute("SELECT 'id ' || id FROM b WHERE key IN (SELECT key FROM a) ORDER BY id"))
 
 
 def _found(rows: sqlite3.Cursor) -> Found:

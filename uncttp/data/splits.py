@@ -1,12 +1,15 @@
-"""Train, validation and test from one file: seeded, balanced over the labels, and with no text in two."""
+"""Train, validation and test from one file: seeded, balanced over the labels, and with no group in two."""
 
 import hashlib
 import logging
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from uncttp.data.groups import grouped, unit_of, unseen
 from uncttp.data.ingest import read_instances
 from uncttp.data.overlap import load, scratch_database
+from uncttp.data.task import Instance
 from uncttp.errors import InputError
 from uncttp.files import count_lines, write_lines
 from uncttp.messages import from_shell, option
@@ -16,6 +19,10 @@ log = logging.getLogger(__name__)
 SPLITS = ("train", "validation", "test")
 _LARGEST_DEFAULT = (500, 1500, 500)
 _DEFAULT_SHARES = (0.4, 0.3, 0.3)
+_LOOKED_AT = 10_000  # texts of a large file, or four times as many as are wanted
+_FEWEST = 10  # texts of a label, for splits of no given size
+
+Group = list[Instance]
 
 
 def split(
@@ -26,49 +33,96 @@ def split(
     targets: Mapping[str, Path],
     test_source: Path | None = None,
 ) -> None:
-    """A repeated text counts once, and not at all if its labels conflict.
+    """A text counts once with its repeats and near copies, under the label of one of its rows.
 
     With `test_source`, the test split comes from those of its texts that are not in `source`.
     """
-    with scratch_database() as database:
-        database.create_function("shuffled", 1, lambda key: hashlib.sha256(b"%d" % seed + key).digest())
-        load(database, "a", read_instances(source))
-        load(database, "b", read_instances(test_source) if test_source else ())
-        database.execute("DELETE FROM b WHERE key IN (SELECT key FROM a)")
-        for table in "ab":
-            database.execute(
-                f"CREATE TABLE ranked_{table} AS SELECT min(id) AS id, label, row_number() OVER"
-                f" (PARTITION BY label ORDER BY shuffled(key)) AS rank FROM {table}"
-                " GROUP BY key HAVING min(label) = max(label)"
-            )
-        have = {t: dict(database.execute(f"SELECT label, count(*) FROM ranked_{t} GROUP BY label")) for t in "ab"}
-        rarest = min(have["a"].get(label, 0) for label in labels)
-        each = [size // len(labels) for size in sizes] if sizes else _default_sizes(rarest, len(labels))
-        if sizes and not all(each):
+    each = [size // len(labels) for size in sizes or ()]
+    if not all(each):
+        raise InputError(
+            f"{option('sizes')} must give each split at least one text for each of the {len(labels)} labels."
+        )
+    most = max(4 * sum(each), _LOOKED_AT // len(labels), 60)
+    texts = _distinct(source, None, seed, most)
+    wanted = sum(each[:2] if test_source else each) or _FEWEST
+    groups = _groups(texts, labels, wanted)
+    each = each or _default_sizes(min(map(_by_label(groups).__getitem__, labels)), len(labels))
+    parts = _dealt(groups, each[:2] if test_source else each)
+    if test_source:
+        others = _distinct(test_source, source, seed, most)
+        new = {row.id for row in unseen(texts, others)}
+        parts += _dealt(_groups([row for row in others if row.id in new], labels, each[2]), each[2:])
+
+    for at, (name, rows) in enumerate(zip(SPLITS, parts, strict=True)):
+        have = Counter(row.label for row in rows)
+        rarest = min(labels, key=have.__getitem__)
+        if have[rarest] < (each[at] if sizes else 1):
             raise InputError(
-                f"{option('sizes')} must give each split at least one text for each of the {len(labels)} labels."
+                f"The label '{rarest}' has {_by_label(groups)[rarest]} distinct text(s), too few for balanced splits "
+                f"of these sizes. Give smaller {option('sizes')}, or your own {option('validation')} and "
+                f"{option('test')} files."
             )
-        taken = {"a": 0, "b": 0}
-        for name, count in zip(SPLITS, each, strict=True):
-            table, path = ("b", test_source) if test_source and name == "test" else ("a", source)
-            start, taken[table] = taken[table], taken[table] + count
-            for label in labels:
-                if have[table].get(label, 0) < taken[table]:
-                    raise InputError(
-                        f"The label '{label}' has {have[table].get(label, 0)} distinct text(s), too few for balanced "
-                        f"splits of these sizes. Give smaller {option('sizes')}, or your own "
-                        f"{option('validation')} and {option('test')} files."
-                    )
-            query = f"SELECT id FROM ranked_{table} WHERE rank > ? AND rank <= ?"
-            chosen = {id_ for (id_,) in database.execute(query, (start, taken[table]))}
-            write_lines(targets[name], (instance for instance in read_instances(path) if instance.id in chosen))
+        each[at] = have[rarest]  # whole groups of the user's own may leave a split short
+        write_lines(targets[name], sorted(_dealt([rows], [each[at]])[0], key=lambda row: row.id))
     log.info("Split into %d train, %d validation and %d test texts.", *(count * len(labels) for count in each))
-    if 2 * (used := taken["a"] * len(labels)) < (rows := count_lines(source)):
+    if 2 * (used := sum(each[:2] if test_source else each) * len(labels)) < (total := count_lines(source)):
         log.warning(
             "These balanced splits use %s of the %s rows, and their scores are not those at the labels' own rates. "
             "For a classifier that learns from every row, use %s.",
-            *(f"{used:,}", f"{rows:,}", "uncttp fit" if from_shell.get() else "uncttp.fit"),
+            *(f"{used:,}", f"{total:,}", "uncttp fit" if from_shell.get() else "uncttp.fit"),
         )
+
+
+def _distinct(source: Path, without: Path | None, seed: int, most: int) -> list[Instance]:
+    """Up to `most` texts of each label, in a random order. The whole file is never in memory."""
+    with scratch_database() as database:
+        database.create_function("shuffled", 1, lambda key: hashlib.sha256(b"%d" % seed + key).digest())
+        load(database, "a", read_instances(source))
+        load(database, "b", read_instances(without) if without else ())
+        database.execute("DELETE FROM a WHERE key IN (SELECT key FROM b)")
+        # Beside min(), SQLite gives the other columns of the row that has the least value.
+        one_row_each = "SELECT key, id, label, min(shuffled(CAST(key || id AS BLOB))) FROM a GROUP BY key"
+        ranked = (
+            "SELECT id, shuffled(key) AS place, row_number() OVER (PARTITION BY label ORDER BY shuffled(key)) AS rank"
+            f" FROM ({one_row_each})"
+        )
+        places = dict(database.execute(f"SELECT id, place FROM ({ranked}) WHERE rank <= ?", (most,)))
+    return sorted((row for row in read_instances(source) if row.id in places), key=lambda row: places[row.id])
+
+
+def _groups(texts: Sequence[Instance], labels: Sequence[str], wanted: int) -> list[Group]:
+    """In the order of the texts. Stock texts count once too, unless some label has too few without their copies."""
+    from uncttp.data.copies import families  # numpy is slow to import, and a probe needs none
+
+    rows = grouped(texts) if texts else []
+    first = {kind: row.id for row, kind in zip(rows[::-1], families([row.text for row in rows])[::-1], strict=True)}
+    once = set(first.values())
+    enough = min(map(Counter(row.label for row in rows if row.id in once).__getitem__, labels)) >= wanted
+    groups: dict[Hashable, Group] = defaultdict(list)
+    for row in rows:
+        if row.id in once or (row.stock is not None and not enough):
+            groups[unit_of(row)].append(row)
+    return list(groups.values())
+
+
+def _by_label(groups: Iterable[Group]) -> Counter[str | None]:
+    return Counter(row.label for some in groups for row in some)
+
+
+def _dealt(groups: Iterable[Group], each: Sequence[int]) -> list[Group]:
+    """A group goes to the first part that has room for any of its rows, and its other rows go nowhere."""
+    parts: list[Group] = [[] for _ in each]
+    counts = [Counter[str | None]() for _ in each]
+    for some in groups:
+        for part, taken, room in zip(parts, counts, each, strict=True):
+            before = len(part)
+            for row in some:
+                if taken[row.label] < room:
+                    taken[row.label] += 1
+                    part.append(row)
+            if len(part) > before:
+                break
+    return parts
 
 
 def _default_sizes(rarest: int, labels: int) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import Struct, field
 
 from uncttp.errors import InputError
 from uncttp.messages import option
@@ -24,6 +24,9 @@ class Instance(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     label: str | None = None
     fields: dict[str, str] | None = None  # for tasks with several text columns; `text` then joins them
+    group: str | int | None = None  # its value in the user's group column, or the id of the first of its copies
+    stock: int | None = None  # for a stock text, the id of one of its rows
+    picked: bool = False  # it came from a list of doubtful texts, and so is no random draw
 
 
 class Templates(Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,11 +53,10 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
     mapping: dict[str, str] = field(default_factory=dict)  # from stored values to labels
     fields: tuple[str, ...] = ()  # the text columns, where there are several
     templates: Templates = field(default_factory=Templates)
-    text_column: str | UnsetType = UNSET  # as the user named it; later files are read from it too, if they have it
-    # Stored only when they are given, since a run's default folder is named by a hash of its task.
-    system: str | UnsetType = UNSET
-    descriptions: dict[str, str] | UnsetType = UNSET  # by label
-    examples: Literal["inline", "turns"] | UnsetType = UNSET
+    text_column: str | None = None  # as the user named it; later files are read from it too, if they have it
+    system: str = ""
+    descriptions: dict[str, str] = field(default_factory=dict)  # by label
+    examples: Literal["inline", "turns"] = "inline"
 
     @property
     def wording(self) -> tuple[object, ...]:

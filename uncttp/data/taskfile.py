@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-from msgspec import UNSET, Struct, field
+from msgspec import Struct, field
 
 from uncttp.data.options import DataOptions
 from uncttp.data.task import Task, Templates, tidy
@@ -45,9 +45,9 @@ class TaskFile(Struct, frozen=True, forbid_unknown_fields=True):
             tuple(tidy(str(name)) for name in names),
             self.mapping,
             templates=self.templates,
-            system=self.system.strip() or UNSET,
-            descriptions=self.descriptions or UNSET,
-            examples="turns" if self.examples == "turns" else UNSET,
+            system=self.system.strip(),
+            descriptions=self.descriptions,
+            examples=self.examples,
         )
 
 

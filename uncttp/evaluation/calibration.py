@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from uncttp.evaluation.clusters import Groups, of_some, worth
 from uncttp.evaluation.metrics import wilson
-from uncttp.evaluation.results import Answered, Bin, Cut, Reliability
+from uncttp.evaluation.results import LEVEL, Answered, Bin, Cut, Reliability
 
 _BINS = 10  # of equal width
 _CUTS = 50
@@ -15,15 +16,15 @@ def answered(confidence: NDArray[np.float64], right: NDArray[np.bool_], threshol
     return Answered(len(right), int(kept.sum()), int((kept & ~right).sum()))
 
 
-def reliability(confidence: NDArray[np.float64], right: NDArray[np.bool_]) -> Reliability | None:
+def reliability(confidence: NDArray[np.float64], right: NDArray[np.bool_], groups: Groups = None) -> Reliability | None:
     if not (known := ~np.isnan(confidence)).any():
         return None
     places = np.minimum(confidence * _BINS // 1, _BINS - 1)
-    bins = [
-        Bin(float(confidence[inside].mean()), wilson(float(right[inside].mean()), int(inside.sum())), int(inside.sum()))
-        for place in np.unique(places[known])
-        for inside in [places == place]
-    ]
+    bins = []
+    for place in np.unique(places[known]):
+        inside = places == place
+        share = wilson(float(right[inside].mean()), worth(right[inside], of_some(groups, inside), LEVEL / 2))
+        bins.append(Bin(float(confidence[inside].mean()), share, int(inside.sum())))
     levels = np.unique(np.quantile(confidence[known], np.arange(_CUTS) / _CUTS, method="lower"))
     counts = {float(level): answered(confidence, right, level) for level in levels[::-1]}
     cuts = [Cut(level, one.answered / one.texts, one.wrong / one.answered) for level, one in counts.items()]

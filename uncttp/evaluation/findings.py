@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from uncttp.evaluation.marks import Marks
-from uncttp.evaluation.results import CONTROL, PRIMARY, YARDSTICK, Difference, Key, MethodResult, Results, Score
+from uncttp.evaluation.results import (
+    CONTROL,
+    PRIMARY,
+    YARDSTICK,
+    ZERO_SHOT,
+    Difference,
+    Key,
+    MethodResult,
+    Results,
+    Score,
+)
 from uncttp.evaluation.statistics import compare, holm
 
 if TYPE_CHECKING:
@@ -25,7 +35,7 @@ class Findings:
     marks: Mapping[Key, Marks]  # on the test texts; the yardstick's too, whether or not it was asked for
 
     def marks_of(self, result: MethodResult) -> Marks | None:
-        """None if the answers behind this result are not stored, as in release 0.1."""
+        """None if the answers behind this result are not stored."""
         marks = self.marks.get(result.key)
         marks = marks and marks.first(result.seeds[-1] + 1)
         return marks if marks and marks.accuracy == result.accuracy else None
@@ -36,11 +46,15 @@ class Findings:
         The second have a result with more seeds, or one that lacks its answers or had prompts rejected.
         """
         by_key = {result.key: result for result in self.results.methods}
+        validated = {score.contender for score in self.results.validation}
         missing, if_free = [], []
         for trial in wanted:
             result = by_key.get(trial.key)
             stored = result.conditions if result and result.complete and not trial.method.custom else None
-            if not (result and stored and (stored == trial.conditions or stored.surpass(trial.conditions))):
+            unvalidated = trial.method.name == ZERO_SHOT and ZERO_SHOT not in validated  # it may beat every set
+            if unvalidated or not (
+                result and stored and (stored == trial.conditions or stored.surpass(trial.conditions))
+            ):
                 missing.append(trial)
             elif trial.method.learnt:  # it could not be scored again without learning again, which may cost
                 continue
@@ -90,7 +104,9 @@ class Findings:
             elif (own := self.marks_of(result)) and (asked := result.conditions):
                 for field, name in {"vs_random": YARDSTICK, "vs_random_best": CONTROL}.items():
                     if (name == YARDSTICK or result.method == PRIMARY) and (b := self.marks.get((name, asked.shots))):
-                        found = compare(own.correct, b.first(asked.seeds).correct, a_is_fixed=not result.shots)
+                        found = compare(
+                            own.correct, b.first(asked.seeds).correct, own.groups, a_is_fixed=not result.shots
+                        )
                         by_key[key] = replace(by_key[key], **{field: found})
         primary = self.results.primary
         family = {

@@ -10,6 +10,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from uncttp.data.task import Instance
+from uncttp.evaluation.clusters import Groups, groups_of
 from uncttp.evaluation.results import Key
 from uncttp.evaluation.statistics import Correct
 
@@ -23,6 +24,7 @@ class Marks:
     predicted: NDArray[np.int16]
     gold: NDArray[np.int16]
     seeds: NDArray[np.int_]  # of the sets
+    groups: Groups = None  # of the texts
 
     @property
     def correct(self) -> Correct:
@@ -40,7 +42,7 @@ class Marks:
         return int((self.predicted == code).sum())
 
     def only(self, sets: NDArray[np.bool_]) -> "Marks":
-        return Marks(self.predicted[sets], self.gold, self.seeds[sets])
+        return Marks(self.predicted[sets], self.gold, self.seeds[sets], self.groups)
 
     def first(self, seeds: int) -> "Marks":
         return self.only(self.seeds < seeds)
@@ -88,9 +90,9 @@ def as_marks(answers: Iterable[Answer], texts: Sequence[Instance], labels: Seque
     sets: dict[Key, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for one in answers:
         sets[one.method, one.shots][one.seed].append(codes.get(one.answer, missing[one.missing]))
-    gold = indices(texts, labels)
+    gold, groups = indices(texts, labels), groups_of(texts)
     return {
-        key: Marks(np.array(list(by_seed.values()), np.int16), gold, np.array(list(by_seed)))
+        key: Marks(np.array(list(by_seed.values()), np.int16), gold, np.array(list(by_seed)), groups)
         for key, by_seed in sets.items()
         if all(len(row) == len(gold) for row in by_seed.values())
     }

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from uncttp.evaluation import clusters
+from uncttp.evaluation.clusters import Groups
 from uncttp.evaluation.marks import FAILED, Marks
 from uncttp.evaluation.results import LEVEL, Confusion, Difference, Estimate, LabelScore
 
@@ -21,6 +23,7 @@ _RESAMPLES = 1000
 class Metric:
     name: str  # accuracy, macro-f1 or f1:LABEL
     labels: Sequence[str]
+    groups: Groups = field(default=None, compare=False)  # of the texts; any first few of them may be scored
 
     @property
     def label(self) -> int | None:
@@ -41,7 +44,7 @@ class Metric:
         """Wilson's interval for accuracy, and the bootstrap's for an F1."""
         value = self.of(gold, said)
         if self.name == "accuracy":
-            return wilson(value, len(gold))
+            return wilson(value, clusters.worth(gold == said, self._groups(gold), LEVEL / 2))
         low, high = np.quantile([one for (one,) in self._resampled(gold, said)], [LEVEL / 2, 1 - LEVEL / 2])
         low, high = min(low, value - 3 * self.step(gold)), max(high, value + 3 * self.step(gold))
         return Estimate(value, max(float(low), 0.0), min(float(high), 1.0))
@@ -51,14 +54,14 @@ class Metric:
         texts = min(len(a), len(b))
         gold, a, b = gold[:texts], a[:texts], b[:texts]
         if self.name == "accuracy":
-            variance = np.var((a == gold).astype(float) - (b == gold)) / max(texts - 1, 1)
+            variance = clusters.variance_of_mean((a == gold).astype(float) - (b == gold), self._groups(gold))
         else:
-            variance = np.var([first - second for first, second in self._resampled(gold, a, b)])
+            variance = float(np.var([first - second for first, second in self._resampled(gold, a, b)]))
         return self.of(gold, a) - self.of(gold, b), math.sqrt(variance + self.step(gold) ** 2)
 
     def compare(self, gold: Codes, a: Codes, b: Codes) -> Difference:
         lead, error = self.lead(gold, a, b)
-        freedom = max(len(gold) - 1, 1)
+        freedom = clusters.freedom(len(gold), self._groups(gold))
         reach = float(special.stdtrit(freedom, 1 - LEVEL / 2)) * error
         p = 2 * float(special.stdtr(freedom, -abs(lead) / error))
         return Difference(lead, max(lead - reach, -1.0), min(lead + reach, 1.0), p, p)
@@ -66,27 +69,40 @@ class Metric:
     def beats_chance(self, gold: Codes, said: Codes) -> bool:
         """Against the same answers in any order. Guessing has a better F1 than always giving one label has."""
         chance, gold = np.random.default_rng(0), gold[: len(said)]
+        if (groups := self._groups(gold)) is not None:  # only whole groups could be put in another order
+            one_of_each = np.unique(groups, return_index=True)[1]
+            gold, said = gold[one_of_each], said[one_of_each]
         score = self.of(gold, said)
         as_good = sum(self.of(gold, chance.permutation(said)) >= score for _ in range(_RESAMPLES // 5))
         return as_good < LEVEL / 2 * (_RESAMPLES // 5)
 
     def step(self, gold: Codes) -> float:
-        """About what one text can change. Even where every text agrees, one more might not."""
-        held = np.bincount(gold, minlength=len(self.labels))
+        """About what one text, with its group, can change. Even where every text agrees, one more might not."""
+        held, size = np.bincount(gold, minlength=len(self.labels)), clusters.usual_size(self._groups(gold))
         if self.label is not None:
-            return 1 / max(2 * int(held[self.label]), 1)
+            return size / max(2 * int(held[self.label]), 1)
         rarest = 2 * int(held[held > 0].min()) * np.count_nonzero(held)
-        return 1 / (len(gold) if self.name == "accuracy" else min(len(gold), int(rarest)))
+        return size / (len(gold) if self.name == "accuracy" else min(len(gold), int(rarest)))
+
+    def _groups(self, gold: Codes) -> Groups:
+        return clusters.of_some(self.groups, slice(len(gold)))
 
     def _resampled(self, gold: Codes, *answers: Codes) -> Iterator[list[float]]:
-        (kinds, *said), counts = np.unique(np.stack([gold, *answers]), axis=1, return_counts=True)
+        """Groups are drawn whole. Rows that stand alone and are alike are drawn as one kind, which is quicker."""
+        groups = self._groups(gold)
+        shared = np.full(len(gold), -1) if groups is None else np.where(np.bincount(groups)[groups] > 1, groups, -1)
+        (group, kinds, *said), rows = np.unique(np.stack([shared, gold, *answers]), axis=1, return_counts=True)
+        alone = group < 0
+        unit = np.unique(np.where(alone, np.arange(len(group)) - len(group), group), return_inverse=True)[1]
+        units = np.ones(unit.max() + 1, np.int_)
+        units[unit[alone]] = rows[alone]
         chance = np.random.default_rng(0)
         for _ in range(_RESAMPLES):
-            times = chance.multinomial(len(gold), counts / len(gold))
+            times = chance.multinomial(units.sum(), units / units.sum())[unit] * np.where(alone, 1, rows)
             yield [self.of(kinds, some, times) for some in said]
 
 
-def wilson(share: float, texts: int) -> Estimate:
+def wilson(share: float, texts: float) -> Estimate:
     spread = float(special.ndtri(LEVEL / 2)) ** 2 / texts
     reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     low, high = ((share + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from uncttp.selectors.pool import Candidate
 
-FORMAT = 1
+FORMAT = 2
 
 LEVEL = 0.05
 PROMISED = 0.9  # the confidence with which a promise holds
@@ -92,7 +92,8 @@ class Promise(Struct, frozen=True, kw_only=True):
     max_error: float
     threshold: float | None  # None if that cannot be certified
     held_out: Answered  # the texts that it was certified on
-    test: Answered | None = None
+    of_test: bool = False  # whether those are half of the user's own test file, and not training rows
+    test: Answered | None = None  # the test texts that chose no threshold
     rows_needed: int | None = None  # if it cannot be: about how many labelled rows would do
     least_error: float | None = None  # if even the surest answers are wrong too often: how often
 
@@ -225,6 +226,7 @@ class Results(Struct, frozen=True, kw_only=True):
     beats_chance: bool | None = None  # whether the chosen method's test labels do better than in a random order
     reliability: Reliability | None = None
     promise: Promise | None = None
+    unscored: list[int] = field(default_factory=list)  # the ids of test texts that are stock, if they raised the score
     options: dict[str, Any] | None = None  # that it was made with
     embedding_content: str | None = None  # the hash or commit of the embedding model that it used
 

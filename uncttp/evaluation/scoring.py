@@ -11,6 +11,7 @@ from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.request import Request
 from uncttp.engine.strata import SAMPLE, strata
+from uncttp.evaluation.clusters import groups_of
 from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.marks import ERROR, FAILED, REJECTED, Marks, indices
 from uncttp.evaluation.metrics import label_fields
@@ -52,9 +53,9 @@ class Scorer:
             return list(self._read(selection, texts)) if known else np.full(len(texts), ERROR)
 
         def marks() -> dict[str, Marks]:
-            gold = indices(texts, self._prompter.labels)
+            gold, groups = indices(texts, self._prompter.labels), groups_of(texts)
             return {
-                name: Marks(np.array(list(map(codes, sets)), np.int16), gold, np.arange(len(sets)))
+                name: Marks(np.array(list(map(codes, sets)), np.int16), gold, np.arange(len(sets)), groups)
                 for name, sets in contenders.items()
             }
 

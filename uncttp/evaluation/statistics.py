@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from uncttp.evaluation import clusters
+from uncttp.evaluation.clusters import Groups
 from uncttp.evaluation.results import LEVEL, SMALLEST_GAIN, Difference, Estimate
 
 Correct = NDArray[np.float64]  # sets by texts: 1 right, 0 wrong, NaN if no reply came
@@ -13,7 +15,9 @@ Correct = NDArray[np.float64]  # sets by texts: 1 right, 0 wrong, NaN if no repl
 _POWER = 0.8
 
 
-def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False, b_is_fixed: bool = False) -> Difference | None:
+def compare(
+    a: Correct, b: Correct, groups: Groups = None, *, a_is_fixed: bool = False, b_is_fixed: bool = False
+) -> Difference | None:
     """A paired t-test in a two-way random-effects model: texts are crossed with sets, sets nested in methods.
 
     The variance of the difference is that of the per-text differences, which holds the texts' part and
@@ -23,7 +27,7 @@ def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False, b_is_fixed: boo
     from scipy import special  # slow to import, and a probe never needs it
 
     answered = ~(np.isnan(a).any(axis=0) | np.isnan(b).any(axis=0))
-    a, b = a[:, answered], b[:, answered]
+    a, b, groups = a[:, answered], b[:, answered], clusters.of_some(groups, answered)
     texts = int(answered.sum())
     if not (texts and len(a) and len(b)):
         return None
@@ -34,11 +38,12 @@ def compare(a: Correct, b: Correct, *, a_is_fixed: bool = False, b_is_fixed: boo
     if texts < 2 or sets < 2:
         return Difference(diff)
     # Even where every text agrees, one more might not.
-    from_texts = max(float(paired.var(ddof=1)) / texts, 1 / texts**2)
+    from_texts = max(clusters.variance_of_mean(paired, groups), (clusters.usual_size(groups) / texts) ** 2)
     parts = [(*_between_sets(scores), len(scores) - 1) for scores in drawn]
     from_sets = max(0.0, sum(between - residual for between, residual, _ in parts))
     variance = from_texts + from_sets
-    freedom = variance**2 / (from_texts**2 / (texts - 1) + sum(between**2 / free for between, _, free in parts))
+    of_texts = clusters.freedom(texts, groups)
+    freedom = variance**2 / (from_texts**2 / of_texts + sum(between**2 / free for between, _, free in parts))
     freedom = max(freedom, sets - 1)
     error = math.sqrt(variance)
     reach = float(special.stdtrit(freedom, 1 - LEVEL / 2)) * error

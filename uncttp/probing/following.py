@@ -15,7 +15,7 @@ class HintedSummary(Summary, kw_only=True):
     hint: str = "paper"  # the wording
 
     def count_hints(self, followed: int, hinted: int, options: ProbeOptions) -> None:
-        self.hint = options.hint or "paper"
+        self.hint = options.hint
         if hinted:
             self.follow_rate = followed / hinted
             self.informative = self.follow_rate < UNINFORMATIVE

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta, Struct
 
 from uncttp.engine.request import Decoding
 
@@ -44,18 +44,16 @@ class ProbeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     unlabelled: Annotated[
         bool, Meta(title="Probing", description="The texts have no labels: rank which to label next.")
     ] = False
-    # Stored only when they are given, since a run's default folder is named by a hash of these options.
     protocol: Annotated[
-        str | UnsetType, Meta(title="Probing", description="How each text is asked about. Default: ttp, the paper's.")
-    ] = UNSET
+        str | None, Meta(title="Probing", description="How each text is asked about. Default: ttp, the paper's.")
+    ] = None
     hint: Annotated[
-        Literal["paper", "gentle"] | UnsetType,
-        Meta(title="Probing", description="paper (the default), or gentle: give a label as a mere guess."),
-    ] = UNSET
+        Literal["paper", "gentle"], Meta(title="Probing", description="paper, or gentle: give a label as a mere guess.")
+    ] = "paper"
     repeats: Annotated[
-        Annotated[int, Meta(ge=0, le=100_000)] | UnsetType,
+        Annotated[int, Meta(ge=0, le=100_000)] | None,
         Meta(
             title="Probing",
             description="Greedy prompts to ask twice, to see if answers flip. Default: 50 in run and fit on an API.",
         ),
-    ] = UNSET
+    ] = None

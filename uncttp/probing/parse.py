@@ -13,6 +13,8 @@ from uncttp.engine.request import Reply
 from uncttp.engine.thinking import after_thinking
 from uncttp.probing.spelling import Spellings, normal
 
+PARSER = 2  # raise it when any reply comes to be read otherwise: stored rows are then read again
+
 _LONGEST = 4000  # characters of an answer that are looked at
 _MOST_FIELDS = 8
 _NOISE = re.compile(r"([\W_]{20})[\W_]+")  # a model that is stuck on one mark would make the patterns below slow

@@ -1,5 +1,6 @@
 """The words that reach the model, and the label that comes back."""
 
+import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 
@@ -79,7 +80,8 @@ class Prompter:
         )
 
     def _input(self, instance: Instance) -> str:
-        return fill(self._templates.input, instance.fields or {"text": instance.text})
+        """Composed, as tokenizers expect. A Mac may give the same Korean or French text in separate parts."""
+        return unicodedata.normalize("NFC", fill(self._templates.input, instance.fields or {"text": instance.text}))
 
     def _filled(self, template: str, instance: Instance, **slots: str) -> str:
         return fill(template, {"labels": self._listed, "input": self._input(instance), **slots})
@@ -94,5 +96,5 @@ def _with_hint(template: str) -> str:
 
 
 def _meanings(task: Task) -> dict[str, str]:
-    meanings = {fold(name): text.strip() for name, text in (task.descriptions or {}).items()}
+    meanings = {fold(name): text.strip() for name, text in task.descriptions.items()}
     return {label: meanings[fold(label)] for label in task.labels if meanings.get(fold(label))}

@@ -49,7 +49,9 @@ class Summary(Spending, kw_only=True):
     unasked: int = 0  # of those with errors: the texts that have no row, as the run stopped long before them
     problems: list[str] = []  # noqa: RUF012 (a struct copies it)
     complete: bool = True
-    cut_off: int | None = None  # replies that the token cap ended; None where release 0.1 read them
+    parser: int = 0  # the version that read the rows' replies
+    superseded: bool = False  # whether the rows may rest on requests that are now put otherwise
+    cut_off: int = 0  # replies that the token cap ended
     probably_cut: int = 0  # of the rejected texts, those of which the server read only a part
     repeats_asked: int = 0
     repeats: int = 0  # greedy prompts that were answered twice
@@ -68,7 +70,7 @@ class Summary(Spending, kw_only=True):
         return finished(row)
 
     def count_cuts(self, cut_off: Sequence[str]) -> None:
-        self.cut_off = (self.cut_off or 0) + len(cut_off)
+        self.cut_off += len(cut_off)
 
     @property
     def flips(self) -> str:

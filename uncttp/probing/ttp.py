@@ -124,7 +124,6 @@ class Ttp(Protocol[Probe]):
             groups=dict.fromkeys(GROUPS, 0),
             answers={setting: dict.fromkeys(self.prompter.labels, 0) for setting in self.settings},
             no_answer=dict.fromkeys(self.settings, 0),
-            cut_off=0,
         )
         sampling: Counter[str] = Counter()
         expected, with_chances, followed = dict.fromkeys(GROUPS, 0.0), 0, 0

@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import jinja2
 
 from uncttp.outputs import write_text
 from uncttp.probing.ttp import Probe
-from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.reports.agreement import agreement_tables
 from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
@@ -35,8 +34,6 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
     fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run.manifest.fit]
     experiments = [run for run in every if not run.manifest.fit]
     runs = [run for run in every if not run.manifest.fit or (run.summary and run.summary.instances)]
-    for run in runs:
-        _add_follow_rate(run)
     signals = signal_table(runs)
     evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
     probing, shots, paired = probing_figures(runs), shots_figures(experiments), list(paired_tables(every))
@@ -81,13 +78,6 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         figures = [*probing, *shots, *(figure for fit in fits for figure in (fit.chart, *fit.confidence))]
         export(export_to, [table for table in tables if table.rows], figures, [run.title for run in every])
     return path
-
-
-def _add_follow_rate(run: "Run") -> None:
-    """Release 0.1 did not store it."""
-    if (stored := run.categorised).follow_rate is None and stored.categorised:
-        now = cast(TtpSummary, run.protocol.tally(run.rows()))
-        stored.follow_rate, stored.informative = now.follow_rate, now.informative
 
 
 def _some_rows(run: "Run", most: int) -> list[Probe]:

@@ -18,15 +18,20 @@ def headline(promise: Promise) -> str:
 def conclusions(promise: Promise) -> list[str]:
     if promise.threshold is None:
         return [_advice(promise), "Until then, predict marks every text for review."]
+    source = "texts of the test file" if promise.of_test else "training rows that were set aside"
     lines = [
         "predict marks the rest for review. This holds only for texts like the labelled ones.",
-        f"Of {promise.held_out.texts:,} held-out texts that fitted nothing, {_outcome(promise.held_out)}.",
+        f"It was certified on {promise.held_out.texts:,} {source}. Of those, {_outcome(promise.held_out)}.",
     ]
-    if test := promise.test:
+    if (test := promise.test) and test.texts:
         from scipy import special  # slow to import, and a probe never needs it
 
-        lines.append(f"Of the test texts, {_outcome(test)}.")
-        if test.wrong and special.bdtrc(test.wrong - 1, test.answered, promise.max_error) < 0.01:
+        lines.append(f"Of the {'other ' * promise.of_test}test texts, {_outcome(test)}.")
+        if (
+            not promise.of_test
+            and test.wrong
+            and special.bdtrc(test.wrong - 1, test.answered, promise.max_error) < 0.01
+        ):
             lines.append("That is more than chance explains, so the test texts seem to be unlike the training texts.")
     return lines
 
@@ -37,8 +42,11 @@ def _outcome(counts: Answered) -> str:
 
 
 def _advice(promise: Promise) -> str:
+    if promise.rows_needed is None:
+        return "A classifier that gives every text the same label vouches for none."
     if promise.least_error is None:
-        return f"There are too few labels. About {promise.rows_needed:,} labelled rows in all would do."
+        where = "in the test file" if promise.of_test else "in all"
+        return f"There are too few labels. About {promise.rows_needed:,} labelled rows {where} would do."
     return (
         f"Even the surest answers were wrong {percent(promise.least_error)}% of the time. It takes a larger "
         f"{option('max_error')}, or a better classifier. One that made no mistake would need {promise.rows_needed:,} "

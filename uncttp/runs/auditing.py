@@ -16,6 +16,7 @@ from uncttp.classifiers.questions import Questions
 from uncttp.classifiers.recipe import Input, Scores
 from uncttp.classifiers.study import Study
 from uncttp.classifiers.suspects import Evidence
+from uncttp.data.groups import grouped
 from uncttp.data.task import Instance
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.providers import NO_MODEL, provider_for
@@ -76,7 +77,10 @@ class _Audit:
         probed = run.rows() if run.summary and run.summary.instances else ()
         probes = {row.id: row for row in probed if row.category and row.id in cells}
         seed, cache = manifest.probing.seed, manifest.model.cache_folder
-        study = Study([row for row, _ in rows], run.prompter, "accuracy", seed, cache, None)
+        texts = [row for row, _ in rows]
+        study = Study(
+            texts if manifest.grouped else grouped(texts), run.prompter, "accuracy", seed, cache, None, every_text=True
+        )
         if len(study.texts) < suspects.FEWEST and probes:
             log.warning("There are too few texts to learn from, so only those that the model disputes are listed.")
             yield from self._by_the_model(list(probes.values()), cells)
@@ -119,7 +123,7 @@ class _Audit:
             replies = await engine.reading(lambda: [found for _, found in engine.read(cases, labeller.requests)])
         kinds: dict[Input, str] = {"answer": "answer", "hidden": "state"}
         had = {
-            kind: troubles([{name: one[name]} for one in replies]) == 0
+            kind: troubles([{name: one[name]} for one in replies], study.prompter.answer) == 0
             for kind, name in kinds.items()
             if name in replies[0]
         }

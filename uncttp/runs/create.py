@@ -2,14 +2,14 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import islice
 from pathlib import Path
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import check_model, methods_for
+from uncttp.data.groups import FEWEST_NEW, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source, name_of
@@ -17,7 +17,7 @@ from uncttp.data.splits import SPLITS, split
 from uncttp.data.task import Task
 from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
-from uncttp.files import as_path, count_lines, replacing, sha256
+from uncttp.files import as_path, count_lines, replacing, sha256, write_lines
 from uncttp.messages import command, option, visible
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.ttp import Ttp
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
     """A `whole` run has validation and test texts too, and goes on to its report."""
     source, train = spec.sources["train"], folder / split_file("train")
-    probing = replace(spec.probing, hint=UNSET) if spec.probing.hint == "paper" else spec.probing
+    probing = spec.probing
     model = settled(spec.model, spec.answers, logprobs=probing.logprobs)  # a mistake should not wait for a large file
     protocol = protocol_for(probing)
     if probing.selfcheck and not probing.samples:
@@ -61,7 +61,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         _keep(train, index, None, count)
     return Manifest(
         name=visible(spec.name or (Path(spec.reading.task).stem if spec.reading.task else name_for(source))),
-        wording=spec.wording or UNSET,
+        wording=spec.wording,
         identity=provider_for(model).identity(),
         model=model,
         answers=spec.answers,
@@ -72,7 +72,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         whole_fingerprint=whole_fingerprint,
         evaluation=spec.evaluation if whole else None,
         pipeline=whole,
-        split_off=tuple(held_out if len(spec.sources) == 1 else ()) or UNSET,
+        split_off=tuple(held_out if len(spec.sources) == 1 else ()),
     )
 
 
@@ -81,9 +81,12 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
     new = with_repeats(manifest)
     if (old := Manifest.read(path)) is None:
         return Run(drafted, new) if dry else Run(path, new, [drafted])
+    Run.open(path)  # brings it up to date
     if not (differences := "; ".join(old.differences(manifest))):
         probing = manifest.probing
-        repeats = old.probing.repeats if probing.repeats is UNSET else probing.repeats
+        repeats = next(
+            (count for count in (probing.repeats, old.probing.repeats) if count is not None), new.probing.repeats
+        )
         merged = replace(
             manifest,
             probing=replace(probing, selfcheck=probing.selfcheck or old.probing.selfcheck, repeats=repeats),
@@ -94,6 +97,8 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
         return Run(path, merged, [drafted])
     if dry:
         return Run(drafted, new)
+    if old.is_split_anew_by(manifest):
+        return Run(path, new, [drafted])
     if (other := Run(path, old)).has_open_batches:
         raise InputError(
             f"{path} holds a different run ({differences}), with open batches. Collect them first, or they are "
@@ -107,12 +112,31 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
     )
 
 
-def read_held_out(sources: Mapping[str, Source], reading: DataOptions, task: Task, folder: Path) -> dict[str, Split]:
-    splits = {}
+def read_held_out(
+    sources: Mapping[str, Source], reading: DataOptions, task: Task, folder: Path, stored: Callable[[str], Path]
+) -> dict[str, Split]:
+    """Without the texts whose group is in an earlier split. `stored` gives the file of one that is not among these."""
+    splits: dict[str, Split] = {}
     for name in filter(sources.__contains__, SPLITS[1:]):
-        ingest(sources[name], reading, folder / split_file(name), task=task)
-        splits[name] = described(folder / split_file(name), sources[name])
+        ingest(sources[name], reading, path := folder / split_file(name), task=task)
+        replaced_later = [other for other in SPLITS[1:] if other in sources and other not in splits]
+        others = [stored(other) for other in SPLITS if other not in replaced_later]
+        given = list(read_instances(path))
+        kept = unseen([row for other in others if other.exists() for row in read_instances(other)], given)
+        if len(new := [row for row in kept if row.stock is None]) >= FEWEST_NEW:
+            kept = new
+        check_overlap(name, len(given), len(kept))
+        write_lines(path, kept)
+        splits[name] = replace(described(path, sources[name]), left_out=len(given) - len(kept))
     return splits
+
+
+def check_overlap(split: str, given: int, kept: int) -> None:
+    if not kept:
+        raise InputError(
+            f"All {given:,} {split} texts are in another split too, as repeats or near copies or by their group, so no "
+            f"score on them would be fair. Give {option(split)} other texts."
+        )
 
 
 def check_every_label(train: Path, task: Task, limit: int | None) -> None:
@@ -131,7 +155,7 @@ def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
     if len(spec.sources) == len(SPLITS):
         if sizes:
             log.warning("%s is for splitting one file. Your three files are used whole.", option("sizes"))
-        return read_held_out(spec.sources, spec.reading, task, folder)
+        return read_held_out(spec.sources, spec.reading, task, folder, lambda name: folder / split_file(name))
     if len(spec.sources) > 1:
         raise InputError(f"Give both {option('validation')} and {option('test')}, or neither to have one file split.")
     resolved, file = resolve(source, spec.reading)

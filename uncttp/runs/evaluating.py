@@ -11,19 +11,17 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import methods_for
-from uncttp.data.overlap import shared
 from uncttp.data.task import Instance
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import Engine
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import provider_for
-from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.engine.request import Request
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import ZERO_SHOT, Results
 from uncttp.files import digest, slug
-from uncttp.runs import probing
+from uncttp.runs import migrations, probing
 from uncttp.runs.manifest import Split
 from uncttp.runs.result_files import ResultFile
 from uncttp.selectors.method import CustomSelector, Learning, Materials, Method
@@ -83,7 +81,7 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
     wanted = trials(methods, options)
     missing, if_free = earlier.lacking(wanted)
     experiment = await prepare(run, engine, evaluation, [trial.method for trial in missing + if_free], notes)
-    experiment = _sparing_zero_shot(experiment, earlier.results, if_free)
+    experiment = _sparing_zero_shot(experiment, earlier.results)
     for note in () if engine.dry else notes:
         log.warning("%s", note)
     if if_free:
@@ -110,10 +108,10 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
         engine.stop_unless_dry("Some calls of the evaluation got no reply. The results leave them out.")
 
 
-def _sparing_zero_shot(experiment: "Experiment", earlier: Results, if_free: Sequence["Trial"]) -> "Experiment":
-    """It is not validated twice, nor at all where a release that did not validate it has scored it."""
+def _sparing_zero_shot(experiment: "Experiment", earlier: Results) -> "Experiment":
+    """It is not validated twice."""
     whole = (s for s in earlier.validation if s.complete and s.texts == len(experiment.validation))
-    if ZERO_SHOT not in {*(score.contender for score in whole), *(trial.method.name for trial in if_free)}:
+    if ZERO_SHOT not in {score.contender for score in whole}:
         return experiment
     plain = [dataclasses.replace(one, validated=False) for one in experiment.contenders.get(ZERO_SHOT, ())]
     return dataclasses.replace(experiment, contenders={**experiment.contenders, ZERO_SHOT: plain})
@@ -128,7 +126,9 @@ def _keep(
     texts: list[Instance],
 ) -> None:
     added = earlier.added(fresh)
-    evaluation.changed = not file.path.exists() or file.results.methods != added.results.methods
+    evaluation.changed = not file.path.exists() or any(
+        getattr(file.results, part) != getattr(added.results, part) for part in ("methods", "validation")
+    )
     file.save(added, texts)
     evaluation.stored = added.results
     latest = earlier.added(fresh, keep_stronger=False).results
@@ -143,9 +143,10 @@ def _keep(
 
 
 def transfer_state(run: "Run", model: ModelOptions, identity: str) -> Path:
-    """The folder for a transfer's open batches. Release 0.1 named it by the model alone."""
-    short = run.path / f"transfer-{slug(model.model)}"
-    return short if open_receipts(receipts_folder(short)) else run.path / f"{short.name}-{digest(identity)}"
+    """The folder for a transfer's open batches."""
+    folder = run.path / f"transfer-{slug(model.model)}-{digest(identity)}"
+    migrations.move_batches(folder)
+    return folder
 
 
 async def prepare(
@@ -167,7 +168,7 @@ async def prepare(
     manifest, options = run.manifest, evaluation.options
     pool = await in_thread(Pool.of, run.rows(), manifest.task.labels)
     validation, test = await in_thread(texts, "validation"), await in_thread(texts, "test")
-    notes += [] if engine.dry else await in_thread(_leaks, run, validation, test)
+    notes += replace(run.manifest, data=dict(evaluation.data)).overlaps
     random.Random(manifest.probing.seed).shuffle(validation)  # a race's slices must not follow the file's order
     given = Materials(
         pool=pool,
@@ -196,17 +197,3 @@ async def prepare(
     if len(fewest) < max(options.shots):
         notes.append(f"The label '{label}' has only {len(fewest)} usable text(s), so larger sets hold fewer of it.")
     return Experiment(pool, contenders, manifest.probing.seed, options.seeds, validation, test)
-
-
-def _leaks(run: "Run", validation: Sequence[Instance], test: Sequence[Instance]) -> list[str]:
-    pairs = {
-        ("train", "validation"): shared(run.instances("train"), validation),
-        ("train", "test"): shared(run.instances("train"), test),
-        ("validation", "test"): shared(validation, test),
-    }
-    return [
-        f"{found.count} {second} text(s) are shared with {first} ({found.examples}). "
-        "No text is used as its own example, but scores may still be flattered."
-        for (first, second), found in pairs.items()
-        if found.count
-    ]

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import LEARNT, has_embeddings
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FORMAT = 2  # of a file with a `retrieval`, whose examples an earlier release would put all into one prompt
+FORMAT = 2
 EXAMPLES = "examples.json"  # in a run's folder
 
 
@@ -41,7 +41,7 @@ class SetScores(Struct, frozen=True):
 
 
 class ExampleFile(Struct, frozen=True, kw_only=True):
-    format: int = 1
+    format: int = FORMAT
     model: str
     method: str
     category: str | None
@@ -49,10 +49,10 @@ class ExampleFile(Struct, frozen=True, kw_only=True):
     scores: SetScores
     messages: tuple[Message, ...]  # put the new text in place of {text}, or of each field's name in braces
     examples: list[Candidate]
-    retrieval: Retrieval | UnsetType = UNSET  # how each text's own are chosen from those; there are then no messages
+    retrieval: Retrieval | None = None  # how each text's own are chosen from those; there are then no messages
     task: Task
     answers: AnswerOptions
-    extra_body: str | UnsetType = UNSET  # that the model was evaluated with
+    extra_body: str | None = None  # that the model was evaluated with
 
 
 def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) -> ExampleFile:
@@ -104,7 +104,7 @@ def _retrieving(run: "Run", results: Results, method: str | None, shots: tuple[i
         retrieval = Retrieval("bm25" if method == "bm25" else "similarity", result.shots, asked.embedding_model, salt)
     retrieval = replace(retrieval, prefix=asked.embedding_prefix)
     file = _file(run, result, SetScores(None, 0, *result.by_seed[number], result.vs_random), [])
-    return replace(file, format=FORMAT, messages=(), examples=pool, retrieval=retrieval)
+    return replace(file, messages=(), examples=pool, retrieval=retrieval)
 
 
 def _file(run: "Run", result: MethodResult, scores: SetScores, shown: list[Candidate]) -> ExampleFile:
@@ -120,7 +120,7 @@ def _file(run: "Run", result: MethodResult, scores: SetScores, shown: list[Candi
         examples=shown,
         task=manifest.task,
         answers=manifest.answers,
-        extra_body=manifest.model.extra_body or UNSET,
+        extra_body=manifest.model.extra_body,
     )
 
 

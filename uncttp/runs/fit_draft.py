@@ -1,22 +1,24 @@
-"""Drafting a fit: every row is for training or for the test, and each label keeps its own rate in both."""
+"""Drafting a fit: every row is for training or for the test, and the test is a fair sample of whole groups."""
 
 import logging
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from msgspec import UNSET
+from msgspec import Raw
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import to_fit
 from uncttp.classifiers.options import metric_for
-from uncttp.data.ingest import read_instances, resolve
+from uncttp.data.groups import grouped, unseen
+from uncttp.data.ingest import ingest, read_instances, resolve
 from uncttp.data.rows import other_cells
-from uncttp.data.sampling import held_out, of_every_label
+from uncttp.data.sampling import drawable, held_out, of_every_label, share_for_a_test
 from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
-from uncttp.files import write_lines
+from uncttp.files import write_lines, writing_lines
+from uncttp.messages import option
 from uncttp.runs import create
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.models import require_price
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 MAX_ROWS = 1_000_000
 _FEWEST_TEXTS, _FEW_OF_A_LABEL = 6, 10
 _PROBED, _SEEDS = 100, 2
+_OF_A_LIST_TO_LABEL = ("rank", "model_answer")
 
 
 def draft(spec: RunSpec, folder: Path) -> Manifest:
@@ -46,47 +49,84 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     task, train_file, seed = manifest.task, folder / split_file("train"), spec.probing.seed
     fitting = replace(spec.fit, metric=metric_for(spec.fit.metric, task.labels))
     create.check_every_label(train_file, task, None)
-    train = list(read_instances(train_file))
     reading = resolve(spec.sources["train"], spec.reading)[0]
-    write_lines(folder / split_file(COLUMNS), other_cells(spec.sources["train"], reading, task))
-    data = create.read_held_out(spec.sources, spec.reading, task, folder)
-    split_off = () if data else ("test",)
+    picked = _keep_columns(other_cells(spec.sources["train"], reading, task), folder / split_file(COLUMNS))
+    train = grouped([replace(row, picked=True) if row.id in picked else row for row in read_instances(train_file)])
+    split_off = () if "test" in spec.sources else ("test",)
     if split_off:
-        ids = held_out(train, seed)
-        write_lines(folder / split_file("test"), (row for row in train if row.id in ids))
-        write_lines(train_file, train := [row for row in train if row.id not in ids])
-        data = {name: create.described(folder / split_file(name), spec.sources["train"]) for name in ("train", "test")}
-        log.info(
-            "Of %s rows, %s are learnt from and %s are held out for the test.",
-            *(f"{n:,}" for n in (rows, len(train), len(ids))),
-        )
+        train, test = _split(train, seed)
+    else:
+        ingest(spec.sources["test"], spec.reading, folder / split_file("test"), task=task)
+        test = unseen(train, given := list(read_instances(folder / split_file("test"))))
+        create.check_overlap("test", len(given), len(test))
+    data = {}
+    for name, some in {"train": train, "test": test}.items():
+        write_lines(path := folder / split_file(name), some)
+        data[name] = create.described(path, spec.sources.get(name, spec.sources["train"]))
+    if not split_off:
+        data["test"] = replace(data["test"], left_out=len(given) - len(test))
     probed = of_every_label(train, spec.probing.limit or _PROBED, seed)
-    _check_sizes(train, list(read_instances(folder / split_file("test"))), fitting.metric)
+    _check_sizes(train, test, fitting.metric)
     # A local model's choice gives probabilities, and with few labels it is also the quickest.
     chooses = "answers" not in spec.given and "states" in provider.can and len(task.labels) <= FEW_LABELS
     return replace(
         manifest,
         answers=replace(manifest.answers, answers="choice") if chooses else manifest.answers,
         probing=replace(manifest.probing, limit=spec.probing.limit),
-        data=manifest.data | data,
+        data=data,
+        grouped=True,
         evaluation=replace(
             spec.evaluation, search="race", seeds=spec.evaluation.seeds if "seeds" in spec.given else _SEEDS
         ),
         fit=fitting,
-        probed=tuple(sorted(row.id for row in probed)) or UNSET,
-        split_off=split_off or UNSET,
+        probed=tuple(sorted(row.id for row in probed)),
+        split_off=split_off,
         pipeline=True,
     )
+
+
+def _keep_columns(cells: Iterator[tuple[int, dict[str, Raw]]], path: Path) -> set[int]:
+    """Returns the ids of the rows that came from a list of texts to label, whose own columns give them away."""
+    picked = set()
+    write: Callable[[object], object]
+    with writing_lines(path) as write:
+        for number, own in cells:
+            write((number, own))
+            if all(bytes(own.get(name, b"null")) not in (b"null", b'""') for name in _OF_A_LIST_TO_LABEL):
+                picked.add(number)
+    return picked
+
+
+def _split(rows: list[Instance], seed: int) -> tuple[list[Instance], list[Instance]]:
+    if not (groups := drawable(rows)):
+        raise InputError(
+            "Every row is from a list of doubtful texts, so none is a fair test of the usual ones. Label some texts "
+            f"that were drawn at random, and add them or give them as {option('test')}. If you labelled every text of "
+            "a file, delete the column `rank`."
+        )
+    ids = held_out(groups, share_for_a_test(groups), seed)
+    said = "Of %s rows, %s are learnt from and %s are held out for the test."
+    log.info(said, *(f"{count:,}" for count in (len(rows), len(rows) - len(ids), len(ids))))
+    if kept := len(rows) - sum(map(len, groups)):
+        why = (
+            "were picked as doubtful"
+            if any(row.picked for row in rows)
+            else "are of a group that is a third of the file"
+        )
+        log.info("%s rows %s, so the score is for texts like the others.", f"{kept:,}", why)
+    return [row for row in rows if row.id not in ids], [row for row in rows if row.id in ids]
 
 
 def _check_sizes(train: list[Instance], test: list[Instance], metric: str) -> None:
     if len(of_every_label(train, _FEWEST_TEXTS, 0)) < _FEWEST_TEXTS or not test:
         raise InputError("There are too few distinct texts to learn from some and test on others. Label more.")
     learnt, tested = Counter(row.label for row in train), Counter(row.label for row in test)
+    if len(learnt) < 2:
+        raise InputError("Once the test's groups are held out, the rest have only one label. Label more groups.")
     if metric.startswith("f1:") and not tested[metric[3:]]:
         raise InputError(f"No test text has the label '{metric[3:]}', so its F1 cannot be measured. Label more of it.")
-    if rare := sorted((count, label) for label, count in learnt.items() if count + tested[label] < _FEW_OF_A_LABEL):
-        listing = ", ".join(f"'{label}' ({count + tested[label]})" for count, label in rare[:10])
+    if rare := sorted((count, label) for label, count in (learnt + tested).items() if count < _FEW_OF_A_LABEL):
+        listing = ", ".join(f"'{label}' ({count})" for count, label in rare[:10])
         log.warning(
             "%d label(s) have too few rows to be learnt or scored well: %s. They are kept, but need more rows.",
             *(len(rare), listing + ", ..." * (len(rare) > 10)),

@@ -1,18 +1,13 @@
 """A fit's one step: hold the contest, score its outcome on the test texts, and save the classifier."""
 
 import logging
-import shutil
 from collections.abc import Sequence
-from itertools import count
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
-from msgspec import Struct, UnsetType
 from msgspec.structs import replace
 
 from uncttp.classifiers.methods import MAY_EMBED, has_embeddings, to_fit
-from uncttp.classifiers.options import FitOptions
-from uncttp.data.overlap import shared
 from uncttp.data.task import Instance
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import Engine
@@ -21,7 +16,7 @@ from uncttp.engine.providers import NO_MODEL, provider_for
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.evaluation.results import Results
-from uncttp.runs import embedding, probing
+from uncttp.runs import embedding, fit_folder, probing
 from uncttp.runs.result_files import ResultFile
 from uncttp.runs.run import Run
 from uncttp.selectors import category
@@ -36,21 +31,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class _Options(Struct):
-    evaluation: EvaluationOptions | None
-    fit: FitOptions | UnsetType
-
-
-def _options(run: Run) -> _Options:
-    return _Options(run.manifest.evaluation, run.manifest.fit)
-
-
-def is_finished(run: Run) -> bool:
-    """With the options that it has now. One that a later release adds is read with its default."""
-    made_with = run.results and run.results.options and msgspec.convert(run.results.options, _Options)
-    return made_with == _options(run) and (run.path / "classifier.json").exists()
-
-
 def _has_new_embeddings(run: Run) -> bool:
     assert run.results and run.manifest.evaluation
     return embedding.has_changed(run.manifest.evaluation.embedding_model, run.results.embedding_content)
@@ -58,10 +38,12 @@ def _has_new_embeddings(run: Run) -> bool:
 
 async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most") -> None:
     """`assume` is for a dry run."""
-    if await in_thread(lambda: is_finished(run) and not _has_new_embeddings(run)):
+    if await in_thread(lambda: run.holds_its_fit and not _has_new_embeddings(run)):
         if run.summary and run.summary.instances and probing.repeats_due(run):
             await run.probe(engine)
         return
+    if not engine.dry:
+        await to_the_end(run.set_fit_aside)
     await in_thread(__import__, "uncttp.classifiers.confidence")  # scikit-learn is slow to import
     from uncttp.classifiers import confidence, promise
     from uncttp.classifiers.contest import Contest
@@ -77,17 +59,20 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
     if has_embeddings() and set(MAY_EMBED).intersection(methods):
         embedding_model = options.embedding_model if engine.rough else await in_thread(embedding_model_of, run, notes)
     train, test = await in_thread(lambda: (list(run.instances("train")), list(run.instances("test"))))
-    notes += [] if engine.dry else await in_thread(_leaks, train, test)
+    notes += manifest.overlaps
     for note in () if engine.dry else notes:
         log.warning("%s", note)
 
     seed, cache, fitting = manifest.probing.seed, manifest.model.cache_folder, manifest.fit
-    train, held_out, rows = *await in_thread(promise.set_aside, train, fitting.max_error, seed), len(train)
+    rows = await in_thread(promise.divided, train, test, fitting.max_error, seed, own_test=not manifest.split_off)
+    train, held_out = rows.learnt, [] if rows.of_test else rows.certifying
 
     async def uncertain() -> tuple[Sequence[Contender], Pool, bool]:
         await run.probe(engine)
         taught = {one.id for one in train}
-        pool = await in_thread(Pool.of, (row for row in run.rows() if row.id in taught), manifest.task.labels)
+        probed = await in_thread(lambda: [row for row in run.rows() if row.id in taught and row.category])
+        present = {row.label for row in probed}  # a rare label's rows may all be held out
+        pool = await in_thread(Pool.of, probed, [label for label in manifest.task.labels if label in present])
         summary = run.categorised
         return category.of_categories(pool, list(summary.categories)[1:-1]), pool, summary.informative is not False
 
@@ -99,7 +84,7 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
         study, questions, engine, fitting.sample, fitting.max_price, bool(options.methods), uncertain, assume
     )
     await contest.hold(embedding_model)
-    hint = (manifest.probing.hint or "paper") if fitting.challenge else None
+    hint = manifest.probing.hint if fitting.challenge else None
     if engine.dry:
         await rehearse(contest, test, held_out)
         await confidence.rehearse(contest, hint, [*test, *held_out])
@@ -108,11 +93,12 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
     blank = replace(blank, embedding_content=await in_thread(embedding.content_of, embedding_model))
     await confidence.calibrate(final.chosen, contest, hint)
     if fitting.max_error:
-        made = await confidence.certify(final.chosen, contest, held_out, fitting.max_error, rows)
-        needed = made.rows_needed and promise.rounded_up(made.rows_needed * manifest.own_rows / rows)
+        made = await confidence.certify(final.chosen, contest, rows, fitting.max_error)
+        in_the_file = 1 if made.of_test else manifest.own_rows / manifest.data["train"].rows
+        needed = made.rows_needed and promise.rounded_up(made.rows_needed * in_the_file)
         blank = replace(blank, promise=replace(made, rows_needed=needed))
-    findings = await final.findings(test, blank)
-    await to_the_end(_keep, run, final, findings, test)
+    findings = await final.findings(test, rows.checking, blank)
+    await to_the_end(_keep, run, final, findings, test, sorted(engine.screen.answered_by if engine.screen else ()))
 
 
 def embedding_model_of(run: Run, notes: list[str]) -> str | None:
@@ -129,12 +115,6 @@ def embedding_model_of(run: Run, notes: list[str]) -> str | None:
         return None
 
 
-def _leaks(train: Sequence[Instance], test: Sequence[Instance]) -> list[str]:
-    if not (found := shared(train, test)).count:
-        return []
-    return [f"{found.count} test text(s) are shared with train ({found.examples}), which may flatter the scores."]
-
-
 def _blank(run: Run, notes: list[str]) -> Results:
     manifest = run.manifest
     return Results(
@@ -148,34 +128,28 @@ def _blank(run: Run, notes: list[str]) -> Results:
         validation=[],
         notes=notes,
         complete=True,
-        options=msgspec.to_builtins(_options(run)),
+        options=msgspec.to_builtins(fit_folder.FitRequest.of(manifest)),
     )
 
 
-def _keep(run: Run, final: "Final", findings: "Findings", test: list[Instance]) -> None:
+def _keep(run: Run, final: "Final", findings: "Findings", test: list[Instance], answered_by: list[str]) -> None:
     """The results are written last, as they say that the fit is finished."""
     from uncttp.classifiers import stored
 
     manifest, recipe, file = run.manifest, final.chosen.recipe(), ResultFile(run, run.path / "results.json")
-    earlier = [file.path, file.answers, run.path / stored.CLASSIFIER, *run.path.glob(stored.ARRAYS)]
-    if file.path.exists():
-        aside = next(path for number in count(1) if not (path := run.path / "earlier" / f"fit-{number}").exists())
-        aside.mkdir(parents=True)
-        for path in filter(lambda path: path.exists(), earlier):
-            shutil.copyfile(path, aside / path.name)
-        file.path.unlink()
-        log.info("The earlier classifier and its results are kept in %s.", aside)
     saved = stored.Saved(
         method=final.chosen.method,
         task=manifest.task,
         answers=manifest.answers,
         model=_portable(manifest.model),
         fitted_on=provider_for(manifest.model).fingerprint() if recipe.asks else None,
+        answered_by=answered_by if recipe.asks else [],
         recipe=recipe,
         promise=findings.results.promise,
     )
     stored.save(saved, run.path)
-    file.save(findings, test)
+    unscored = set(findings.results.unscored)
+    file.save(findings, [text for text in test if text.id not in unscored])
 
 
 def _portable(model: ModelOptions) -> ModelOptions:

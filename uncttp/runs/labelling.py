@@ -17,13 +17,14 @@ from uncttp.classifiers.labeller import Labelled, Labeller
 from uncttp.classifiers.prompt import Asker, Prompt
 from uncttp.classifiers.recipe import Recipe
 from uncttp.engine.credentials import HIDDEN, stands_for
+from uncttp.engine.engine import Engine
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import NO_MODEL, provider_for
+from uncttp.engine.screen import Screen
 from uncttp.errors import InputError
-from uncttp.messages import command, option
+from uncttp.messages import option
 from uncttp.probing.prompts import Prompter
-from uncttp.runs import embedding, examples
-from uncttp.runs.manifest import Manifest
+from uncttp.runs import embedding, examples, fit_folder
 from uncttp.runs.models import settled
 from uncttp.runs.spec import RunSpec
 
@@ -50,18 +51,43 @@ class Labelling:
         for recipe in (saved.recipe, *([saved.recipe.gate.first] if saved.recipe.gate else [])):
             if recipe.embedder and not rough:
                 recipe.embedder.check()
-        if saved.promise and saved.promise.threshold is None:
+        if saved.recipe.is_constant:
+            log.warning("This classifier gives every text the same label, so every text is marked for review.")
+        elif saved.promise and saved.promise.threshold is None:
             log.warning("This classifier has no certified threshold, so every text is marked for review.")
         self.saved, self.identity, self.prompter = saved, provider.identity(), Prompter(saved.task, answers)
         asker = Asker(saved.recipe.prompt or Prompt(), self.prompter, self.model.cache_folder, rough=rough)
         self.labeller = Labeller(saved.recipe, asker, final=True)
+        self.other_model: str | None = None  # the name of one that has answered in place of the fit's
+        self._screen: Screen | None = None
+
+    def watch(self, engine: Engine) -> None:
+        """Before it is asked anything. Another model's answers then give labels, for review, and do not stop it."""
+        if engine.screen:
+            engine.screen.lenient = True
+            self._screen = engine.screen
 
     def verdicts(self, labelled: Labelled) -> Iterator[Verdict]:
-        labels, promise = self.prompter.labels, self.saved.promise
+        labels, promise, recipe = self.prompter.labels, self.saved.promise, self.saved.recipe
+        changed = self._model_has_changed()
         for said, confidence in zip(labelled.said.tolist(), labelled.confidence.tolist(), strict=True):
             promised = not promise or (promise.threshold is not None and confidence >= promise.threshold)
-            known = None if math.isnan(confidence) else confidence
-            yield Verdict(labels[said], known, not promised) if said >= 0 else Verdict()
+            known = None if changed or math.isnan(confidence) else confidence
+            review = changed or recipe.is_constant or not promised
+            yield Verdict(labels[said], known, review) if said >= 0 else Verdict()
+
+    def _model_has_changed(self) -> bool:
+        if not self.other_model and self._screen:
+            self.other_model = self._screen.answered_by_other_than(self.saved.answered_by)
+            if self.other_model:
+                log.warning(
+                    "The server now answers as %s, which is not the model that %s. So no label has a confidence or a "
+                    "promise, and all are marked for review. Name the earlier model exactly, or fit again with %s.",
+                    self.other_model,
+                    f"the fit met ({', '.join(self.saved.answered_by)})" if self.saved.answered_by else "it was before",
+                    option("model_id", self.other_model),
+                )
+        return bool(self.other_model)
 
 
 def _for_other_answers(saved: stored.Saved, fingerprint: str) -> stored.Saved:
@@ -69,7 +95,7 @@ def _for_other_answers(saved: stored.Saved, fingerprint: str) -> stored.Saved:
     if not saved.recipe.is_learnt:
         log.warning("The confidence was calibrated on other answers, those of %s. It is left empty.", saved.model.name)
         promise = saved.promise and replace(saved.promise, threshold=None)
-        return replace(saved, recipe=replace(saved.recipe, gauge=None), promise=promise)
+        return replace(saved, recipe=replace(saved.recipe, gauge=None), promise=promise, answered_by=[])
     if fingerprint == saved.fitted_on:
         raise InputError("This classifier was fitted on the model's answers as they were asked for. Keep them so.")
     raise InputError(
@@ -79,10 +105,10 @@ def _for_other_answers(saved: stored.Saved, fingerprint: str) -> stored.Saved:
 
 
 def _opened(path: Path) -> stored.Saved:
-    if (file := path if path.name == stored.CLASSIFIER else path / stored.CLASSIFIER).is_file():
+    file = path if path.name == stored.CLASSIFIER else path / stored.CLASSIFIER
+    fit_folder.check_finished(file.parent)
+    if file.is_file():
         return stored.load(file)
-    if path.is_dir() and (manifest := Manifest.read(path)) and manifest.fit:
-        raise InputError(f"{path} has no classifier yet. Go on with {command('resume', path)}")
     chosen = examples.load(path)
     return stored.Saved(
         method=chosen.method,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-from msgspec import UNSET, Struct, UnsetType, field
+from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from uncttp.classifiers.options import FitOptions
@@ -15,12 +15,13 @@ from uncttp.data.sources import IN_MEMORY
 from uncttp.data.task import Task
 from uncttp.engine.credentials import hidden, stands_for
 from uncttp.engine.options import ModelOptions
+from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
 from uncttp.files import digest, read_json, slug, write_json
 from uncttp.messages import option, visible
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 
-FORMAT = 1  # of run.json, and of the folder's JSON Lines files
+FORMAT = 2  # of run.json, and of the folder's JSON Lines files
 
 
 class Split(Struct, frozen=True):
@@ -28,6 +29,7 @@ class Split(Struct, frozen=True):
     rows: int
     fingerprint: str  # of the instances, so the same however the file was saved
     source_sha256: str | None = None
+    left_out: int = 0  # rows of the source whose group is in another split
 
 
 def name_for(source: object) -> str:
@@ -49,7 +51,7 @@ def _versions() -> dict[str, str]:
 class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str  # of the task or the data set
-    wording: str | UnsetType = UNSET  # the task's name, where a grid has several
+    wording: str | None = None  # the task's name, where a grid has several
     identity: str
     model: ModelOptions
     answers: AnswerOptions
@@ -60,9 +62,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     whole_fingerprint: str  # of all the training texts, of which a shard has some
     evaluation: EvaluationOptions | None = None  # the latest that was asked for
     pipeline: bool = False  # made by `run` or `fit`, so that a resume goes on to the report
-    fit: FitOptions | UnsetType = UNSET
-    probed: tuple[int, ...] | UnsetType = UNSET  # the ids of the training texts that are probed, if not all are
-    split_off: tuple[str, ...] | UnsetType = UNSET  # the splits that were taken from the training data
+    fit: FitOptions | None = None
+    grouped: bool = False  # of a fit: its rows name their groups, and were split by them
+    probed: tuple[int, ...] = ()  # the ids of the training texts that are probed, if not all are
+    split_off: tuple[str, ...] = ()  # the splits that were taken from the training data
     versions: dict[str, str] = field(default_factory=_versions)
 
     @staticmethod
@@ -72,7 +75,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def write(self, folder: Path) -> None:
         """Without keys, and without the cap, which every resume would otherwise be granted anew."""
         model = replace(self.model, max_cost=None, header=(), base_url=tuple(map(hidden, self.model.base_url)))
-        write_json(folder / "run.json", replace(self, model=model, identity=hidden(self.identity)))
+        write_json(folder / "run.json", replace(self, format=FORMAT, model=model, identity=hidden(self.identity)))
 
     @property
     def data_name(self) -> str:
@@ -87,7 +90,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         """Those that hold rows of the training file, as all do where one file was split."""
         own = self.data["train"]
         alike = [name for name, split in self.data.items() if split.source == own.source != IN_MEMORY]
-        return list(dict.fromkeys(["train", *alike, *(self.split_off or ())]))
+        return list(dict.fromkeys(["train", *alike, *self.split_off]))
 
     @property
     def own_rows(self) -> int:
@@ -95,10 +98,31 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
     @property
     def default_folder(self) -> Path:
-        """The same for the same run, and another for another."""
-        probing = replace(self.probing, repeats=UNSET)
+        """The one that holds this run already, or else one that is named for it."""
+        stem, probing = f"{slug(self.name)}-{slug(self.model.name)}", replace(self.probing, repeats=None)
+        for file in sorted(Path("uncttp-runs").glob(f"{stem}-*/run.json")):
+            with suppress(InputError):
+                if (other := Manifest.read(file.parent)) and not other.differences(self):
+                    return file.parent
         run = (self.identity, self.task, probing, self.answers, self.data["train"].fingerprint)
-        return Path("uncttp-runs") / f"{slug(self.name)}-{slug(self.model.name)}-{digest(run)}"
+        return Path("uncttp-runs") / f"{stem}-{digest(run)}"
+
+    @property
+    def overlaps(self) -> list[str]:
+        """Notes for the results."""
+        return [
+            f"{split.left_out:,} {name} row(s) are left out, because another split has a repeat or near copy of each, "
+            "or its group."
+            for name, split in self.data.items()
+            if split.left_out
+        ]
+
+    def is_split_anew_by(self, new: "Manifest") -> bool:
+        """Whether `new` is a fit of the same file as this fit, which groups its rows otherwise."""
+        was, now = self.data["train"], new.data["train"]
+        same_file = self.whole_fingerprint == new.whole_fingerprint or (was.source_sha256 or "") == now.source_sha256
+        grouping = [(one.grouped, one.reading.group_column) for one in (self, new)]
+        return bool(self.fit and new.fit and same_file) and grouping[0] != grouping[1]
 
     def differences(self, new: "Manifest") -> list[str]:
         """Why `new` is another run than this one."""
@@ -111,9 +135,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         ]
         if not stands_for(self.identity, new.identity):
             found.append(f"its model is {self.identity}, not {hidden(new.identity)}")
-        was, now = (
-            asdict(one.probing) | asdict(one.answers) | {"hint": one.probing.hint or "paper"} for one in (self, new)
-        )
+        was, now = (asdict(one.probing) | asdict(one.answers) for one in (self, new))
         changed = [name for name in was if was[name] != now[name] and name not in ("selfcheck", "repeats")]
         found += [f"its {option(name)} is {was[name]}, not {now[name]}" for name in changed]
         if self.task.wording != new.task.wording:

@@ -18,15 +18,16 @@ from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
 from uncttp.files import sha256
 from uncttp.messages import command, option
-from uncttp.runs import create, defaults, embedding, fit_draft, fitting, grid
+from uncttp.runs import create, defaults, embedding, fit_draft, fitting, grid, migrations
 from uncttp.runs.evaluating import Evaluation
 from uncttp.runs.grid import ALONE
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.models import reconfigured, settled
-from uncttp.runs.rereading import reread
+from uncttp.runs.reevaluating import reread
 from uncttp.runs.run import Run, split_file
 from uncttp.runs.spec import RunSpec
 from uncttp.selectors.method import CustomSelector
+from uncttp.threads import in_thread
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +48,8 @@ class Step:
 
     async def take(self, invocation: Invocation) -> None:
         run = self.run
+        if self.probe:
+            await in_thread(migrations.drop_superseded_rows, run)
         own = dataclasses.replace(invocation, client=None) if self.transfer else invocation
         async with own.engine(run.manifest.model, run.manifest.identity, run.path) as engine:
             if self.probe:
@@ -74,7 +77,7 @@ class Fitting(Step):
             try:
                 await fitting.fit(run, engine, self.assume)
             finally:
-                summary = replace(run.summary or run.protocol.tally(()), complete=fitting.is_finished(run))
+                summary = replace(run.summary or run.protocol.tally(()), complete=run.holds_its_fit)
                 run.save_summary(summary, [engine.meter])
 
 
@@ -92,8 +95,7 @@ class Plan:
 
 
 def to_probe(spec: RunSpec, out: Path | None, scratch: Path) -> Plan:
-    manifest, dry = create.draft(spec, scratch), spec.call.dry_run
-    manifest = defaults.with_room_for_labels(manifest, spec, scratch, out or manifest.default_folder)
+    manifest, dry = defaults.with_room_for_labels(create.draft(spec, scratch), spec), spec.call.dry_run
     out = out or manifest.default_folder
     return Plan(out, [Step(create.placed(manifest, scratch, out, dry=dry), probe=True)], dry)
 
@@ -106,8 +108,7 @@ def to_run(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     runs = {}
     for number, (usual, member, _) in enumerate(members):
         manifest = create.draft(member, drafted := scratch / str(number), whole=True)
-        earlier = out / grid.folder_of(manifest, out, usual, folders.values())
-        manifest = defaults.with_room_for_labels(manifest, member, drafted, earlier)
+        manifest = defaults.with_room_for_labels(manifest, member)
         folder = folders[usual] = grid.folder_of(manifest, out, usual, folders.values())
         runs[folder] = create.placed(manifest, drafted, out / folder, dry=dry)
     index = {folders[usual]: source and folders.get(source, source) for usual, _, source in members}
@@ -117,15 +118,14 @@ def to_run(spec: RunSpec, out: Path, scratch: Path) -> Plan:
 def to_fit(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     if not (dry := spec.call.dry_run) and grid.read_index(out):
         raise InputError(f"{out} holds a grid of runs. Give another {option('out')}.")
-    if (earlier := Manifest.read(out)) and "samples" not in spec.given:  # the default has been 0
-        spec = replace(spec, probing=replace(spec.probing, samples=earlier.probing.samples))
-    manifest = defaults.with_room_for_labels(fit_draft.draft(spec, scratch), spec, scratch, out)
+    manifest = defaults.with_room_for_labels(fit_draft.draft(spec, scratch), spec)
     return Plan(out, [Fitting(create.placed(manifest, scratch, out, dry=dry), probe=False)], dry, to_report=True)
 
 
 def to_resume(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     runs = grid.runs_in(out)
     for run in runs.values():
+        migrations.check_resumable(run)
         run.manifest = reconfigured(run.manifest, spec.over(run.manifest.model))
         run.manifest = replace(run.manifest, probing=spec.over(run.manifest.probing))
     splits = {split.source: split for run in runs.values() for split in run.manifest.data.values()}
@@ -185,7 +185,7 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
     task_file = manifest.reading.task
     at_hand = task_file and (task_file in taskfile.PRESETS or Path(task_file).is_file())
     reading = spec.over(replace(manifest.reading, task=task_file if at_hand else None, member=None, encoding=None))
-    given = create.read_held_out(spec.sources, reading, manifest.task, scratch)
+    given = create.read_held_out(spec.sources, reading, manifest.task, scratch, lambda name: run.file(split_file(name)))
     data = manifest.data | given
     if missing := [name for name in SPLITS if name not in data]:
         raise InputError(f"Give {option(missing[0])}: labelled texts that are not among those probed.")

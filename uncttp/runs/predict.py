@@ -99,6 +99,7 @@ async def predict(
         invocation.budget.cap = model.max_cost
         with invocation.resumable(lambda: result):
             async with invocation.engine(model, labelling.identity, state) as engine:
+                labelling.watch(engine)
                 try:
                     if labeller.recipe.asks:
                         await labeller.ask(engine, "predicting", texts.cases, texts.unsettled)
@@ -106,6 +107,7 @@ async def predict(
                     summary = PredictionSummary(promise=labelling.saved.promise, **total([engine.meter]))
                     # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
                     await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
+                    summary.promise = None if labelling.other_model else summary.promise
                     result = await to_the_end(_keep, summary, made, texts, file)
             if summary.errors:
                 engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")

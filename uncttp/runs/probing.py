@@ -10,11 +10,10 @@ from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
-from uncttp.engine.engine import NOT_ASKED, Engine, Replies, Requests
+from uncttp.engine.engine import NOT_ASKED, Engine, Requests
 from uncttp.engine.providers import provider_for
 from uncttp.engine.request import Reader, Request
 from uncttp.errors import InputError
@@ -47,7 +46,7 @@ class _Front:
 
 
 async def probe(run: "Run", engine: Engine) -> None:
-    earlier, front = run.summary, _Front()
+    front = _Front()
     try:
         asked, front.id = await ask(run, engine, front), math.inf
         if engine.rough and asked:  # the real rows cannot be known, and a few stand in as well as all
@@ -57,7 +56,7 @@ async def probe(run: "Run", engine: Engine) -> None:
     if repeats_due(run) and not engine.dry:
         summary = await engine.reading(lambda: count_flips(run, engine))
     if not engine.dry:
-        _tell(run, summary, earlier)
+        _tell(run, summary)
     if summary.errors:
         engine.stop_unless_dry(f"{summary.errors} text(s) got no reply, such as {summary.problems[-1]}")
     if summary.rejected == summary.instances:
@@ -66,14 +65,11 @@ async def probe(run: "Run", engine: Engine) -> None:
         await add_selfcheck(run, engine)
 
 
-def _tell(run: "Run", summary: Summary, earlier: Summary | None) -> None:
+def _tell(run: "Run", summary: Summary) -> None:
     provider, free = provider_for(run.manifest.model), run.manifest.answers.answers == "free"
     for warning in summary.warnings(free and "choice" in provider.can):
         log.warning("%s", warning)
-    if free and earlier and earlier.cut_off is None and earlier.errors < earlier.instances:
-        said = "An earlier release read this run's replies, and less strictly. To read them again, at no cost: %s"
-        log.info(said, command("resume", run.path, reread=True))
-    if provider.remote and run.manifest.probing.repeats is UNSET and summary.complete:
+    if provider.remote and run.manifest.probing.repeats is None and summary.complete:
         said = "Some APIs are not greedy at temperature 0, which looks like uncertainty. To measure that: %s"
         log.info(said, command("resume", run.path, repeats=repeats.USUAL))
 
@@ -207,21 +203,14 @@ def _unfinished(run: "Run") -> bytes:
     return bytes(missing)
 
 
-def with_replies(
-    run: "Run", engine: Engine, pairs: Iterable[Stored], *, anew: bool = False
-) -> Iterator[tuple[Stored, Replies]]:
-    """Each of some `stored_rows`, with its cached replies. A finished row gets none, unless it is read `anew`."""
+def _rows(run: "Run", engine: Engine, pairs: Iterable[Stored]) -> Iterator[Any]:
+    """Invariant: a finished row stays as it is, and a rejection is never replaced by the lack of a reply."""
     protocol, then = run.protocol, run.protocol.follow_up
 
     def requests(pair: Stored) -> Requests:
-        return {} if pair[1] and finished(pair[1]) and not anew else protocol.requests(pair[0])
+        return {} if pair[1] and finished(pair[1]) else protocol.requests(pair[0])
 
     following = (lambda pair, replies: then(pair[0], replies)) if then else None
-    return engine.read(pairs, requests, run.prompter.answer, following)
-
-
-def _rows(run: "Run", engine: Engine, pairs: Iterable[Stored]) -> Iterator[Any]:
-    """Invariant: a finished row stays as it is, and a rejection is never replaced by the lack of a reply."""
-    for (instance, old), replies in with_replies(run, engine, pairs):
+    for (instance, old), replies in engine.read(pairs, requests, run.prompter.answer, following):
         new = run.protocol.row(instance, replies) if replies else old
         yield old if old and old.rejected and new.error else new

@@ -1,99 +1,98 @@
-"""Reading a run's cached replies again, with this release's parser. No call is made, and nothing is lost."""
+"""Reading a run's replies again, with today's parser. No call is made, and what changes is kept in earlier/."""
 
 import logging
 import shutil
-from collections.abc import Iterator
-from copy import copy
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from uncttp.engine.engine import Engine
-from uncttp.engine.invocation import Invocation
-from uncttp.errors import InputError
-from uncttp.files import replacing, scratch_folder
-from uncttp.messages import command, option
+from uncttp.data.task import Instance
+from uncttp.engine.cache import Keys, Store, decode_reply, open_replies
+from uncttp.engine.engine import NOT_ASKED, Replies, Requests, trouble
+from uncttp.engine.request import Reply
+from uncttp.engine.screen import Screen
+from uncttp.files import replacing
 from uncttp.probing.summary import finished
 from uncttp.probing.ttp import Probe
 from uncttp.runs import probing
-from uncttp.runs.evaluating import Evaluation
-from uncttp.runs.run import Run
+
+if TYPE_CHECKING:
+    from uncttp.runs.run import Run
 
 log = logging.getLogger(__name__)
 
 
-async def reread(run: Run, invocation: Invocation, evaluation: Evaluation | None) -> None:
-    kept = next(path for number in count(1) if not (path := run.path / "earlier" / f"reread-{number}").exists())
-    async with Invocation(dry=True).engine(run.manifest.model, run.manifest.identity) as engine:
-        changed = await engine.reading(lambda: _rewrite(run, engine, kept))
-    if run.result_files:
-        await _evaluate_again(run, invocation, evaluation, kept, changed)
-    if changed or any(kept.glob("results*")):
-        log.info("What the run held before is kept in %s.", kept)
-    else:
-        shutil.rmtree(kept)
+def next_folder(run: "Run") -> Path:
+    return next(path for number in count(1) if not (path := run.path / "earlier" / f"reread-{number}").exists())
 
 
-def _rewrite(run: Run, engine: Engine, kept: Path) -> int:
-    """Returns how many rows have other answers now. A row whose replies are not all cached stays as it is."""
-    read = changed = 0
-
-    def rows(*, counting: bool) -> Iterator[Any]:
-        nonlocal read, changed
-        for (instance, old), replies in probing.with_replies(run, engine, probing.stored_rows(run), anew=True):
-            new = run.protocol.row(instance, replies)
-            if old and not finished(new):
-                new = old
-            elif old:
-                new = replace(new, selfcheck=old.selfcheck) if isinstance(new, Probe) else new
-                read += counting
-                changed += counting and replace(new, cut_off=old.cut_off) != old
-            yield new
-
-    texts = sum(1 for _ in rows(counting=True))
-    if not read:
-        raise InputError(f"The cache has no replies of {run.path}. If it has moved, name it with {option('cache')}.")
-    for name in (run.protocol.file, "summary.json"):
-        if (run.path / name).exists():
-            with replacing(kept / name) as scratch:
-                shutil.copyfile(run.path / name, scratch)
-    run.save_rows(rows(counting=False), [engine.meter])
-    if run.summary and run.summary.repeats:
-        probing.count_flips(run, engine)
-    log.info("The replies of %d of %d text(s) were read again, and %d row(s) changed.", read, texts, changed)
-    return changed
+def changes(run: "Run") -> int:
+    """How many rows would have other answers."""
+    return sum(replace(new, cut_off=old.cut_off) != old for old, new in _both(run) if new is not old)
 
 
-async def _evaluate_again(
-    run: Run, invocation: Invocation, evaluation: Evaluation | None, kept: Path, rows_changed: int
-) -> None:
-    """Results rest on the old reading too. They are made again if that is free, and stay if nothing differs."""
-    old = {result.key: result.by_seed for result in run.results.methods} if run.results else {}
-    _move([path for file in run.result_files for path in (file.path, file.answers)], kept, run)
-    calls = await _calls_for(run, evaluation) if evaluation else None
-    if evaluation and calls == 0:
-        async with invocation.engine(run.manifest.model, run.manifest.identity, run.path) as engine:
-            await run.evaluate(engine, invocation, evaluation)
-    fresh = run.results.methods if run.results else []
-    if not rows_changed and all(old.get(result.key) == result.by_seed for result in fresh):
-        _move([*kept.glob("results*"), *kept.glob("answers*")], run.path, run)
-    elif not fresh:
-        said = "Other rows give other examples, whose evaluation takes about %s new call(s). To make them: %s"
-        log.warning(said, f"{calls or 0:,}", command("resume", run.path))
+def rewrite(run: "Run", kept: Path) -> None:
+    keep_rows(run, kept)
+    run.save_rows((new for _, new in _both(run)), [])
 
 
-async def _calls_for(run: Run, evaluation: Evaluation) -> int:
-    with scratch_folder() as scratch:
-        rehearsal, dry = copy(run), Invocation(dry=True)
-        rehearsal.drafts = [scratch]
-        async with dry.engine(run.manifest.model, run.manifest.identity) as engine:
-            await rehearsal.evaluate(engine, dry, copy(evaluation))
-        return engine.meter.requests
+def keep_rows(run: "Run", kept: Path) -> None:
+    for name in filter(lambda name: (run.path / name).exists(), (run.protocol.file, "summary.json")):
+        with replacing(kept / name) as scratch:
+            shutil.copyfile(run.path / name, scratch)
 
 
-def _move(paths: list[Path], folder: Path, run: Run) -> None:
-    for path in filter(Path.exists, paths):
+def move(paths: Iterable[Path], folder: Path, run: "Run") -> None:
+    for path in filter(Path.exists, list(paths)):
+        folder.mkdir(parents=True, exist_ok=True)
         path.replace(folder / path.name)
     run.forget()
+
+
+def results_of(folder: Path) -> list[Path]:
+    return [*folder.glob("results*.json"), *folder.glob("answers*.jsonl")]
+
+
+def _both(run: "Run") -> Iterator[tuple[Any, Any]]:
+    """Each stored row, and the row that its replies make now. It is the same one if those are not at hand."""
+    with ExitStack() as stack:
+        folder = run.manifest.model.cache_folder
+        cache = stack.enter_context(closing(open_replies(folder))) if folder.is_dir() else None
+        for text, old in probing.stored_rows(run):
+            if old:
+                yield old, _read_again(run, cache, text, old) if finished(old) else old
+
+
+def _read_again(run: "Run", cache: Store | None, text: Instance, old: Any) -> Any:
+    protocol, keys = run.protocol, Keys(run.manifest.identity)
+    replies = _cached(cache, keys, protocol.requests(text))
+    if isinstance(old, Probe):
+        new = protocol.row(text, {name: _as_stored(old, name, some) for name, some in replies.items()})
+        return replace(new, margins=old.margins, probabilities=old.probabilities, selfcheck=old.selfcheck)
+    if protocol.follow_up and not any(trouble(replies)):
+        replies = {**replies, **_cached(cache, keys, protocol.follow_up(text, replies))}
+    return old if trouble(replies)[1] else protocol.row(text, replies)
+
+
+def _cached(cache: Store | None, keys: Keys, requests: Requests) -> Replies:
+    wanted = {name: keys.of(request) for name, request in requests.items()}
+    found = cache.get([key for some in wanted.values() for key in some]) if cache else {}
+    return {
+        name: [Screen.as_read(decode_reply(found[key])) if key in found else NOT_ASKED for key in some]
+        for name, some in wanted.items()
+    }
+
+
+def _as_stored(row: Probe, name: str, cached: list[Reply]) -> list[Reply]:
+    """The row's own replies. The cache's are taken only if they are the same, as they tell better how each ended."""
+    texts = stored if isinstance(stored := row.replies[name], list) else [stored]
+    if row.probably_cut:
+        return [Screen.as_read(Reply(truncated=True))] * len(texts)
+    if texts == [reply.said for reply in cached]:
+        return cached
+    longest = sorted(range(len(texts)), key=lambda at: -len(texts[at]))[: row.cut_off.count(name)]
+    return [Reply(text, "length" if at in longest else "stop") for at, text in enumerate(texts)]

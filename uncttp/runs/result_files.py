@@ -5,14 +5,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from uncttp.data.task import Instance
-from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import Conditions, Results
+from uncttp.evaluation.results import Results
 from uncttp.files import digest, read_lines, slug, write_lines
 from uncttp.messages import visible
-from uncttp.runs import examples_by_id
+from uncttp.runs import examples_by_id, migrations
 
 if TYPE_CHECKING:
     from uncttp.evaluation.findings import Findings
@@ -60,13 +57,13 @@ class ResultFile:
 
     @cached_property
     def results(self) -> Results:
-        results = examples_by_id.read(self.path, self.run)
-        return results if results.identity or results.data else self._upgraded(results)
+        return migrations.results(examples_by_id.read(self.path, self.run), self.run, self.is_transfer)
 
     @cached_property
     def test_texts(self) -> list[Instance]:
         fingerprint = self.results.data.get("test")
-        return list(self.run.instances("test", fingerprint)) if fingerprint else []
+        unscored = set(self.results.unscored)
+        return [one for one in self.run.instances("test", fingerprint) if one.id not in unscored] if fingerprint else []
 
     @cached_property
     def findings(self) -> "Findings":
@@ -102,22 +99,3 @@ class ResultFile:
 
     def _aside(self, data: dict[str, str]) -> "ResultFile":
         return ResultFile(self.run, self.run.path / "earlier" / f"{self.path.stem}-{digest(data)}.json")
-
-    def _upgraded(self, old: Results) -> Results:
-        """Release 0.1 did not say what results were of. They are of the stored splits, if they are as many."""
-        manifest = self.run.stored or self.run.manifest
-        options = manifest.evaluation or EvaluationOptions()
-        first = next((result.shots for result in old.methods if result.shots), options.shots[0])
-        same = "test" in manifest.data and all(result.texts == manifest.data["test"].rows for result in old.methods)
-
-        def conditions(method: str, shots: int) -> Conditions:
-            embedder = options.embedding_model if method == "similarity" else None
-            return Conditions(shots or first, old.seeds, old.search, embedder)
-
-        return replace(
-            old,
-            identity=None if self.is_transfer else manifest.identity,
-            data={name: split.fingerprint for name, split in manifest.data.items() if same or name == "train"},
-            methods=[replace(r, conditions=conditions(*r.key), complete=old.complete) for r in old.methods],
-            validation=[replace(score, complete=old.complete) for score in old.validation],
-        )

@@ -24,9 +24,9 @@ from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.engine.strata import SAMPLE
 from uncttp.errors import InputError
 from uncttp.evaluation.results import Results
-from uncttp.files import LEFTOVERS, read_json, read_lines, replacing, sha256, slug, write_json, writing_lines
+from uncttp.files import LEFTOVERS, read_lines, replacing, sha256, slug, write_json, writing_lines
 from uncttp.messages import command, option, visible
-from uncttp.probing import summary as summaries
+from uncttp.probing.parse import PARSER
 from uncttp.probing.prompts import Prompter
 from uncttp.probing.protocols import protocol_for
 from uncttp.probing.selfcheck import unscored
@@ -34,7 +34,7 @@ from uncttp.probing.summary import Summary
 from uncttp.probing.ttp import Ttp
 from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.result import Result
-from uncttp.runs import evaluating, examples, probing, ranking
+from uncttp.runs import evaluating, examples, fit_folder, migrations, probing, ranking
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.result_files import ResultFile
 
@@ -63,7 +63,8 @@ class Run:
             inside = sorted(str(found.parent) for found in path.glob("**/run.json"))[:5] if path.name else []
             hint = f"Name one of those inside it: {', '.join(inside)}" if inside else "Probing makes one."
             raise InputError(f"{path} is not a run folder: it has no run.json. {hint}")
-        return cls(path, manifest)
+        migrations.update(run := cls(path, manifest))
+        return run
 
     @property
     def title(self) -> str:
@@ -111,7 +112,7 @@ class Run:
 
     @property
     def probed_count(self) -> int:
-        return len(self.manifest.probed or ()) or self.manifest.data["train"].rows
+        return len(self.manifest.probed) or self.manifest.data["train"].rows
 
     def thin_out(self) -> None:
         """For a dry run: go on with a part of the texts, which has enough of each label to draw examples from."""
@@ -126,7 +127,7 @@ class Run:
 
     @cached_property
     def _sample(self) -> list[Instance]:
-        ids = set(self.manifest.probed or ())
+        ids = set(self.manifest.probed)
         return [instance for instance in self.instances("train") if instance.id in ids]
 
     def rows(self, only: bytes | None = None) -> Iterator[Any]:
@@ -135,7 +136,7 @@ class Run:
     @cached_property
     def summary(self) -> Summary | None:
         path = self.file("summary.json")
-        return read_json(path, self.protocol.summary_type, newest=summaries.FORMAT) if path.exists() else None
+        return migrations.summary(path, self.protocol.summary_type) if path.exists() else None
 
     @property
     def categorised(self) -> TtpSummary:
@@ -157,6 +158,14 @@ class Run:
         return next((file.results for file in self.result_files if not file.is_transfer), None)
 
     @property
+    def holds_its_fit(self) -> bool:
+        return (
+            self.stored is not None
+            and self.stored.grouped == self.manifest.grouped
+            and fit_folder.holds(self.path, self.manifest)
+        )
+
+    @property
     def has_open_batches(self) -> bool:
         return any(open_receipts(receipts_folder(state)) for state in [self.path, *self.path.glob("transfer-*")])
 
@@ -173,14 +182,14 @@ class Run:
             summary.complete = False
         if kept := self.summary:  # the rows do not hold them
             summary.repeats_asked, summary.repeats = kept.repeats_asked, kept.repeats
-            summary.repeat_flip_rate = kept.repeat_flip_rate
+            summary.repeat_flip_rate, summary.superseded = kept.repeat_flip_rate, kept.superseded
         self.save_summary(summary, meters)
         if not self.drafts and (ranked := self.protocol.ranking(self.rows())):
             ranking.write(ranked, self.path / ranked.file)
         return summary
 
     def save_summary(self, summary: Summary, meters: Sequence[Meter]) -> None:
-        self.summary = replace(summary, **total(meters)) if meters else summary
+        self.summary = replace(summary, parser=PARSER, **(total(meters) if meters else {}))
         write_json(self._top / "summary.json", self.summary)
 
     @property
@@ -211,8 +220,15 @@ class Run:
         for name in ("summary", "result_files"):
             vars(self).pop(name, None)
 
+    def set_fit_aside(self) -> None:
+        """Before it is fitted again, so that a stop cannot leave the earlier classifier to pass for the new one."""
+        fit_folder.set_aside(self.path)
+        self.forget()
+
     def commit(self) -> None:
         """Move the drafts in, under the lock. Texts that stored results rest on are kept, under their fingerprint."""
+        if self.stored and self.stored.fit and not self.holds_its_fit:
+            self.set_fit_aside()
         stored = self.stored.data if self.stored else {}
         drafted = {path.stem: path for draft in self.drafts for path in draft.glob("data/*.jsonl")}
         columns = drafted.pop(COLUMNS, None)
@@ -230,8 +246,10 @@ class Run:
             _copy(draft, self.path / split_file(name))
         if columns:
             _copy(columns, self.path / split_file(COLUMNS))
-        if self.stored and self.stored.differences(replace(self.manifest, data={"train": self.manifest.data["train"]})):
-            for name in ("summary.json", protocol_for(self.stored.probing).file):  # of a start that got no reply
+        now = replace(self.manifest, data={"train": self.manifest.data["train"]})
+        if self.stored and (self.stored.differences(now) or self.stored.grouped != now.grouped):
+            # They are of a start that got no reply, or of a fit that has been set aside.
+            for name in ("summary.json", protocol_for(self.stored.probing).file):
                 (self.path / name).unlink(missing_ok=True)
         self.manifest.write(self.path)
         self.drafts, self.stored = (), Manifest.read(self.path)

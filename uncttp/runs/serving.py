@@ -47,6 +47,7 @@ class Serving:
         if self._engine is None:
             opening = self._invocation.engine(labelling.model, labelling.identity)
             self._engine = await self._open.enter_async_context(opening)
+            labelling.watch(self._engine)
         self._engine.forget_failures()
         try:
             await labelling.labeller.ask(self._engine, "predicting", lambda: chain(*batches), 0)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import FieldInfo, fields, replace
 
 from uncttp.classifiers.options import FitOptions
@@ -47,9 +47,9 @@ class CallOptions(Struct, frozen=True, kw_only=True):
 
 
 class ResumeOptions(Struct, frozen=True, kw_only=True):
-    reread: Annotated[
-        bool, Meta(title="Answers", description="Read the cached replies again with this release's parser. No call.")
-    ] = False
+    reread: Annotated[bool, Meta(title="Answers", description="Read the stored replies again. It makes no call.")] = (
+        False
+    )
 
 
 class LabellingOptions(Struct, frozen=True, kw_only=True):
@@ -82,7 +82,9 @@ COMMANDS = {
         ModelOptions, ResumeOptions, ProbeOptions, without={*ProbeOptions.__struct_fields__} - {"repeats"}
     ),
     "evaluate": _options(EvaluationOptions, ModelOptions, DataOptions, without=("task", "labels")),
-    "predict": _options(ModelOptions, DataOptions, AnswerOptions, LabellingOptions, without=("task", "labels")),
+    "predict": _options(
+        ModelOptions, DataOptions, AnswerOptions, LabellingOptions, without=("task", "labels", "group_column")
+    ),
     "classifier": _options(
         ModelOptions, DataOptions, LabellingOptions, without={*DataOptions.__struct_fields__, "batch"} - {"text_column"}
     ),
@@ -167,9 +169,10 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
         value = _SWITCHED.get(value.lower(), value)
     elif isinstance(value, str) and "float" in str(info.type):
         value = re.sub(r"^\.", "0.", value)
-    kind = get_args(get_args(info.type)[0])[0] if info.default is UNSET else info.type
     try:
-        msgspec.json.encode(converted := msgspec.convert(_plain(value), kind, strict=False))  # as a run will store it
+        msgspec.json.encode(
+            converted := msgspec.convert(_plain(value), info.type, strict=False)
+        )  # as a run will store it
         return converted
     except UnicodeError:
         raise InputError(f"{called} is not valid Unicode. If it is a file's name, rename the file.") from None
