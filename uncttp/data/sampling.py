@@ -48,14 +48,14 @@ def share_for_a_test(groups: Sequence[Sequence[Instance]]) -> float:
 
 
 def held_out(groups: Iterable[Sequence[Instance]], share: float, seed: int) -> set[int]:
-    """The ids of a `share` of the groups. Each label's number is rounded by chance, so rare labels are drawn too."""
-    strata: dict[tuple[str, int], list[tuple[bytes, Sequence[Instance]]]] = defaultdict(list)
+    """The ids of a `share` of the groups of each label and size. It is rounded by chance, so rare ones come too."""
+    strata: dict[tuple[str, int, int], list[tuple[bytes, Sequence[Instance]]]] = defaultdict(list)
     for some in groups:
         place, label, stock = min(_place(row, seed) for row in some)
-        strata[label, stock if len(some) == 1 else -1].append((place, some))
+        strata[label, len(some).bit_length(), stock if len(some) == 1 else -1].append((place, some))
     drawn = []
-    for (label, _), placed in strata.items():
-        count = int(share * len(placed) + random.Random(f"{seed}/{label}/{len(placed)}").random())
+    for (label, size, _), placed in strata.items():
+        count = int(share * len(placed) + random.Random(f"{seed}/{label}/{size}/{len(placed)}").random())
         drawn += sorted(placed, key=lambda entry: entry[0], reverse=True)[:count]
     if not drawn and share and strata:
         drawn = [max((entry for placed in strata.values() for entry in placed), key=lambda entry: entry[0])]
