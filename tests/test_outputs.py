@@ -87,7 +87,9 @@ def test_a_run_in_the_working_folder_leaves_its_data_and_hidden_files_alone(prov
     for name in ("data/test.jsonl", ".draft.tmp"):
         Path(name).write_text("mine")
     cli("probe new.csv --model openai:m --out .")
-    assert "would be overwritten" in cli("evaluate . --validation new.csv --test new.csv --methods random", 2).stderr
+    save("v.csv", pairs(8, "checked"))
+    save("t.csv", pairs(8, "unseen"))
+    assert "would be overwritten" in cli("evaluate . --validation v.csv --test t.csv --methods random", 2).stderr
     assert Path("data/test.jsonl").read_text() == Path(".draft.tmp").read_text() == "mine"
 
 

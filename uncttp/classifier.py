@@ -1,12 +1,16 @@
 """`uncttp.Classifier`: what a fit saved, for a service or a notebook."""
 
+import copy
 import os
 import weakref
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Sequence, Sized
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from msgspec.structs import replace
+
+from uncttp.data.label_types import value_of
 from uncttp.data.rows import read_rows
-from uncttp.errors import InputError
+from uncttp.errors import InputError, Stopped
 from uncttp.files import as_path
 from uncttp.keywords import ClassifierKeywords, StrPath
 from uncttp.runs.spec import RunSpec
@@ -16,7 +20,8 @@ if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     import numpy as np
     from numpy.typing import NDArray
 
-    from uncttp.classifiers.labeller import Labelled
+    from uncttp.classifiers.labeller import Chunk, Labelled
+    from uncttp.classifiers.prompt import Case
     from uncttp.runs.labelling import Labelling
     from uncttp.runs.serving import Serving
 
@@ -24,14 +29,18 @@ if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
 class Classifier:
     """Made by `Classifier.load`. It keeps its model, connections and limits until it is closed.
 
-    Any number of threads and event loops may share one. Texts are strings or dicts, in a list or a frame.
+    Any number of threads and event loops may share one. Texts are strings or dicts, in a list or a frame. Labels
+    are strings, unless those that it was fitted on were booleans or numbers.
     """
 
-    labels: tuple[str, ...]  # in the order of the columns of `predict_proba`
+    labels: tuple[Any, ...]  # in the order of the columns of `predict_proba`
     method: str
 
     def __init__(self, labelling: "Labelling", spec: RunSpec) -> None:
-        self.labels, self.method = labelling.saved.task.labels, labelling.saved.method
+        task = labelling.saved.task
+        self._values: dict[str | None, Any] = {label: value_of(label, task) for label in task.labels}
+        self.labels, self.method = tuple(self._values.values()), labelling.saved.method
+        self._loaded_by = os.getpid()
         self._labelling, self._reading = labelling, spec.reading
         self._by_process: dict[int, Serving] = {}  # a forked child opens its own
         weakref.finalize(self, _close_later, self._by_process).atexit = False
@@ -46,13 +55,14 @@ class Classifier:
             raise InputError("A Classifier has no dry run. uncttp.predict has one.")
         return cls(Labelling(as_path(path), spec), spec)
 
-    async def apredict(self, texts: Iterable[Any]) -> list[str | None]:
+    async def apredict(self, texts: Iterable[Any]) -> list[Any]:
         """A label for each text, or None where it is empty or rejected, or the model named no label."""
         return [row["label"] for row in await self.aassess(texts)]
 
     async def aassess(self, texts: Iterable[Any]) -> list[dict[str, Any]]:
         """For each text, its `label`, `confidence` and `review`, as in a file of predictions."""
-        return [one._asdict() for one in self._labelling.verdicts(await on_own_loop(self._labelled(texts)))]
+        verdicts = self._labelling.verdicts(await on_own_loop(self._labelled(texts)))
+        return [one._asdict() | {"label": self._values.get(one.label)} for one in verdicts]
 
     async def apredict_proba(self, texts: Iterable[Any]) -> "NDArray[np.float64]":
         """A row for each text, with a column for each of `labels`. The row of a text with no label is NaN."""
@@ -85,20 +95,38 @@ class Classifier:
 
     async def _labelled(self, texts: Iterable[Any]) -> "Labelled":
         from uncttp.classifiers.labeller import Labelled
-        from uncttp.runs.serving import Serving
 
         if isinstance(texts, str | bytes | os.PathLike):
             raise InputError("Give a list of texts, also for one. For a file, there is uncttp.predict.")
         rows = read_rows(texts, (), self._reading, self._labelling.saved.task)
         found = [] if isinstance(texts, Sized) and not len(texts) else await in_thread(lambda: list(rows))
         cases = await in_thread(self._labelling.labeller.cases, [row.instance for row in found if not row.problem])
-        if os.getpid() not in self._by_process:
-            self._by_process[os.getpid()] = Serving(self._labelling)
         every = Labelled.blank(len(found), len(self.labels))
-        for chunk in await self._by_process[os.getpid()].labelled(cases):
+        for chunk in await self._chunks(cases):
             places = [case.text.id for case in chunk.cases]
             every.said[places], every.probabilities[places], every.confidence[places] = chunk.labelled
         return every
+
+    async def _chunks(self, cases: "Sequence[Case]") -> "list[Chunk]":
+        """Processes cannot share a count of what is spent, so the cap is all the loading process's own."""
+        from uncttp.runs.serving import Serving
+
+        labelling, process = self._labelling, os.getpid()
+        may_not_spend = process != self._loaded_by and labelling.model.max_cost is not None
+        if process not in self._by_process:
+            if may_not_spend:
+                labelling = copy.copy(labelling)
+                labelling.model = replace(labelling.model, max_cost=0.0)
+            self._by_process[process] = Serving(labelling)
+        try:
+            return await self._by_process[process].labelled(cases)
+        except Stopped as stop:
+            if not may_not_spend:
+                raise
+            raise Stopped(
+                "This Classifier has a `max_cost`, which holds in the process that loaded it, so it pays for nothing "
+                f"in a forked one. Load it after the fork, with that process's share of the cap. ({stop})"
+            ) from stop
 
 
 def _close_later(by_process: "dict[int, Serving]") -> None:

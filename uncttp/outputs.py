@@ -6,7 +6,7 @@ import io
 import logging
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -20,17 +20,20 @@ from uncttp.messages import option
 log = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"'*\s*[=+@-]")  # with any apostrophes before it, so that the escape can be undone
-_NUMBER = re.compile(r"[+-][\d.,]+([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"\s*[+-][\d.,]+([eE][+-]?\d+)?%?\s*")  # it has a sign, but is no formula
 
 
 @contextmanager
-def output(path: Path, *, keep_old: bool = False) -> Iterator[Path]:
-    """Like `replacing`, but a file that someone else wrote or edited is set aside, as NAME.1.csv."""
+def output(path: Path, *, keep_old: Callable[[Path], bool] = lambda new: False) -> Iterator[Path]:
+    """Like `replacing`, but a file that someone else wrote or edited is set aside, as NAME.1.csv.
+
+    So is one of uncttp's own if `keep_old`, which is given the new file, says that it holds more.
+    """
     written = _records()
     with replacing(path) as scratch:
         yield scratch
         new = sha256(scratch)
-        if path.is_file() and (old := sha256(path)) != new and (keep_old or not (written / old).exists()):
+        if path.is_file() and (old := sha256(path)) != new and (not (written / old).exists() or keep_old(scratch)):
             aside = next(name for n in count(1) if not (name := path.with_stem(f"{path.stem}.{n}")).exists())
             log.warning("The earlier %s may hold work of yours, and is kept as %s.", path.name, path.rename(aside))
     with suppress(OSError):  # without its record, a file is only set aside needlessly
@@ -72,25 +75,16 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
         writer.writerows(map(_inert, row) for row in rows)
 
 
-class _Number:
-    """A signed number in a text's clothing. It is no formula, and is written as it came."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __str__(self) -> str:
-        return self._text
-
-
-def own_cell(cell: msgspec.Raw | None) -> object:
-    """A cell of the user's own, which is kept as JSON, as `write_csv` should be given it."""
-    if isinstance(value := msgspec.json.decode(cell or b"null"), list | dict):
-        return bytes(cell or b"").decode()
-    return _Number(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
+def own_cell(cell: msgspec.Raw | None) -> str | None:
+    """A cell of the user's own, which is kept as JSON, as `write_csv` should be given it: as it was written."""
+    written = bytes(cell or b"null")
+    if written == b"null":
+        return None
+    return msgspec.json.decode(written, type=str) if written.startswith(b'"') else written.decode()
 
 
 def _inert(cell: object) -> object:
-    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return "'" + cell if isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def read_csv(path: Path) -> Iterator[dict[str, str]]:

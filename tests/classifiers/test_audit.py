@@ -164,7 +164,7 @@ def test_a_decision_that_is_not_clear_writes_nothing(cli):
         ([(999, text, label, "billing")], "c.csv", "no row with that id"),
         ([(3, text, label, "billing"), (3, text, label, "delivery")], "c.csv", "another decision"),
         ([(3, text, label, "")], "c.csv", "has no decision"),
-        ([(3, text, label, "billing")], "c.jsonl", "must end in .csv"),
+        ([(3, text, label, "billing")], "c.xlsx", "must end in .csv"),
         ([(3, text, label, "billing")], "d.csv", "is kept"),
     ]:
         assert message in cli(f"audit fit --apply {save('r.csv', rows, header)} --out {out}", 2).stderr

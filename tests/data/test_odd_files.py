@@ -70,15 +70,9 @@ def test_hugging_face_metadata_may_be_out_of_date(features):
     assert read(parquet("a.parquet", metadata, text=["a b", "c d"], label=["x", "y"])) == [("a b", "x"), ("c d", "y")]
 
 
-def test_cells_under_no_name_get_a_notice(provider, cli):
-    Path("a.csv").write_text("v1,v2,,,\nham,see you,,,\nspam,win a prize,now,,\nham,on my way,,,\nspam,call us,,,\n")
-    result = cli(f"probe a.csv {PROBE}")
-    assert json.loads(result.stdout)["instances"] == 4 and "1 row(s) have cells under no column name" in result.stderr
-
-
-def test_the_spam_collection_loads_as_downloaded(real_data, provider, cli):
-    result = cli(f"probe {real_data}/raw/spam.csv --encoding latin-1 {PROBE}")
-    assert json.loads(result.stdout)["instances"] == 5572 and "50 row(s) have cells" in result.stderr
+def test_the_spam_collection_is_read_with_its_texts_whole(real_data):
+    rows = read(real_data / "raw/spam.csv", encoding="latin-1", extra_cells="join")
+    assert len(rows) == 5572 and rows[95][0].endswith('FML, PO Box 5249, MK17 92H. 450Ppw 16"')
 
 
 @pytest.mark.parametrize(
@@ -140,7 +134,9 @@ def test_a_document_gives_the_same_items_wherever_its_pieces_end(items, size, in
 
     text = json.dumps(items, indent=indent)
     pieces = (text[start : start + size] for start in range(0, len(text), size))
-    assert list(jsonfile._Document(pieces, 1, "a.json", at_a_time=1).items()) == items
+    records = list(jsonfile._Document(pieces, 1, "a.json", at_a_time=1).items())
+    assert [record.value for record in records] == items
+    assert all(text.startswith(one.written, one.start) and json.loads(one.written) == one.value for one in records)
 
 
 @pytest.mark.parametrize("cell", ["ab,", '"\n",'])
@@ -180,17 +176,17 @@ def test_files_that_may_be_no_parts_of_one_set(provider, cli, names, doubt):
     for name in names:
         save(f"test-data/{name}", pairs(4, name))
     assert doubt in cli(f"probe test-data {PROBE}", 2).stderr
-    assert doubt in cli(f"probe 'test-data/*' {PROBE} --delimiter ,").stderr
+    assert doubt in cli(f"probe 'test-data/*' {PROBE}", 2).stderr
 
 
 def test_a_folder_is_read_without_its_empty_parts_and_runs_and_names_what_it_passes_over(provider, cli):
     Path("set").mkdir()
-    for name in ("b.csv", "licences.csv", "c.csv.xz", "_d.csv"):
+    for name in ("b.csv", "licences.csv", "c.png", "_d.csv"):
         save(f"set/{name}", pairs(4, name))
     for name in ("a.csv", "_SUCCESS", "LICENSE"):
         Path("set", name).touch()
     for _ in range(2):
-        assert "2 file(s)" in (said := cli("probe set --model openai:m --out set/run").stderr) and "c.csv.xz" in said
+        assert "2 file(s)" in (said := cli("probe set --model openai:m --out set/run").stderr) and "c.png" in said
     assert len(lines("set/run/probes.jsonl")) == 8
 
 

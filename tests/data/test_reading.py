@@ -135,11 +135,6 @@ def test_texts_without_labels_are_read_whole_or_refused(name, content, options, 
         assert [one.text for one in read_instances(Path("out"))] == texts
 
 
-def test_stray_quotes_that_swallow_rows_are_pointed_out(provider, cli):
-    written("a.tsv", 'text\tlabel\n"Great film\tx\nbad one\ty\n6 feet 2"\ty\nso so\tx\n')
-    assert "line 2: a quoted text seems to hold whole rows" in cli("probe a.tsv --model openai:m --dry-run").stderr
-
-
 def test_a_label_with_a_comma_is_given_in_quotes(provider, probe):
     labels = ["Billing, refunds", "Other"]
     assert [row["label"] for row in probe(pairs(2, labels=labels), labels='"Billing, refunds", Other')] == labels
@@ -160,7 +155,7 @@ REFUSED = {
     "blank.csv": ("text,label\na,x\n,y\nc,\nd,y\n", "line 3: the text is empty; line 4: the label is empty"),
     "two.csv": ("one,two,label\na b,c d,x\ne f,g h,y\n", "`text_column`.*'one', 'two', 'label'"),
     "textless.csv": ("text,label\n,x\n,y\n", "No column is filled with texts"),
-    "nul.csv": ("text,label\na\0,x\n", "line 2 holds a NUL"),
+    "nul.csv": (delimited(pairs(2)).encode("utf-16-le"), "line 1 holds a NUL"),
     "document.json": ('[\n{"text": "a"},\n{text}\n]', "line 3"),
     "single.csv": ("text,label\na,x\nb,x\n", "two labels or more"),
     "ids.csv": (delimited([("a b", n) for n in range(1100)]), "over 1,000 labels"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import LABEL_NAMES, TEXT_NAMES, Cells, Sheet, blank
-from uncttp.data.task import MAX_LABEL_LENGTH, Task, fold
+from uncttp.data.task import MAX_LABEL_LENGTH, Meanings, Task, fold
 from uncttp.errors import InputError
 from uncttp.messages import option
 
@@ -49,9 +49,9 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
                 f"are the texts, name it with {option('text_column')}. {_listing(sheet)}"
             )
     if labelled and label is None:
-        known = {*map(fold, task.labels), *map(fold, task.mapping)}
+        known = Meanings(task.labels, task.mapping)
         short = [i for i in free() if max(map(len, values[i])) <= MAX_LABEL_LENGTH]
-        fitting = [i for i in short if {fold(value) for value in values[i]} <= known]
+        fitting = [i for i in short if all(map(known.of, values[i]))]
         repeating = [i for i in short if 1 < len(set(values[i])) < len(values[i])]
         guesses = [
             *_by_name(sheet, [i for i in range(len(values)) if i != group], LABEL_NAMES),

@@ -1,169 +1,142 @@
-"""A copy of a user's file with some labels changed. It keeps its format, its columns and its way to write labels."""
+"""A copy of a user's data with some labels changed. It has every row and column, and the same way to write labels."""
 
 import csv
-import gzip
-import io
-import json
 import shutil
-import zipfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from itertools import zip_longest
+from pathlib import Path
+from typing import cast
 
-from uncttp.data.ingest import labels_by_value, reopened
+from msgspec import Raw
+
+from uncttp.data import archives, splicing
+from uncttp.data.ingest import reopened
 from uncttp.data.options import DataOptions
-from uncttp.data.sheet import Sheet
-from uncttp.data.task import Task, fold
+from uncttp.data.rows import Carried, as_json
+from uncttp.data.sheet import Cells, Sheet, blank
+from uncttp.data.task import Meanings, Task, fold
 from uncttp.errors import InputError
-from uncttp.files import scratch_folder
+from uncttp.files import scratch_folder, write_lines
 from uncttp.messages import option
+from uncttp.outputs import own_cell
+
+TABLES = (".csv", ".jsonl")  # the formats in which any data can be written
 
 
 @dataclass(frozen=True)
-class _Edits:
-    """Rows are known by the numbers that their `sheet` gives them."""
-
-    sheet: Sheet
-    column: int
+class Correction:
+    source: str  # a file, a folder or a pattern
     options: DataOptions
-    values: Mapping[int, Any]  # the new label of each, as the file writes it
-    alike: Mapping[int, int]  # for each, a row that has that value
+    task: Task
+    changes: Mapping[int, str]  # the new label for each row's index in the source
 
+    def write_copy(self, file: Path, to: Path) -> None:
+        """In the format of `file`, which is the source."""
+        with reopened(file, self.options, self.task) as (sheet, _, column):
+            numbers, usual = self._survey(sheet, column)
+        if unused := set(self.changes.values()) - usual.keys():
+            raise _no_copy(file, f"no row has the label '{min(unused)}', so how to write it is not known")
+        alike = {cast(int, numbers[index]): usual[label] for index, label in self.changes.items()}
+        with scratch_folder() as scratch:
+            (copy := scratch / "copy" / file.name).parent.mkdir()
+            plain, changed = archives.unpacked(file, sheet.member, scratch), scratch / "changed"
+            self._change(plain, changed, sheet, column, alike)
+            archives.pack_like(file, sheet.member, changed, copy)
+            self._check(file, copy)
+            shutil.copyfile(copy, to)
 
-def write_copy(
-    source: Path, options: DataOptions, task: Task, changes: Mapping[int, str], to: Path, name: Path
-) -> None:
-    """`changes` has the new label for each id. The file `to` will be called `name`."""
-    ending = "".join(source.suffixes[-2:] if source.suffix.lower() == ".gz" else source.suffixes[-1:]).lower()
-    if not name.name.lower().endswith(ending):
-        raise InputError(f"The copy has the format of {source.name}, so {option('out')} must end in {ending}.")
-    edits = _edits(source, options, task, changes)
-    with scratch_folder() as scratch:
-        _unpacking(source, copy := scratch / source.name, edits)
-        _check(source, copy, options, task, changes)
-        shutil.copyfile(copy, to)
+    def write_table(self, to: Path, suffix: str) -> None:
+        """With the values of its cells, as one of `TABLES`."""
+        with reopened(self.source, self.options, self.task) as (sheet, _, column):
+            _, usual = self._survey(sheet, column)
+        written = {label: as_json(cells[column]) for label, (_, cells) in usual.items()}
 
+        def rows() -> Iterator[dict[str, Raw]]:
+            with reopened(self.source, self.options, self.task) as (sheet, _, column):
+                carried = Carried(sheet, ())
+                name = list(carried.places)[column]
+                for index, (_, cells) in enumerate(sheet.rows):
+                    label = self.changes.get(index)
+                    yield carried.of(cells) | ({name: written.get(label, as_json(label))} if label else {})
 
-def _edits(source: Path, options: DataOptions, task: Task, changes: Mapping[int, str]) -> _Edits:
-    known, places, first = labels_by_value(task), dict[int, int](), dict[str, tuple[int, object]]()
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    with reopened(source, options, task) as (sheet, _, column):
+        header = list(dict.fromkeys(name for row in rows() for name in row))
+        write_table(to, suffix, header, rows(), headed=not self.options.no_header)
+
+    def _survey(self, sheet: Sheet, column: int) -> tuple[dict[int, int | str], dict[str, Cells]]:
+        """The sheet's number for each row that changes, and for each label a row that spells it as most do."""
+        meanings, numbers, first = self._meanings, dict[int, int | str](), dict[str, Cells]()
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
         for index, (number, cells) in enumerate(sheet.rows):
-            if label := known.get(fold(value := str(cells[column]))):
-                spellings[label][value] += 1
-                first.setdefault(value, (cast(int, number), cells[column]))
-            if index in changes:
-                places[cast(int, number)] = index
-    usual = {label: first[seen.most_common(1)[0][0]] for label, seen in spellings.items()}
-    if unused := set(changes.values()) - usual.keys():
-        raise InputError(f"No row of {source.name} has the label '{min(unused)}', so how to write it is not known.")
-    found = {number: usual[changes[index]] for number, index in places.items()}
-    values, alike = {at: value for at, (_, value) in found.items()}, {at: row for at, (row, _) in found.items()}
-    return _Edits(sheet, column, options, values, alike)
+            if not blank(cell := cells[column]) and (label := meanings.of(cell)):
+                spellings[label][str(cell)] += 1
+                first.setdefault(str(cell), (number, cells))
+            if index in self.changes:
+                numbers[index] = number
+        return numbers, {label: first[seen.most_common(1)[0][0]] for label, seen in spellings.items()}
+
+    def _change(self, plain: Path, changed: Path, sheet: Sheet, column: int, alike: Mapping[int, Cells]) -> None:
+        """Each row in `alike` gets the label of the row that stands there."""
+        numbers = {number: cast(int, other) for number, (other, _) in alike.items()}
+        if sheet.title is not None:
+            from uncttp.data import workbook_cells  # openpyxl is slow to import
+
+            values = {number: cells[column] for number, (_, cells) in alike.items()}
+            try:
+                workbook_cells.copy(plain, changed, sheet.title, column + 1, values)
+            except workbook_cells.FormulaError as row:
+                raise _no_copy(Path(self.source), f"the label in row {row} is a formula") from None
+        elif plain.suffix.lower() == ".parquet":
+            _copy_parquet(plain, changed, sheet.columns[column], numbers)
+        else:
+            splicing.copy(plain, changed, sheet, column, self.options, numbers)
+
+    def _check(self, file: Path, copy: Path) -> None:
+        """Read the copy as a fit would, and refuse it unless it differs in just those labels."""
+        wanted = ((texts, self.changes.get(index, label)) for index, (texts, label) in enumerate(self._read(file)))
+        if any(was != now for was, now in zip_longest(wanted, self._read(copy))):
+            raise _no_copy(file, "its copy would not read the same")
+
+    def _read(self, file: Path) -> Iterator[tuple[list[str], str | None]]:
+        meanings = self._meanings
+        with reopened(file, self.options, self.task) as (sheet, texts, column):
+            yield from (([str(cells[at]) for at in texts], meanings.of(cells[column])) for _, cells in sheet.rows)
+
+    @property
+    def _meanings(self) -> Meanings:
+        return Meanings(self.task.labels, self.task.mapping)
 
 
-def _check(source: Path, copy: Path, options: DataOptions, task: Task, changes: Mapping[int, str]) -> None:
-    """Read the copy as a fit would, and refuse it unless it differs in just those labels."""
-    known = labels_by_value(task)
-    with reopened(source, options, task) as (old, texts, column), reopened(copy, options, task) as (new, _, _):
-        for index, (_, was) in enumerate(old.rows):
-            _, now = next(new.rows, (0, [None] * len(was)))
-            wanted = changes.get(index) or known.get(fold(str(was[column])))
-            if known.get(fold(str(now[column]))) != wanted or any(was[at] != now[at] for at in texts):
-                raise InputError(
-                    f"{source.name} cannot be copied faithfully, as happens when its texts or labels are formulas. "
-                    "Save it as CSV, and fit that."
-                )
+def ending_of(file: Path) -> str:
+    return "".join(file.suffixes[-2:] if file.suffix.lower() == ".gz" else file.suffixes[-1:]).lower()
 
 
-def _unpacking(source: Path, target: Path, edits: _Edits) -> None:
-    name = PurePosixPath(source.name.lower())
-    if name.suffix == ".zip":
-        with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
-            for member in old.infolist():
-                with old.open(member) as reading, new.open(member, "w") as writing:
-                    if member.filename == edits.sheet.member:
-                        _rewrite(reading, writing, PurePosixPath(member.filename.lower()).suffix, edits)
-                    else:
-                        shutil.copyfileobj(reading, writing)
+def write_table(
+    to: Path, suffix: str, header: Sequence[str], rows: Iterable[Mapping[str, Raw]], *, headed: bool = True
+) -> None:
+    if suffix == ".jsonl":
+        write_lines(to, rows)
         return
-    opening: Any = gzip.open if name.suffix == ".gz" else open
-    with opening(source, "rb") as reading, opening(target, "wb") as writing:
-        _rewrite(reading, writing, (name.with_suffix("") if name.suffix == ".gz" else name).suffix, edits)
+    with to.open("w", encoding="utf-8", newline="") as file:  # it is data to fit, so no text gets an apostrophe
+        writer = csv.writer(file)
+        writer.writerows([header] if headed else [])
+        writer.writerows([own_cell(row.get(name)) for name in header] for row in rows)
 
 
-def _rewrite(reading: IO[bytes], writing: IO[bytes], suffix: str, edits: _Edits) -> None:
-    if suffix in (".parquet", ".xlsx", ".xlsm"):
-        made = io.BytesIO()  # both libraries seek, which a packed file cannot
-        _parquet(reading, made, edits) if suffix == ".parquet" else _workbook(reading, made, suffix, edits)
-        writing.write(made.getbuffer())
-        return
-    encoding = edits.options.encoding or "utf-8"
-    with io.TextIOWrapper(reading, encoding, newline="") as old, io.TextIOWrapper(writing, encoding, newline="") as new:
-        first = old.readline()
-        new.write("\ufeff" * first.startswith("\ufeff"))
-        lines = chain([first.removeprefix("\ufeff")], old)
-        new.writelines(_delimited(lines, edits) if edits.sheet.delimiter else _json(lines, edits))
+def _no_copy(file: Path, reason: str) -> InputError:
+    table = "corrected.jsonl" if ending_of(file) == ".csv" else "corrected.csv"
+    return InputError(
+        f"{file.name} cannot be corrected in its own format: {reason}. Give {option('out', table)} for a table of "
+        "its values, with every row and column."
+    )
 
 
-def _delimited(lines: Iterator[str], edits: _Edits) -> Iterator[str]:
-    """A row that is not changed keeps its bytes."""
-    dialect: dict[str, Any] = {"delimiter": edits.sheet.delimiter, "skipinitialspace": True}
-    dialect |= {"quoting": csv.QUOTE_NONE, "quotechar": None} if edits.options.no_quotes else {}
-    taken: list[str] = []
-    number = 1
-    for cells in csv.reader((taken.append(line) or line for line in lines), **dialect):  # type: ignore[func-returns-value]
-        row = "".join(taken)
-        if number in edits.values:
-            cells[edits.column] = edits.values[number]
-            csv.writer(written := io.StringIO(), **dialect).writerow(cells)
-            row = written.getvalue().removesuffix("\r\n") + row[len(row.rstrip("\r\n")) :]
-        yield row
-        number += len(taken)
-        taken.clear()
-
-
-def _json(lines: Iterator[str], edits: _Edits) -> Iterator[str]:
-    text = "".join(lines)
-    try:
-        document = json.loads(text)
-    except ValueError:  # JSON Lines, whose rows are numbered by their line
-        for number, line in enumerate(io.StringIO(text, newline=""), 1):
-            if number in edits.values:
-                _set(record := json.loads(line), edits, number)
-                line = json.dumps(record, ensure_ascii=line.isascii()) + line[len(line.rstrip("\r\n")) :]
-            yield line
-        return
-    within = document.values() if isinstance(document, dict) else ()
-    records = next((one for one in within if isinstance(one, list) and one and isinstance(one[0], dict)), document)
-    for number in edits.values:
-        _set(records[number - 1], edits, number)
-    yield json.dumps(document, ensure_ascii=text.isascii(), indent=2 if "\n" in text.strip() else None) + "\n"
-
-
-def _set(record: Any, edits: _Edits, number: int) -> None:
-    name = fold(edits.sheet.columns[edits.column])
-    key = edits.column if isinstance(record, list) else next(key for key in record if fold(key) == name)
-    record[key] = edits.values[number]
-
-
-def _workbook(reading: IO[bytes], writing: IO[bytes], suffix: str, edits: _Edits) -> None:
-    import openpyxl
-
-    book = openpyxl.load_workbook(reading, keep_vba=suffix == ".xlsm", rich_text=True)
-    for number, value in edits.values.items():
-        book[edits.sheet.title or ""].cell(number, edits.column + 1).value = value
-    book.save(writing)
-
-
-def _parquet(reading: IO[bytes], writing: IO[bytes], edits: _Edits) -> None:
+def _copy_parquet(source: Path, target: Path, name: str, alike: Mapping[int, int]) -> None:
     """A label is taken from another row, so that a class that is stored as a number stays one."""
     import pyarrow.parquet
 
-    table = pyarrow.parquet.read_table(reading)
-    at = list(map(fold, table.column_names)).index(fold(edits.sheet.columns[edits.column]))
-    taken = table.column(at).take([edits.alike.get(row + 1, row + 1) - 1 for row in range(table.num_rows)])
-    pyarrow.parquet.write_table(table.set_column(at, table.schema.field(at), taken), writing)
+    table = pyarrow.parquet.read_table(source)
+    at = list(map(fold, table.column_names)).index(fold(name))
+    taken = table.column(at).take([alike.get(row + 1, row + 1) - 1 for row in range(table.num_rows)])
+    pyarrow.parquet.write_table(table.set_column(at, table.schema.field(at), taken), target)

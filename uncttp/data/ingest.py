@@ -10,12 +10,12 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from uncttp.data import columns, taskfile
+from uncttp.data import columns, label_types, taskfile
 from uncttp.data.options import DataOptions
 from uncttp.data.overlap import conflicts
 from uncttp.data.sheet import CellError, Sheet, blank
 from uncttp.data.sources import Source, name_of, open_sheet
-from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Task, Templates, check, fold, tidy
+from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Meanings, Task, Templates, check, fold, spelt, tidy
 from uncttp.errors import InputError
 from uncttp.files import read_lines, scratch_folder, write_lines
 from uncttp.messages import option
@@ -59,13 +59,14 @@ def ingest(
         instances = checker.instances(sheet, texts, label, columns.of_groups(sheet, options, name))
         if labelled and not task.labels:  # a label's spelling is known only after the last row
             write_lines(spool := scratch / "spool", instances)
-            spelt = checker.commonest_spellings()
-            task = replace(task, labels=tuple(sorted(spelt.values())))
+            spellings = checker.commonest_spellings()
+            task = replace(task, labels=tuple(sorted(spellings.values())))
             checker.tell_labels()
-            instances = (replace(i, label=spelt[fold(i.label or "")]) for i in read_lines(spool, Instance))
+            instances = (replace(i, label=spellings[fold(i.label or "")]) for i in read_lines(spool, Instance))
         check(task)
         write_lines(target, instances)
     if new:
+        task = replace(task, label_type=label_types.shared_by(checker.label_classes, task))
         _question_labels(task, name)
         _question_wording(task.templates)
     if labelled and (found := conflicts(read_lines(target, Instance))).count:
@@ -90,12 +91,6 @@ def reopened(source: Source, options: DataOptions, task: Task) -> Iterator[tuple
         texts, label = _columns(sheet, options, task, name_of(source), True)
         assert label is not None
         yield sheet, texts, label
-
-
-def labels_by_value(task: Task) -> dict[str, str]:
-    """The label for each folded value that may stand for one."""
-    labels = {fold(label): label for label in task.labels}
-    return labels | {fold(value): labels[fold(label)] for value, label in task.mapping.items()}
 
 
 def _with_text_columns(options: DataOptions, task: Task) -> DataOptions:
@@ -166,7 +161,8 @@ class _Checker:
         self._task = task
         self._name = name
         self._skip_invalid = skip_invalid
-        self._known = labels_by_value(task)
+        self._known = Meanings(task.labels, task.mapping) if task.labels else None
+        self.label_classes: set[type] = set()  # of the valid cells
         self._spellings: dict[str, Counter[str]] = {}
 
     def instances(self, sheet: Sheet, texts: Sequence[int], label: int | None, group: int | None) -> Iterable[Instance]:
@@ -197,7 +193,8 @@ class _Checker:
             log.warning("%s: going on without %d invalid row(s): %s.", self._name, invalid, listing)
 
     def commonest_spellings(self) -> dict[str, str]:
-        return {key: max(seen, key=lambda s: (seen[s], s)) for key, seen in self._spellings.items()}
+        commonest = (max(seen, key=lambda s: (seen[s], s)) for seen in self._spellings.values())
+        return dict(zip(self._spellings, spelt(commonest), strict=True))
 
     def tell_labels(self) -> None:
         """Labels that were found and not given may include a slip, such as n/a."""
@@ -211,12 +208,14 @@ class _Checker:
 
     def _label(self, cell: object) -> str:
         value = _scalar(cell, "label", MAX_LABEL_LENGTH)
-        key = fold(value)
-        if self._known:
-            if key not in self._known:
-                raise Invalid(f"the label '{value}' is not one of {', '.join(self._task.labels[:10])}")
-            return self._known[key]
-        if key not in self._spellings:
+        label = self._known.of(cell) if self._known else self._counted(value)
+        if label is None:
+            raise Invalid(f"the label '{value}' is not one of {', '.join(self._task.labels[:10])}")
+        self.label_classes.add(type(cell.item() if hasattr(cell, "item") else cell))  # numpy has classes of its own
+        return label
+
+    def _counted(self, value: str) -> str:
+        if (key := fold(value)) not in self._spellings:
             if len(self._spellings) == MAX_LABELS:
                 raise InputError(
                     f"{self._name} has over {MAX_LABELS:,} labels. Is {option('label_column')} the right one?"

@@ -4,37 +4,48 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import chain, count
+from typing import NamedTuple
 
-from uncttp.data.sheet import MAX_LINE, weight, whole_lines
+from uncttp.data.sheet import MAX_LINE, Number, weight, whole_lines
 from uncttp.errors import InputError
 
 _SPACE = re.compile(r"\s*")
-_decode = json.JSONDecoder().raw_decode
+_BETWEEN = re.compile(r"\s*[\[{,:]\s*")
+_DECODER = json.JSONDecoder(parse_float=Number, parse_int=lambda text: Number(text) if text == "-0" else int(text))
+_decode = _DECODER.raw_decode
 
 
-def records(pieces: Iterator[str], name: str) -> Iterator[tuple[int, object]]:
+class Record(NamedTuple):
+    number: int  # of its line, or in a document of its item
+    value: object
+    start: int  # characters before it
+    written: str
+
+
+def records(pieces: Iterator[str], name: str) -> Iterator[Record]:
     """Lines if the first one is a whole record; else one document that holds a list.
 
     `pieces` are lines, or parts of lines that are over the limit.
     """
-    number, line = next(((n, piece) for n, piece in enumerate(pieces, 1) if piece.strip()), (0, "[]"))
-    document = _Document(chain([line], pieces), number, name)
+    number, start, line = next(_filled(pieces, 1, 0), (0, 0, "[]"))
+    document = _Document(chain([line], pieces), number, name, start)
     try:
         try:
-            first = json.loads(line)
-        except ValueError:
-            if len(line) <= MAX_LINE and not (line.lstrip()[0] == "[" or line.rstrip()[-1] in "[{"):
+            first = _DECODER.decode(line)
+        except json.JSONDecodeError as error:
+            goes_on = len(line) > MAX_LINE or error.pos >= len(line.rstrip())
+            if not goes_on:
                 raise
             number = 0
-            yield from enumerate(document.items(), 1)
+            yield from document.items()
             return
-        rest = ((n, text) for n, text in enumerate(whole_lines(pieces, name, number + 1), number + 1) if text.strip())
+        rest = _filled(whole_lines(pieces, name, number + 1), number + 1, start + len(line))
         if (second := next(rest, None)) is None:
-            yield from enumerate(document.items(), 1)
+            yield from document.items()
             return
-        yield number, first
-        for number, line in chain([second], rest):
-            yield number, json.loads(line)
+        yield Record(number, first, start, line)
+        for number, start, line in chain([second], rest):
+            yield Record(number, _DECODER.decode(line), start, line)
     except (ValueError, RecursionError) as error:
         reason = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         if isinstance(error, json.JSONDecodeError):
@@ -43,24 +54,42 @@ def records(pieces: Iterator[str], name: str) -> Iterator[tuple[int, object]]:
         raise InputError(f"{name}, line {number or document.line} is not valid JSON: {reason}.") from error
 
 
+def _filled(lines: Iterator[str], first: int, start: int) -> Iterator[tuple[int, int, str]]:
+    """Each line that is not blank, after its number and the characters before it."""
+    for number, line in enumerate(lines, first):
+        if line.strip():
+            yield number, start, line
+        start += len(line)
+
+
+def spans(record: Record) -> list[tuple[int, int]]:
+    """Where each item of a list stands in `written`, or in turn each name and each value of an object."""
+    found, end = [], 0
+    while between := _BETWEEN.match(record.written, end):
+        end = _decode(record.written, between.end())[1]
+        found.append((between.end(), end))
+    return found
+
+
 class _Document:
-    def __init__(self, pieces: Iterator[str], line: int, name: str, at_a_time: int = 2**16) -> None:
+    def __init__(self, pieces: Iterator[str], line: int, name: str, start: int = 0, at_a_time: int = 2**16) -> None:
         self.line = line  # on which the buffer begins
+        self._start = start  # characters before the buffer
         self._pieces, self._name, self._at_a_time = pieces, name, at_a_time
         self._buffer, self._at = "", 0
 
-    def items(self) -> Iterator[object]:
+    def items(self) -> Iterator[Record]:
         """Those of a list, or of the one list of objects within an object, such as {"data": [...]}."""
         if self._peek() == "[":
-            yield from (self._value() for _ in self._members("]"))
+            yield from (self._record(index + 1) for index in self._members("]"))
         elif self._peek() != "{":
-            yield self._value()
+            yield self._record(1)
         else:
             yield from self._within_an_object()
         if self._peek():
             raise json.JSONDecodeError("Extra data", self._buffer, self._at)
 
-    def _within_an_object(self) -> Iterator[object]:
+    def _within_an_object(self) -> Iterator[Record]:
         fields: dict[object, object] = {}
         listed, size = None, 0
         for _ in self._members("}"):
@@ -73,18 +102,25 @@ class _Document:
                 continue
             fields[key] = values = list[object]()
             for index in self._members("]"):
-                if isinstance(item := self._value(), dict) and not index:
+                record = self._record(index + 1)
+                if isinstance(item := record.value, dict) and not index:
                     if listed is not None:
                         raise InputError(f"{self._name} has two lists, '{listed}' and '{key}'. Save one by itself.")
                     listed = key
                 if listed == key:
-                    yield item
+                    yield record
                 elif (size := size + weight(item)) <= MAX_LINE:  # they are needed if this object is itself the one row
                     values.append(item)
         if listed is None and size > MAX_LINE:
             raise self._too_long()
         if listed is None:
-            yield fields
+            yield Record(1, fields, 0, "")  # it was read field by field, and its writing is not kept
+
+    def _record(self, number: int) -> Record:
+        self._peek()
+        start = self._start + self._at
+        value = self._value()
+        return Record(number, value, start, self._buffer[start - self._start : self._at])
 
     def _members(self, closing: str) -> Iterator[int]:
         """Stops before each member of a list or an object, for the caller to read it."""
@@ -138,5 +174,6 @@ class _Document:
         if added:
             start = self._buffer.rfind("\n", max(self._at - 1000, 0), self._at) + 1 or self._at  # for the column
             self.line += self._buffer.count("\n", 0, start)
+            self._start += start
             self._buffer, self._at = "".join([self._buffer[start:], *added]), self._at - start
         return bool(added)

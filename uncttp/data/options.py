@@ -1,6 +1,6 @@
 """How to read a data file."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -31,6 +31,13 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
     ] = None
     no_header: Annotated[bool, Meta(title="Data", description="The first row is data.")] = False
     no_quotes: Annotated[bool, Meta(title="Data", description="Quotation marks are ordinary text.")] = False
+    trust_quotes: Annotated[
+        bool, Meta(title="Data", description="A quoted text may hold lines that look like rows.")
+    ] = False
+    extra_cells: Annotated[
+        Literal["join", "keep"] | None,
+        Meta(title="Data", description="Those past the last column's name: join them to it, or keep them apart."),
+    ] = None
     member: Annotated[
         str | None, Meta(title="Data", description="Which sheet of a workbook, or file in a zip, to read.")
     ] = None

@@ -14,13 +14,15 @@ from uncttp.files import as_path
 log = logging.getLogger(__name__)
 
 _READABLE = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xlsm", ".gz", ".zip")
+# Data too, though not read here. Whoever opens such a file refuses it, so that its rows are not lost unnoticed.
+UNREADABLE = (".xls", ".xlsb", ".ods", ".numbers", ".arrow", ".feather", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".7z")
 _NO_DATA = re.compile(r"(^|/)(\.|~\$|(readme|licen[cs]e|dataset_info|_success)(\.|$))")
 _NUMBERED = re.compile(r"\d+-of-(\d+)")
 _SPLIT = re.compile(r"(?<![a-z])(train|test|e?val|dev|holdout)(?:ing|id|idation|uation)?(?![a-z])")
 
 
-def parts_of(name: str) -> list[Path]:
-    """In the order of the numbers in their names."""
+def parts_of(name: str, *, any_split: bool = False) -> list[Path]:
+    """In the order of the numbers in their names. Texts that are only to be labelled may be of `any_split`."""
     path = _from_hub(name) if name.startswith("hf://") else as_path(name)
     if path.is_dir():
         files = _in_folder(path)
@@ -31,10 +33,15 @@ def parts_of(name: str) -> list[Path]:
     if not files:
         raise InputError(f"No data file is found at {name}.")
     if len(files) > 1:
-        _check_one_set(files, name, refuse=path.is_dir())
+        _check_one_set(files, name, any_split)
         log.info("%s: reading %d files, from %s to %s.", name, len(files), files[0].name, files[-1].name)
     if (numbered := _NUMBERED.search(files[0].name)) and len(files) < (parts := int(numbered[1])):
         pattern = _NUMBERED.sub("*", files[0].name)
+        if path.is_dir():
+            raise InputError(
+                f"{name} holds only {len(files)} of {parts} parts. Fetch the others, or name those that you have "
+                f"with a pattern such as '{path / pattern}'."
+            )
         log.warning(
             "%s is only %d of %d parts. For all, give a pattern such as '%s'.", name, len(files), parts, pattern
         )
@@ -47,7 +54,8 @@ def _in_folder(folder: Path) -> list[Path]:
     names = {file: file.relative_to(folder).as_posix() for file in files}
     files = [file for file in files if not _NO_DATA.search(names[file].lower())]
     # Spark and Delta Lake begin the names of their own records with an underscore.
-    others = {file for file in files if file.suffix.lower() not in _READABLE or "/_" in f"/{names[file]}"}
+    kinds = (*_READABLE, *UNREADABLE)
+    others = {file for file in files if file.suffix.lower() not in kinds or "/_" in f"/{names[file]}"}
     if others:
         listing = ", ".join(sorted(names[file] for file in others)[:5])
         log.warning(
@@ -56,20 +64,23 @@ def _in_folder(folder: Path) -> list[Path]:
     return [file for file in files if file not in others]
 
 
-def _check_one_set(files: list[Path], name: str, *, refuse: bool) -> None:
-    if not (doubt := _doubt(files)):
-        return
-    message = f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv'."
-    if refuse:
-        raise InputError(message)
-    log.warning("%s As it is, they are read as one set.", message)
+def _check_one_set(files: list[Path], name: str, any_split: bool) -> None:
+    if doubt := _doubt(files, any_split):
+        raise InputError(
+            f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv'. "
+            "If they are the parts of one set, rename them so."
+        )
 
 
-def _doubt(files: list[Path]) -> str | None:
+def _doubt(files: list[Path], any_split: bool) -> str | None:
     """Why these may not be the parts of one set."""
     shared = os.path.commonpath([file.absolute() for file in files])
     names = [file.absolute().relative_to(shared) for file in files]
-    if len(splits := {found for name in names for found in _SPLIT.findall(str(name).lower())}) > 1:
+    named = [_SPLIT.findall(str(name).lower()) for name in names]
+    splits = {found for some in named for found in some}
+    if not all(named) and splits - {"train", "dev"}:  # as in reviews.csv and reviews-test.csv
+        splits.add("train")
+    if len(splits) > 1 and not any_split:
         return f"several splits ({', '.join(sorted(splits))})"
     stem, times = Counter(Path(str(name).removesuffix(".gz")).with_suffix("") for name in names).most_common(1)[0]
     return f"{stem} in several formats" if times > 1 else None

@@ -1,8 +1,9 @@
 """Texts with the other cells of their rows. Every row is kept, also where its text cannot be used."""
 
+import math
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from msgspec import Raw, Struct
 from uncttp.data.ingest import Invalid, instance_of, opened, reopened
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import parts_of
-from uncttp.data.sheet import Sheet, blank
+from uncttp.data.sheet import Number, Sheet, as_given, blank, more_in
 from uncttp.data.sources import Source
 from uncttp.data.task import Instance, Task
 from uncttp.messages import visible
@@ -24,10 +25,26 @@ class InputRow(Struct, frozen=True, omit_defaults=True, gc=False):
     problem: str | None = None  # why it cannot be labelled
 
 
+class Carried:
+    """The cells of a sheet's rows, but for those of the columns `left_out`, under names that are not `taken`."""
+
+    def __init__(self, sheet: Sheet, left_out: Container[int], taken: Sequence[str] = ()) -> None:
+        own = [at for at in range(len(sheet.columns)) if at not in left_out]
+        names = distinct([sheet.columns[at] or f"column_{at + 1}" for at in own], taken)
+        self.places = dict(zip(names, own, strict=True))
+        self._taken = [*taken, *names]
+
+    def of(self, cells: Sequence[object]) -> dict[str, Raw]:
+        found = {name: as_json(cells[at]) for name, at in self.places.items()}
+        if more := more_in(cells):
+            found.update(zip(distinct(list(more), self._taken), map(as_json, more.values()), strict=True))
+        return found
+
+
 def files_of(source: Source) -> list[Path]:
     """Empty for data in memory. A list of paths names files, where a list of strings holds texts."""
     if isinstance(source, str | os.PathLike):
-        return parts_of(os.fspath(source))
+        return parts_of(os.fspath(source), any_split=True)
     if isinstance(source, list | tuple) and all(isinstance(one, os.PathLike) for one in source):
         return [file for one in source for file in files_of(one)]
     return []
@@ -39,11 +56,10 @@ def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task:
     parts: Sequence[Source] = list(files) if files else [source]
     for part in parts:
         with opened(part, options, task) as (sheet, texts):
-            own = [at for at in range(len(sheet.columns)) if task.fields or at not in texts]
-            named = {"file": _as_json(visible(part))} if len(files) > 1 else {}
-            names = distinct([sheet.columns[at] or f"column_{at + 1}" for at in own], list(named))
+            named = {"file": as_json(visible(part))} if len(files) > 1 else {}
+            carried = Carried(sheet, () if task.fields else texts, list(named))
             for cells, number in zip(_every_row(sheet), ids, strict=False):
-                kept = named | {name: _as_json(cells[at]) for name, at in zip(names, own, strict=True)}
+                kept = named | carried.of(cells)
                 try:
                     yield InputRow(instance_of(number, [cells[at] for at in texts], task), kept)
                 except Invalid as problem:
@@ -53,12 +69,14 @@ def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task:
 
 
 def other_cells(source: Source, options: DataOptions, task: Task) -> Iterator[tuple[int, dict[str, Raw]]]:
-    """Of labelled texts: the id of each row, and its cells other than the text and the label. None if it has none."""
+    """Of labelled texts: the id of each row that has cells other than the text and the label, and those cells."""
     with reopened(source, options, task) as (sheet, texts, label):
-        own = [at for at in range(len(sheet.columns)) if at != label and (task.fields or at not in texts)]
-        names = distinct([sheet.columns[at] or f"column_{at + 1}" for at in own], [])
-        for number, (_, cells) in enumerate(sheet.rows if own else ()):
-            yield number, {name: _as_json(cells[at]) for name, at in zip(names, own, strict=True)}
+        carried = Carried(sheet, [label] if task.fields else [label, *texts])
+        if sheet.delimiter and not (carried.places or options.extra_cells == "keep"):
+            return  # no later row can have any
+        for number, (_, cells) in enumerate(sheet.rows):
+            if own := carried.of(cells):
+                yield number, own
 
 
 def _every_row(sheet: Sheet) -> Iterator[Sequence[object]]:
@@ -83,11 +101,20 @@ def distinct(names: Sequence[str], taken: Sequence[str]) -> list[str]:
     return found
 
 
-_encode = msgspec.json.Encoder(enc_hook=lambda cell: cell.tolist() if hasattr(cell, "tolist") else str(cell)).encode
+def _encodable(cell: object) -> object:
+    if isinstance(cell, Number):
+        return Raw(str(cell))
+    return cell.tolist() if hasattr(cell, "tolist") else str(cell)
 
 
-def _as_json(cell: object) -> Raw:
+_encode = msgspec.json.Encoder(enc_hook=_encodable).encode
+
+
+def as_json(cell: object) -> Raw:
+    """Of a cell as it was given."""
+    if type(cell) is float and math.isinf(cell):  # JSON has no number for it, and would say null
+        cell = str(cell)
     try:
-        return Raw(_encode(cell))
+        return Raw(_encode(as_given(cell)))
     except (UnicodeError, TypeError, RecursionError):
         return Raw(_encode(visible(cell)))

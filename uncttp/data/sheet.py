@@ -1,18 +1,15 @@
 """Any source as named columns and rows, and finding the header of a sheet-like one."""
 
-import logging
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import TypeVar, cast
+from typing import Self, TypeVar, cast
 
 from uncttp.data.options import DataOptions
 from uncttp.data.task import fold, tidy
 from uncttp.errors import InputError
 from uncttp.messages import option
-
-log = logging.getLogger(__name__)
 
 Cells = tuple[int | str, Sequence[object]]  # where a user would look for it, and its cells
 
@@ -21,6 +18,7 @@ T = TypeVar("T")
 MAX_LINE = 16 * 2**20  # characters, also of one cell or one item of a JSON document
 MAX_COLUMNS = 100_000
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 2**23
+PAIR = ("text", "label")  # the columns of a record that is a list of two
 TEXT_NAMES = ("text", "sentence", "headline", "content", "review", "tweet", "comment", "message", "utterance")
 LABEL_NAMES = ("label", "labels", "class", "target", "category", "sentiment", "intent", "gold")
 
@@ -34,6 +32,7 @@ class Sheet:
     # The lines, so far, that `rows` passed over though they hold an empty text: "" in a file of one column.
     empty_texts: deque[int] = field(default_factory=deque)
     delimiter: str | None = None  # of delimited text
+    has_header: bool = False  # as a grid has, where records name their own fields
     member: str | None = None  # the file in a zip
     title: str | None = None  # of the sheet in a workbook
 
@@ -45,6 +44,46 @@ class Sheet:
 
 class CellError(str):
     """What a spreadsheet shows where a formula failed, such as #N/A."""
+
+
+class Cleaned(str):
+    """A cell as it is read, which differs from how it was `given` in its indent or its line ends."""
+
+    given: str
+
+    @classmethod
+    def of(cls, cleaned: str, given: str) -> Self:
+        cell = cls(cleaned)
+        cell.given = given
+        return cell
+
+
+class Number(float):
+    """One that keeps its spelling, as 19.90 and 1e400 would not otherwise."""
+
+    __slots__ = ("_written",)
+
+    def __init__(self, written: str) -> None:
+        self._written = written
+
+    def __str__(self) -> str:
+        return self._written
+
+
+class Ragged(list[object]):
+    """A row's cells, with `more` by name for which its sheet has no column, as the first rows had none."""
+
+    def __init__(self, cells: Iterable[object], more: Mapping[str, object]) -> None:
+        super().__init__(cells)
+        self.more = more
+
+
+def as_given(cell: object) -> object:
+    return cell.given if isinstance(cell, Cleaned) else cell
+
+
+def more_in(cells: Sequence[object]) -> Mapping[str, object]:
+    return cells.more if isinstance(cells, Ragged) else {}
 
 
 def weight(value: object) -> int:
@@ -88,7 +127,7 @@ def names_a_column(cells: Iterable[object], options: DataOptions) -> bool:
     )
 
 
-def from_grid(rows: Iterator[Cells], options: DataOptions, name: str, unit: str) -> Sheet:
+def from_grid(rows: Iterator[Cells], options: DataOptions, name: str, unit: str, delimiter: str | None = None) -> Sheet:
     """Rows of cells as people lay them out: perhaps with titles above the header, and with empty rows."""
     empty: deque[int] = deque()
 
@@ -103,17 +142,19 @@ def from_grid(rows: Iterator[Cells], options: DataOptions, name: str, unit: str)
         raise InputError(f"{name} is empty.")
     if options.no_header:
         header = [str(n + 1) for n in range(Counter(len(cells) for _, cells in head).most_common(1)[0][0])]
-        return Sheet(header, _fitted(chain(head, rows), len(header), len(header), name, unit), unit, False, empty)
+        fitted = _Fitting(header, len(header), options, name, unit, delimiter).rows(chain(head, rows))
+        return Sheet(header, fitted, unit, False, empty, delimiter)
     index, named = _header_row([cells for _, cells in head], options)
     header = ["" if blank(cell) else tidy(str(cell)) for cell in head[index][1]]
     declared = len(header)
     while not header[-1]:
         header.pop()
-    fitted = _fitted(chain(head[index + 1 :], rows), len(header), declared, name, unit)
+    fitted = _Fitting(header, declared, options, name, unit, delimiter).rows(chain(head[index + 1 :], rows))
     while empty and empty[0] < cast(int, head[index][0]):
         empty.popleft()
     # Files joined end to end repeat their header.
-    return Sheet(header, (row for row in fitted if not _same(row[1], header)), unit, not named, empty)
+    below = (row for row in fitted if not _same(row[1], header))
+    return Sheet(header, below, unit, not named, empty, delimiter, has_header=True)
 
 
 def _header_row(head: list[Sequence[object]], options: DataOptions) -> tuple[int, bool]:
@@ -151,30 +192,51 @@ def _same(cells: Sequence[object], header: Sequence[object]) -> bool:
     )
 
 
-def _fitted(rows: Iterator[Cells], width: int, declared: int, name: str, unit: str) -> Iterator[Cells]:
-    """`width` columns have a name. The header may have `declared` more, with none."""
-    spilt, first = 0, None
-    for number, cells in rows:
-        if len(cells) != width:
-            if unit == "line" and not all(map(blank, cells[declared:])):
-                raise InputError(
-                    f"{name}, line {number} has {len(cells)} cells where {declared} are expected. Put quotation "
-                    f"marks around a text that holds the delimiter, or give the right one with {option('delimiter')}. "
-                    f"If a title stands above the header, name a column with {option('text_column')}."
-                )
-            if not all(map(blank, cells[width:])):
-                spilt, first = spilt + 1, first or number
-            cells = [*cells[:width], *[None] * (width - len(cells))]
-        yield number, cells
-    if spilt:
-        log.warning(
-            "%s: %d row(s) have cells under no column name, the first at %s %s. Those cells are not read, so a text "
-            "that ran on into them is cut short.",
-            *(name, spilt, unit, first),
+@dataclass(frozen=True)
+class _Fitting:
+    """Makes rows as wide as their header."""
+
+    header: Sequence[str]  # up to its last name
+    declared: int  # cells of the header, with any empty ones at its end
+    options: DataOptions
+    name: str
+    unit: str
+    delimiter: str | None
+
+    def rows(self, rows: Iterator[Cells]) -> Iterator[Cells]:
+        width = len(self.header)
+        for number, cells in rows:
+            if len(cells) == width:
+                yield number, cells
+            elif all(map(blank, cells[width:])):
+                yield number, [*cells[:width], *[None] * (width - len(cells))]
+            else:
+                yield number, self._with_extra_cells(number, cells)
+
+    def _with_extra_cells(self, number: int | str, cells: Sequence[object]) -> Sequence[object]:
+        """They are the rest of a text that was split at its delimiters, or notes. Only the user can tell."""
+        width, where = len(self.header), f"{self.name}, {self.unit} {number}"
+        extra = {at: cell for at, cell in enumerate(cells) if at >= width and not blank(cell)}
+        if self.options.extra_cells == "join":
+            parts = ("" if cell is None else str(as_given(cell)) for cell in cells[width - 1 : max(extra) + 1])
+            return [*cells[: width - 1], (self.delimiter or ",").join(parts)]
+        joining = f"{option('extra_cells', 'join')} if they are the rest of its '{self.header[-1][:40]}'"
+        if self.delimiter and max(extra) >= self.declared:
+            raise InputError(
+                f"{where} has {len(cells)} cells where {self.declared} are expected. Put quotation marks around a "
+                f"text that holds the delimiter, or give the right one with {option('delimiter')}, or {joining}. "
+                f"If a title stands above the header, name a column with {option('text_column')}."
+            )
+        set_apart = not self.delimiter and width not in extra  # in a workbook, by an empty column
+        if self.options.extra_cells == "keep" or set_apart:
+            return Ragged(cells[:width], {f"column_{at + 1}": cell for at, cell in extra.items()})
+        raise InputError(
+            f"{where} has cells under no column name, such as '{str(extra[min(extra)])[:40]}'. Give {joining}, or "
+            f"{option('extra_cells', 'keep')} if they are notes."
         )
 
 
-def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) -> Sheet:
+def from_records(records: Iterator[tuple[int, object]], name: str, unit: str, options: DataOptions) -> Sheet:
     """Objects with named fields, pairs of text and label, or bare texts."""
 
     def fields(number: int, record: object) -> Mapping[object, object]:
@@ -185,7 +247,7 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) ->
         if isinstance(record, str) or blank(record):
             return {"text": record}
         if isinstance(record, list | tuple) and len(record) == 2:
-            return dict(zip(("text", "label"), record, strict=True))
+            return dict(zip(PAIR, record, strict=True))
         raise InputError(f"{name}, {unit} {number} is not an object, a text, or a pair of text and label.")
 
     def cells(number: int, record: object) -> list[object]:
@@ -193,13 +255,23 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str) ->
         by_name = {fold(str(key)): value for key, value in found.items()}
         if len(by_name) < len(found):
             raise InputError(f"{name}, {unit} {number} has two fields whose names differ only in case or spacing.")
-        return [by_name.get(column) for column in columns]
+        own = [by_name.pop(column, None) for column in columns]
+        if not by_name:
+            return own
+        for key in found:
+            late.setdefault(fold(str(key)), tidy(str(key)))
+        if len(late) > MAX_COLUMNS:
+            raise too_wide(name, f"{unit} {number}")
+        return Ragged(own, {late[key]: value for key, value in by_name.items()})
 
+    late: dict[str, str] = {}  # the first spelling of each field's name
     head = head_of(records)
     if not head:
         raise InputError(f"{name} is empty.")
     if all(isinstance(row, list | tuple) for _, row in head) and _is_header(cast(Sequence[object], head[0][1])):
-        return from_grid(cast(Iterator[Cells], chain(head, records)), DataOptions(), name, unit)
+        return from_grid(
+            cast(Iterator[Cells], chain(head, records)), DataOptions(extra_cells=options.extra_cells), name, unit
+        )
     columns = {fold(str(key)): tidy(str(key)) for record in reversed(head) for key in fields(*record)}
     return Sheet(list(columns.values()), ((n, cells(n, record)) for n, record in chain(head, records)), unit)
 

@@ -16,8 +16,8 @@ from typing import IO, Any, cast
 
 from uncttp.data import textfile
 from uncttp.data.options import DataOptions
-from uncttp.data.parts import parts_of
-from uncttp.data.sheet import CellError, Cells, Sheet, from_grid, from_records, names_a_column, weight
+from uncttp.data.parts import UNREADABLE, parts_of
+from uncttp.data.sheet import CellError, Cells, Ragged, Sheet, from_grid, from_records, more_in, names_a_column, weight
 from uncttp.data.task import fold
 from uncttp.errors import InputError
 from uncttp.messages import option
@@ -39,7 +39,7 @@ def name_of(source: Source) -> str:
 @contextmanager
 def open_sheet(source: Source, options: DataOptions, labelled: bool) -> Iterator[Sheet]:
     if not isinstance(source, str | os.PathLike):
-        yield _in_memory(source)
+        yield _in_memory(source, options)
         return
     first, *others = parts_of(name := name_of(source))
     with _open_file(first, str(first) if others else name, options, labelled) as sheet:
@@ -62,7 +62,8 @@ def _further(
             if sorted(found := list(map(fold, sheet.columns))) != sorted(wanted):
                 raise InputError(f"{path} has other columns than {first}. Give a pattern that matches only one's kind.")
             order = range(len(wanted)) if found == wanted else list(map(found.index, wanted))
-            yield from _located(((number, [cells[i] for i in order]) for number, cells in sheet.rows), path)
+            ordered = ((number, Ragged((cells[i] for i in order), more_in(cells))) for number, cells in sheet.rows)
+            yield from _located(ordered, path)
 
 
 @contextmanager
@@ -105,11 +106,11 @@ def _from_stream(
         except (RuntimeError, NotImplementedError) as error:
             raise InputError(f"Cannot unpack {name}: {error}. Unpack it first.") from error
     if path.suffix == ".parquet":
-        sheet = _parquet(stream, name, limit)
+        sheet = _parquet(stream, options, name, limit)
     elif path.suffix in (".xlsx", ".xlsm"):
         _checked_zip(stream, limit, name)
         sheet = _workbook(stream, options, name, stack)
-    elif path.suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".tar", ".bz2", ".xz"):
+    elif path.suffix in (*UNREADABLE, ".zip", ".gz"):
         raise InputError(f"{name}: {path.suffix} is not read here. Save or unpack it as CSV, JSON Lines or xlsx.")
     else:
         sheet = textfile.read(stream, path.suffix, options, name, labelled)
@@ -185,7 +186,7 @@ def _value(cell: Any) -> object:
     return cell.value.replace("_x000D_", "\r") if isinstance(cell.value, str) else cell.value
 
 
-def _parquet(stream: IO[bytes], name: str, limit: int) -> Sheet:
+def _parquet(stream: IO[bytes], options: DataOptions, name: str, limit: int) -> Sheet:
     import pyarrow
     import pyarrow.parquet
 
@@ -205,7 +206,7 @@ def _parquet(stream: IO[bytes], name: str, limit: int) -> Sheet:
         except (pyarrow.ArrowException, OSError) as error:
             raise InputError(f"{name} is not a readable Parquet file: {error}") from error
 
-    return from_records(enumerate(records(), 1), name, "row")
+    return from_records(enumerate(records(), 1), name, "row", options)
 
 
 def _class_names(metadata: Mapping[bytes, bytes]) -> dict[str, Sequence[str]]:
@@ -228,7 +229,7 @@ def _with_names(records: Iterable[dict[str, Any]], names: Mapping[str, Sequence[
         yield record
 
 
-def _in_memory(data: Any) -> Sheet:
+def _in_memory(data: Any, options: DataOptions) -> Sheet:
     """Frames are told by their methods, so that none of their libraries is imported."""
     if hasattr(data, "iter_rows"):  # polars
         return Sheet(list(data.columns), enumerate(data.iter_rows()), "item")
@@ -240,4 +241,4 @@ def _in_memory(data: Any) -> Sheet:
         raise InputError("The data must be a path, a list, a frame or one split of a data set, such as data['train'].")
     if features := getattr(data, "features", None):
         data = _with_names(data, {column: kind.names for column, kind in features.items() if hasattr(kind, "names")})
-    return from_records(enumerate(data), "the data", "item")
+    return from_records(enumerate(data), IN_MEMORY, "item", options)

@@ -3,7 +3,7 @@
 import re
 import string
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Literal
 
@@ -16,7 +16,11 @@ MAX_LABELS = 1000
 FEW_LABELS = 10  # with more, only the likely ones are offered or hinted, and a local model's choice costs many tokens
 MAX_LABEL_LENGTH = 200
 
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(\.0+|,00?)")
+LabelType = Literal["text", "boolean", "integer", "float"]
+
+_SAVED_AS_FLOAT = re.compile(r"([+-]?\d+)\.0")
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)(\.0+|,00?)?")
+_DECIMAL = re.compile(r"[+-]?\d*[.,]\d+")
 
 
 class Instance(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -57,6 +61,7 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
     system: str = ""
     descriptions: dict[str, str] = field(default_factory=dict)  # by label
     examples: Literal["inline", "turns"] = "inline"
+    label_type: LabelType = "text"  # what the labels were in the data, and so are in Python's results
 
     @property
     def wording(self) -> tuple[object, ...]:
@@ -65,16 +70,49 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def tidy(value: str) -> str:
-    """A label or column name without the accidents of typing and saving: stray spaces, and 1.0 for 1."""
-    value = " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").replace("\ufeff", "").split())
-    whole = _WHOLE_NUMBER.fullmatch(value)
-    return whole[1] if whole else value
+    """A label or column name without the accidents of typing, such as stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").replace("\ufeff", "").split())
+
+
+def spelt(values: Iterable[str]) -> tuple[str, ...]:
+    """A task's labels. 1.0 is how some programs save 1, but beside other decimals it stays as it is written."""
+    labels = tuple(map(tidy, values))
+    whole = tuple(map(_without_point_zero, labels))
+    return labels if any(map(_DECIMAL.fullmatch, whole)) else whole
+
+
+def _without_point_zero(value: str) -> str:
+    found = _SAVED_AS_FLOAT.fullmatch(value)
+    return found[1] if found else value
 
 
 @lru_cache(maxsize=4096)
 def fold(value: str) -> str:
     """Two labels or column names are the same if this makes them equal."""
-    return re.sub(r"(?<=\w)\.$", "", tidy(unicodedata.normalize("NFKC", value))).casefold()
+    return re.sub(r"(?<=\w)\.$", "", _without_point_zero(tidy(unicodedata.normalize("NFKC", value)))).casefold()
+
+
+class Meanings:
+    """Which label a cell or a name stands for."""
+
+    def __init__(self, labels: Iterable[str], mapping: Mapping[str, str] | None = None) -> None:
+        self._folded = {fold(label): label for label in labels}
+        # A number with more zeros than its label, as a spreadsheet shows it, unless that is a label of its own.
+        self._whole = {key: label for key, label in self._folded.items() if key == label}
+        mapped = {fold(value): label for value, name in (mapping or {}).items() if (label := self.of(name))}
+        self._folded |= mapped
+        self._whole |= {whole[1]: label for key, label in mapped.items() if (whole := _WHOLE_NUMBER.fullmatch(key))}
+
+    def of(self, cell: object) -> str | None:
+        if label := self._folded.get(key := fold(str(cell))):
+            return label
+        if whole := _WHOLE_NUMBER.fullmatch(key):
+            return self._whole.get(whole[1])
+        return self._folded.get(fold(str(float(cell)))) if isinstance(cell, float) else None  # 1.10 in JSON
+
+    def values(self) -> Mapping[str, str]:
+        """The label for each folded value that stands for one."""
+        return self._folded
 
 
 @lru_cache(maxsize=256)
@@ -104,9 +142,10 @@ def around_examples(template: str) -> tuple[str, str]:
 
 def check(task: Task) -> None:
     check_labels(task.labels)
-    if strays := [name for name in task.descriptions or () if fold(name) not in set(map(fold, task.labels))]:
+    meanings = Meanings(task.labels)
+    if strays := [name for name in task.descriptions if not meanings.of(name)]:
         raise InputError(f"The task describes '{strays[0]}', which is not among its labels.")
-    if strays := sorted(set(map(fold, task.mapping.values())) - set(map(fold, task.labels))):
+    if strays := sorted(name for name in task.mapping.values() if not meanings.of(name)):
         raise InputError(f"The task maps a value to '{strays[0]}', which is not among its labels.")
     slots: dict[str, tuple[Iterable[str], Iterable[str]]] = {  # required, optional
         "plain": ((), ["labels"]),

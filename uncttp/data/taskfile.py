@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct, field
 
 from uncttp.data.options import DataOptions
-from uncttp.data.task import Task, Templates, tidy
+from uncttp.data.task import Task, Templates, spelt
 from uncttp.errors import InputError
 from uncttp.files import as_path
 from uncttp.messages import option
@@ -42,7 +42,7 @@ class TaskFile(Struct, frozen=True, forbid_unknown_fields=True):
         """`labels`, if any, are those of the command line."""
         names = labels or self.labels or dict.fromkeys(self.mapping.values())
         return Task(
-            tuple(tidy(str(name)) for name in names),
+            spelt(map(str, names)),
             self.mapping,
             templates=self.templates,
             system=self.system.strip(),

@@ -1,59 +1,50 @@
-"""Text files: telling their kind, and reading delimited values."""
+"""Text files: their lines, and telling their kind."""
 
-import csv
 import io
-import logging
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import IO
 
 from msgspec.structs import replace
 
-from uncttp.data import jsonfile
+from uncttp.data import delimited, jsonfile
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import (
     MAX_COLUMNS,
     MAX_LINE,
-    Cells,
     Sheet,
     from_grid,
     from_records,
     head_of,
     names_a_column,
-    too_wide,
     whole_lines,
 )
 from uncttp.errors import InputError
 from uncttp.messages import option
 
-log = logging.getLogger(__name__)
-
-_DELIMITERS = ",\t;|"
-_UNDECODED = re.compile("[\x00\udc80-\udcff]")
+BOM = "\ufeff"
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str, labelled: bool) -> Sheet:
-    try:
-        text = io.TextIOWrapper(stream, options.encoding or "utf-8", errors="surrogateescape")
-    except LookupError:
-        raise InputError(f"{option('encoding', options.encoding)} is unknown. Try cp1252, latin-1 or utf-16.") from None
     is_json = suffix in (".json", ".jsonl", ".ndjson")
-    pieces = _pieces(text, name)
-    head = [line.removeprefix("\ufeff") for line in islice(pieces, 1)]
+    pieces = pieces_of(stream, options.encoding or "utf-8", name)
+    head = [line.removeprefix(BOM) for line in islice(pieces, 1)]
     if is_json or (suffix not in (".csv", ".tsv") and head and head[0].startswith(('{"', "[{"))):
-        return from_records(jsonfile.records(chain(head, pieces), name), name, "item" if suffix == ".json" else "line")
+        records = ((record.number, record.value) for record in jsonfile.records(chain(head, pieces), name))
+        return from_records(records, name, "item" if suffix == ".json" else "line", options)
     head = head_of(lines := whole_lines(chain(head, pieces), name))
-    delimiter = _given_delimiter(options) or _likeliest_delimiter(head, options)
+    delimiter = delimited.given_delimiter(options) or delimited.likeliest_delimiter(head, options)
     if suffix == ".txt" and not labelled and _holds_a_text_a_line(head, delimiter, options, name):
         texts = ((number, [line]) for number, line in enumerate(chain(head, lines), 1))
         headed = names_a_column(head[:1], options) and not options.no_header
         return from_grid(texts, replace(options, no_header=not headed), name, "line")
-    rows = _delimited(chain(head, lines), delimiter, options, name)
-    sheet = from_grid(_watching_quotes(rows, head, delimiter, name), options, name, "line")
-    sheet.delimiter = delimiter
-    return sheet
+    rows = delimited.rows(chain(head, lines), delimiter, options, name)
+    if not options.trust_quotes:
+        rows = delimited.without_stray_quotes(rows, delimiter, name)
+    cells = ((row.line, delimited.cells_of(row, delimiter, options)) for row in rows)
+    return from_grid(cells, options, name, "line", delimiter)
 
 
 def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, name: str) -> bool:
@@ -70,90 +61,18 @@ def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, 
     return False
 
 
-def _watching_quotes(rows: Iterator[Cells], head: list[str], delimiter: str, name: str) -> Iterator[Cells]:
-    """Two stray quotation marks make one valid cell of the rows between them. Their labels give it away."""
-
-    def edges(lines: Iterable[str]) -> Iterator[str]:
-        for line in (line for line in lines if delimiter in line):
-            yield from filter(None, (line.partition(delimiter)[0].strip(), line.rpartition(delimiter)[2].strip()))
-
-    labels = {edge for edge, count in Counter(edges(head)).items() if count > 1}
-    for number, cells in rows:
-        if labels and "\n" in (joined := "".join(map(str, cells))) and not labels.isdisjoint(edges(joined.split("\n"))):
-            log.warning(
-                "%s, line %d: a quoted text seems to hold whole rows. If this file does not quote, give %s.",
-                *(name, number, option("no_quotes", True)),
-            )
-            labels = set()
-        yield number, cells
-
-
-def _pieces(text: "io.TextIOWrapper[IO[bytes]]", name: str) -> Iterator[str]:
-    """Its lines. One that is over the limit comes in pieces, each over the limit too but the last."""
+def pieces_of(stream: IO[bytes], encoding: str, name: str) -> Iterator[str]:
+    """Its lines, with their own ends. One that is over the limit comes in pieces, each over it too but the last."""
+    try:
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape", newline="")
+    except LookupError:
+        raise InputError(f"{option('encoding', encoding)} is unknown. Try cp1252, latin-1 or utf-16.") from None
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), 1):
-        if found := _UNDECODED.search(line):
-            problem = "holds a NUL character" if found[0] == "\0" else f"is not {text.encoding} text"
+        # A text may hold a NUL, but one in the first line is half of a character in UTF-16.
+        if (undecoded := _UNDECODED.search(line)) or (number == 1 and "\0" in line):
+            problem = f"is not {text.encoding} text" if undecoded else "holds a NUL character"
             raise InputError(
                 f"{name}, line {number} {problem}. Name the file's encoding, as in "
                 f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}, or save it as plain UTF-8."
             )
         yield line
-
-
-def _given_delimiter(options: DataOptions) -> str | None:
-    delimiter = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise InputError(f"{option('delimiter')} takes one character or the word tab, not '{delimiter}'.")
-    return delimiter
-
-
-def _reader(lines: Iterator[str], delimiter: str, options: DataOptions, *, strict: bool) -> Iterator[Cells]:
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    quoting = csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)  # type: ignore[arg-type]
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise csv.Error(f"line {start}: {error}") from error
-
-
-def _likeliest_delimiter(lines: list[str], options: DataOptions) -> str:
-    """The one that reveals a header, and then the one that gives the most rows the same width."""
-
-    def fit(delimiter: str) -> tuple[bool, int, int]:
-        rows = [
-            cells
-            for _, cells in _reader((line[:MAX_COLUMNS] for line in lines), delimiter, options, strict=False)
-            if len(cells) > 1
-        ]
-        width, count = max(Counter(map(len, rows)).items(), key=lambda entry: entry[1], default=(0, 0))
-        return any(names_a_column(cells, options) for cells in rows[:5]), count, width
-
-    return max(_DELIMITERS, key=fit)
-
-
-def _delimited(lines: Iterator[str], delimiter: str, options: DataOptions, name: str) -> Iterator[Cells]:
-    delimiters = 0  # in the row that is being read
-
-    def counted() -> Iterator[str]:
-        """A row that could fill the memory is refused before it is parsed. Texts may hold delimiters too."""
-        nonlocal delimiters
-        for number, line in enumerate(lines, 1):
-            if (delimiters := delimiters + line.count(delimiter)) > 20 * MAX_COLUMNS:
-                raise too_wide(name, f"line {number}")
-            yield line
-
-    try:
-        for number, cells in _reader(counted(), delimiter, options, strict=True):
-            if len(cells) > MAX_COLUMNS:
-                raise too_wide(name, f"line {number}")
-            delimiters = 0
-            yield number, cells
-    except csv.Error as error:
-        raise InputError(
-            f"{name}, {error}. A quotation mark is left open or has text after it. Double those inside "
-            f"a quoted text, or give {option('no_quotes', True)} if this file does not quote."
-        ) from error

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from uncttp.data.task import Instance, Task, around_examples, fill, fold
+from uncttp.data.task import Instance, Meanings, Task, around_examples, fill
 from uncttp.engine.request import Message, Request
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.parse import LabelReader
@@ -96,5 +96,6 @@ def _with_hint(template: str) -> str:
 
 
 def _meanings(task: Task) -> dict[str, str]:
-    meanings = {fold(name): text.strip() for name, text in task.descriptions.items()}
-    return {label: meanings[fold(label)] for label in task.labels if meanings.get(fold(label))}
+    names = Meanings(task.labels)
+    meanings = {names.of(name): text.strip() for name, text in task.descriptions.items()}
+    return {label: meanings[label] for label in task.labels if meanings.get(label)}

@@ -2,8 +2,10 @@
 
 import heapq
 import logging
-from collections.abc import Iterator
-from itertools import chain, groupby
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Raw
@@ -43,26 +45,35 @@ def count_in_source(run: Run) -> int:
     """0 if that file is gone."""
     if not (source := source_of(run)):
         return 0
-    with reopened(source, reading_of(run, source), run.manifest.task) as (sheet, _, _):
+    with reopened(source, reading_of(run), run.manifest.task) as (sheet, _, _):
         return sum(1 for _ in sheet.rows)
 
 
-def reading_of(run: Run, source: Path) -> DataOptions:
+def reading_of(run: Run) -> DataOptions:
+    """For the run's own source. What could be read in two ways was settled when the run began, and is not refused."""
     reading = run.manifest.reading
     at_hand = reading.task and (reading.task.lower() in taskfile.PRESETS or Path(reading.task).is_file())
-    return resolve(source, reading if at_hand else replace(reading, task=None))[0]
+    reading = resolve(run.manifest.data["train"].source, reading if at_hand else replace(reading, task=None))[0]
+    return replace(reading, trust_quotes=True, extra_cells=reading.extra_cells or "keep")
 
 
 def with_cells(run: Run) -> tuple[list[str], Iterator[tuple[Instance, Cells]]]:
-    """The names of the other columns, and each row with its cells. A fit has stored them. Else the file is read."""
-    found: Iterator[tuple[int, Cells]] = iter(())
+    """The names of the other columns, and each row with a cell for each. A fit has stored them, or the file is read."""
+    read: Callable[[], Iterator[tuple[int, Cells]]] = partial(iter, ())
     if (stored := run.file(split_file(COLUMNS))).exists():
-        found = read_lines(stored, tuple[int, Cells])
+        read = partial(read_lines, stored, tuple[int, Cells])
     elif source := source_of(run):
-        found = other_cells(source, reading_of(run, source), run.manifest.task)
+        read = partial(other_cells, source, reading_of(run), run.manifest.task)
     elif (split := run.manifest.data["train"]).source_sha256:
         log.warning("%s has changed or moved since the run began, so its other columns are left out.", split.source)
-    if not (first := next(found, None)):
-        return [], ((row, {}) for row in labelled_rows(run))
-    every = chain([first], found)
-    return list(first[1]), ((row, next((c for at, c in every if at == row.id), {})) for row in labelled_rows(run))
+    empty = {name: Raw(b"null") for _, cells in read() for name in cells}  # any row may be the first with a field
+
+    def rows() -> Iterator[tuple[Instance, Cells]]:
+        found = read()
+        number, cells = -1, Cells()
+        for row in labelled_rows(run):
+            while number < row.id:
+                number, cells = next(found, (sys.maxsize, Cells()))
+            yield row, empty | cells if number == row.id else empty
+
+    return list(empty), rows()

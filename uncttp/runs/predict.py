@@ -3,18 +3,21 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import anyio
 import msgspec
+from filelock import FileLock, Timeout
 from msgspec import Struct
 
 from uncttp.classifiers.labeller import CHUNK, Chunk
 from uncttp.classifiers.prompt import Case
 from uncttp.data.rows import InputRow, files_of, read_rows
-from uncttp.data.task import Instance
+from uncttp.data.task import Instance, Task
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
@@ -22,10 +25,11 @@ from uncttp.errors import InputError
 from uncttp.files import read_lines, scratch_folder, write_lines, writing_lines
 from uncttp.messages import heartbeat
 from uncttp.probing.summary import cut_off_in
+from uncttp.reports.counting import Advance, counting
 from uncttp.result import Result
 from uncttp.runs.labelling import Labelling
 from uncttp.runs.prediction_summary import PredictionSummary
-from uncttp.runs.predictions import Prediction, PredictionFile, flat
+from uncttp.runs.predictions import Prediction, PredictionFile, in_memory
 from uncttp.runs.spec import RunSpec
 from uncttp.runs.to_label import Doubts
 from uncttp.threads import in_thread, to_the_end
@@ -33,7 +37,7 @@ from uncttp.threads import in_thread, to_the_end
 log = logging.getLogger(__name__)
 
 _NONE_USABLE = "No row has a text that can be labelled."
-_TOLD_EVERY = 50_000  # rows
+_POLL_SECONDS = 0.2
 
 
 class _Line(Struct, frozen=True, array_like=True, gc=False):
@@ -45,13 +49,15 @@ class _Line(Struct, frozen=True, array_like=True, gc=False):
 class _Texts:
     """The input, read and checked into a scratch file before any call."""
 
-    def __init__(self, labelling: Labelling, spec: RunSpec, files: Sequence[Path], path: Path) -> None:
+    def __init__(self, labelling: Labelling, spec: RunSpec, files: Sequence[Path], path: Path, shown: bool) -> None:
         self._path = path
         self.count = self.usable = self.unsettled = 0
         columns: dict[str, object] = {}
         rows = read_rows(spec.sources["texts"], files, spec.reading, labelling.saved.task)
         write: Callable[[_Line], _Line]
-        with writing_lines(path) as write:
+        written = hashlib.sha256()
+        # Retrieval and a cascade's first stage are done here, and may take longer than the calls.
+        with writing_lines(path) as write, counting("reading", None, shown=shown) as advance:
             while some := list(islice(rows, CHUNK)):
                 cases = iter(labelling.labeller.cases([row.instance for row in some if not row.problem]))
                 for row in some:
@@ -61,6 +67,9 @@ class _Texts:
                     columns |= row.cells
                     self.usable += not row.problem
                 self.count += len(some)
+                written.update(msgspec.json.encode([row.instance.text for row in some]))
+                advance(len(some))
+        self.fingerprint = written.hexdigest()
         self.columns = list(columns)
         if not self.usable:
             raise InputError(_NONE_USABLE)
@@ -78,27 +87,31 @@ async def predict(
 ) -> Result:
     labelling = await in_thread(Labelling, stored, spec, spec.call.dry_run)
     files = await in_thread(files_of, spec.sources["texts"])
-    file = await in_thread(PredictionFile, out, files) if out else None
+    file = await in_thread(PredictionFile, out, files, labelling.saved.task) if out else None
     model, labeller, result = labelling.model, labelling.labeller, Result(None, {})
     doubts = await in_thread(Doubts, to_label, labelling, [*files, *filter(None, [out])]) if to_label else None
     if spec.call.dry_run:
         rows = read_rows(spec.sources["texts"], files, spec.reading, labelling.saved.task)
         return Result(None, await _estimate(labelling, rows, file))
 
+    shown = invocation.watch is not None
+
     def write(engine: Engine) -> None:
-        chunks = labeller.chunks(engine, texts.cases())
-        write_lines(made, _predictions(labelling, map(doubts.note, chunks) if doubts else chunks, texts, summary))
+        with counting("labelling", texts.usable, shown=shown) as advance:
+            chunks = _counted(labeller.chunks(engine, texts.cases()), advance)
+            write_lines(made, _predictions(labelling, map(doubts.note, chunks) if doubts else chunks, texts, summary))
 
     with scratch_folder() as scratch:
         made = scratch / "predictions"
-        texts = await in_thread(_Texts, labelling, spec, files, scratch / "texts")
+        texts = await in_thread(_Texts, labelling, spec, files, scratch / "texts", shown)
         if file:
             await in_thread(file.count_labels, texts.columns)
         # With no run folder, open batches are on record beside the cache, each model's apart.
         state = model.cache_folder / "predictions" / hashlib.sha256(labelling.identity.encode()).hexdigest()[:16]
         invocation.budget.cap = model.max_cost
         with invocation.resumable(lambda: result):
-            async with invocation.engine(model, labelling.identity, state) as engine:
+            turn = _alone(state / texts.fingerprint[:16]) if labeller.recipe.asks else nullcontext()
+            async with turn, invocation.engine(model, labelling.identity, state) as engine:
                 labelling.watch(engine)
                 try:
                     if labeller.recipe.asks:
@@ -108,16 +121,42 @@ async def predict(
                     # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
                     await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
                     summary.promise = None if labelling.other_model else summary.promise
-                    result = await to_the_end(_keep, summary, made, texts, file)
+                    result = await to_the_end(_keep, summary, made, texts, file, labelling.saved.task)
             if summary.errors:
                 engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")
             if summary.rejected == summary.instances:
                 engine.stop_unless_dry(f"Every text was rejected, such as {summary.problems[-1]}")
         if doubts:
-            await in_thread(doubts.write, texts.rows(), texts.columns)
+            with heartbeat(lambda: "ordering the texts to label"):
+                await in_thread(doubts.write, texts.rows(), texts.columns)
     for warning in summary.warnings(can_choose=False):
         log.warning("%s", warning)
     return result
+
+
+@asynccontextmanager
+async def _alone(name: Path) -> AsyncIterator[None]:
+    """Wait for any other that is asking this model about these texts. Its replies are then in the cache."""
+    lock, waited = FileLock(name.with_suffix(".lock"), timeout=0, thread_local=False), False
+    name.parent.mkdir(parents=True, exist_ok=True)
+    while not lock.is_locked:
+        try:
+            lock.acquire()
+        except Timeout:
+            if not waited:
+                log.info("Another uncttp is labelling the same texts. Waiting for its replies.")
+            waited = True
+            await anyio.sleep(_POLL_SECONDS)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _counted(chunks: Iterable[Chunk], advance: Advance) -> Iterator[Chunk]:
+    for chunk in chunks:
+        advance(len(chunk.cases))
+        yield chunk
 
 
 async def _estimate(labelling: Labelling, rows: Iterable[InputRow], file: PredictionFile | None) -> dict[str, Any]:
@@ -149,9 +188,7 @@ def _predictions(
     labelling: Labelling, chunks: Iterator[Chunk], texts: _Texts, summary: PredictionSummary
 ) -> Iterator[Prediction]:
     answers = (one for chunk in chunks for one in zip(chunk.replies, labelling.verdicts(chunk.labelled), strict=True))
-    for done, row in enumerate(texts.rows()):
-        if done and not done % _TOLD_EVERY:
-            log.info("Labelled %s of %s rows.", f"{done:,}", f"{texts.count:,}")
+    for row in texts.rows():
         text = row.instance
         if row.problem:
             yield Prediction(text.id, text.text, None, None, row.problem, None, None, True, row.cells)
@@ -162,12 +199,12 @@ def _predictions(
         yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, review, row.cells)
 
 
-def _keep(summary: PredictionSummary, made: Path, texts: _Texts, file: PredictionFile | None) -> Result:
+def _keep(summary: PredictionSummary, made: Path, texts: _Texts, file: PredictionFile | None, task: Task) -> Result:
     for row in read_lines(made, Prediction):
         summary.count(row)
         summary.review += row.review
     labels = summary.instances - summary.errors - summary.rejected - summary.failed
     if file and file.replace(made, texts.columns, labels, complete=not summary.errors):
         return Result(file.path, msgspec.to_builtins(summary), file.rows)
-    kept = list(flat(made, texts.columns))
+    kept = in_memory(made, texts.columns, task)
     return Result(None, msgspec.to_builtins(summary), lambda: kept)

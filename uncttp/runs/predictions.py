@@ -1,7 +1,7 @@
 """A file of predictions: its rows, and the care that an earlier one is not lost."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
+from uncttp.data.label_types import value_of
 from uncttp.data.rows import distinct
+from uncttp.data.task import Task
 from uncttp.errors import InputError
 from uncttp.files import read_lines, write_lines
 from uncttp.messages import option
@@ -36,12 +38,14 @@ class Prediction(Struct, frozen=True, gc=False):
 
 
 COLUMNS = Prediction.__struct_fields__[:-1]
+_ANSWER = set(COLUMNS) - {"id", "text"}
+_decode = msgspec.json.Decoder(float_hook=float).decode  # by itself, it refuses a number such as 1e400
 
 
 class PredictionFile:
-    def __init__(self, path: Path, inputs: Sequence[Path]) -> None:
+    def __init__(self, path: Path, inputs: Sequence[Path], task: Task) -> None:
         """Refuses any file but one of predictions."""
-        self.path = path
+        self.path, self._task = path, task
         self.labels = 0  # that it holds now
         if path.suffix.lower() not in (".csv", ".jsonl"):
             raise InputError(f"{option('out')} must end in .csv or .jsonl, and {path} does not.")
@@ -57,59 +61,74 @@ class PredictionFile:
             return
         known = None if is_as_written(self.path) else {*COLUMNS, *distinct(own, COLUMNS)}
         try:
-            for row in self.rows():
-                self.labels += bool(row["label"])
+            for row in self._read(self.path):
+                self.labels += _has_a_label(row)
                 if known and (added := row.keys() - known):
                     raise ValueError(f"it has the column '{min(map(str, added))}'")
-        except (ValueError, KeyError, InputError) as error:
+        except (ValueError, LookupError, TypeError) as error:
             raise InputError(
                 f"{self.path} has been changed since it was written ({error}), and is kept. "
                 f"Give another {option('out')}."
             ) from None
 
     def replace(self, spool: Path, own: Sequence[str], labels: int, *, complete: bool) -> bool:
-        """Fewer labels replace those that it holds only when they are complete, and never without a copy."""
-        if (fewer := labels < self.labels) and not complete:
+        """Fewer labels replace those that it holds only when they are complete, and no label goes without a copy."""
+        if labels < self.labels and not complete:
             log.warning("%s has more predictions than this invocation got, and is left as it is.", self.path)
             return False
-        with output(
-            self.path, keep_old=fewer or bool(self.labels and not complete and self._loses_a_label(spool))
-        ) as to:
+        with output(self.path, keep_old=self._loses_a_label) as to:
             if self._is_csv:
-                rows = ([*map(_for_a_spreadsheet, row.values())] for row in flat(spool, own, own_cell))
-                write_csv(to, [*COLUMNS, *distinct(own, COLUMNS)], rows)
+                rows = (row | {"review": str(row["review"]).lower()} for row in _flat(spool, own, own_cell))
+                write_csv(to, [*COLUMNS, *distinct(own, COLUMNS)], (list(row.values()) for row in rows))
             else:
-                write_lines(to, flat(spool, own, lambda cell: cell))
+                write_lines(to, (_with_own_label(row, self._task) for row in _flat(spool, own, lambda cell: cell)))
         return True
 
     def rows(self) -> Iterator[dict[str, Any]]:
-        return map(_typed, read_csv(self.path)) if self._is_csv else read_lines(self.path, dict[str, Any])
+        rows = self._read(self.path)
+        return (_with_own_label(_typed(row), self._task) for row in rows) if self._is_csv else rows
 
     @property
     def _is_csv(self) -> bool:
         return self.path.suffix.lower() == ".csv"
 
-    def _loses_a_label(self, spool: Path) -> bool:
-        pairs = zip_longest(self.rows(), read_lines(spool, Prediction))
-        return any(old and old["label"] and not (new and new.label and new.text == old["text"]) for old, new in pairs)
+    def _read(self, path: Path) -> Iterator[dict[str, Any]]:
+        if self._is_csv:
+            yield from read_csv(path)
+        else:
+            with path.open("rb") as file:
+                yield from map(_decode, file)
+
+    def _loses_a_label(self, new_file: Path) -> bool:
+        """Unless each row with a label is there again with one, these are the predictions for other data."""
+
+        def is_kept(old: dict[str, Any], new: dict[str, Any] | None) -> bool:
+            return bool(new and _has_a_label(new) and all(new.get(name) == old[name] for name in old.keys() - _ANSWER))
+
+        pairs = zip_longest(self._read(self.path), self._read(new_file))
+        return any(old and _has_a_label(old) and not is_kept(old, new) for old, new in pairs)
 
 
-def flat(spool: Path, own: Sequence[str], read: Any = msgspec.json.decode) -> Iterator[dict[str, Any]]:
+def in_memory(spool: Path, own: Sequence[str], task: Task) -> list[dict[str, Any]]:
+    return [_with_own_label(row, task) for row in _flat(spool, own, _decode)]
+
+
+def _flat(spool: Path, own: Sequence[str], read: Callable[[Raw], object]) -> Iterator[dict[str, Any]]:
     """Each prediction with every column of the input. `read` is given the JSON of each of those cells."""
     names, empty = [*COLUMNS, *distinct(own, COLUMNS)], Raw(b"null")
     for row in read_lines(spool, Prediction):
         yield dict(zip(names, (*astuple(row)[:-1], *(read(row.cells.get(name, empty)) for name in own)), strict=True))
 
 
-def _for_a_spreadsheet(value: object) -> object:
-    return str(value).lower() if isinstance(value, bool) else value
+def _has_a_label(row: dict[str, Any]) -> bool:
+    return row["label"] not in (None, "")
+
+
+def _with_own_label(row: dict[str, Any], task: Task) -> dict[str, Any]:
+    return row if row["label"] is None else row | {"label": value_of(row["label"], task)}
 
 
 def _typed(row: dict[str, str]) -> dict[str, Any]:
-    typed: dict[str, Any] = {name: cell or None for name, cell in row.items()} | {"id": int(row["id"])}
-    if "review" in row:  # the first release had no such columns
-        typed |= {
-            "confidence": typed["confidence"] and float(row["confidence"]),
-            "review": row["review"].lower() == "true",
-        }
-    return typed
+    confidence = float(row["confidence"]) if row["confidence"] else None
+    typed = {"id": int(row["id"]), "confidence": confidence, "review": row["review"].lower() == "true"}
+    return {name: cell or None for name, cell in row.items()} | typed
