@@ -32,6 +32,9 @@ def check_recipe(recipe: Recipe, task: Task) -> None:
         _require(recipe.prompt, "it has a gauge, but no prompt")
         _check_array("the gauge's weights", np.array([gauge.for_odds, gauge.for_holding]), 2)
         _check_array("the gauge's labels", np.array(gauge.by_label), labels)
+    for shares in recipe.disputed.values():
+        known = shares.keys() <= set(task.labels) and all(share > 0 for share in shares.values())
+        _require(known and abs(sum(shares.values()) - 1) < 1e-6, "the labels of a disputed text do not add up")
     if recipe.prompt:
         check_prompt(recipe.prompt, task)
     if gate := recipe.gate:

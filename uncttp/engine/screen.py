@@ -29,6 +29,7 @@ _UNCHECKED = Reply(error="its reply named no label, and may be a notice from the
 _CHECK = (Message("user", "Reply with one word: what colour is a clear sky by day?"),)
 _IN_A_ROW, _MOST_HELD = 12, 200  # calls, after which the held ones are looked into
 _TRIED = 3  # the commonest wordings are put to the test, each with so many of its calls
+_SHORTEST_NOTICE = 4  # letters; a model may well say "no" to anything
 _ROUNDS = 4  # in which a call that got a notice is made again
 _KEPT_FOR = 24 * 3600  # seconds for which a reply with no label serves, so that a resume does not pay for it again
 
@@ -216,7 +217,9 @@ def _stop_if_like(reply: Reply, held: Sequence[Outcome]) -> None:
     if not reply.answered:
         raise Stopped(f"Replies named no label, and a check question got no reply: {reply.error or reply.rejected}")
     wording, others = _wording([reply]), {_wording(one.replies) for one in held}
-    if wording and any(SequenceMatcher(None, wording, other).ratio() > 0.8 for other in others):
+    if len(wording) >= _SHORTEST_NOTICE and any(
+        SequenceMatcher(None, wording, other).ratio() > 0.8 for other in others
+    ):
         raise Stopped(
             f"The server gives the same reply to your texts and to a check question, so it is a notice and no answer: "
             f"'{reply.text[:200].strip()}' None of those replies is kept. Resume when the server works again."

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from uncttp.data.ingest import ingest, read_instances, resolve
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source, name_of
 from uncttp.data.splits import SPLITS, split
-from uncttp.data.task import Task
+from uncttp.data.task import Instance, Task
 from uncttp.engine.providers import provider_for
 from uncttp.errors import InputError
 from uncttp.files import as_path, count_lines, replacing, sha256, write_lines
@@ -115,27 +115,27 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
 def read_held_out(
     sources: Mapping[str, Source], reading: DataOptions, task: Task, folder: Path, stored: Callable[[str], Path]
 ) -> dict[str, Split]:
-    """Without the texts whose group is in an earlier split. `stored` gives the file of one that is not among these."""
-    splits: dict[str, Split] = {}
+    """`stored` gives the file of a split. A test text is left out if its group is in another, which chose examples."""
+    splits = {}
     for name in filter(sources.__contains__, SPLITS[1:]):
         ingest(sources[name], reading, path := folder / split_file(name), task=task)
-        replaced_later = [other for other in SPLITS[1:] if other in sources and other not in splits]
-        others = [stored(other) for other in SPLITS if other not in replaced_later]
         given = list(read_instances(path))
-        kept = unseen([row for other in others if other.exists() for row in read_instances(other)], given)
-        if len(new := [row for row in kept if row.stock is None]) >= FEWEST_NEW:
-            kept = new
-        check_overlap(name, len(given), len(kept))
-        write_lines(path, kept)
-        splits[name] = replace(described(path, sources[name]), left_out=len(given) - len(kept))
+        if name == "test":
+            kept = unseen(
+                [row for other in map(stored, SPLITS[:2]) if other.exists() for row in read_instances(other)], given
+            )
+            new = [row for row in kept if row.stock is None]
+            check_overlap(given, kept := new if len(new) >= FEWEST_NEW else kept)
+            write_lines(path, kept)
+        splits[name] = replace(described(path, sources[name]), left_out=len(given) - count_lines(path))
     return splits
 
 
-def check_overlap(split: str, given: int, kept: int) -> None:
+def check_overlap(given: Sequence[Instance], kept: Sequence[Instance]) -> None:
     if not kept:
         raise InputError(
-            f"All {given:,} {split} texts are in another split too, as repeats or near copies or by their group, so no "
-            f"score on them would be fair. Give {option(split)} other texts."
+            f"All {len(given):,} test texts are also learnt from, as repeats or near copies or by their group, so no "
+            f"score on them would be fair. Give {option('test')} other texts."
         )
 
 

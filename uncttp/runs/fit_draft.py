@@ -58,7 +58,7 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     else:
         ingest(spec.sources["test"], spec.reading, folder / split_file("test"), task=task)
         test = unseen(train, given := list(read_instances(folder / split_file("test"))))
-        create.check_overlap("test", len(given), len(test))
+        create.check_overlap(given, test)
     data = {}
     for name, some in {"train": train, "test": test}.items():
         write_lines(path := folder / split_file(name), some)

@@ -111,8 +111,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def overlaps(self) -> list[str]:
         """Notes for the results."""
         return [
-            f"{split.left_out:,} {name} row(s) are left out, because another split has a repeat or near copy of each, "
-            "or its group."
+            f"{split.left_out:,} {name} row(s) are left out of the score, because they are shared with the texts that "
+            "are learnt from, as repeats or near copies or by their group."
             for name, split in self.data.items()
             if split.left_out
         ]
