@@ -1,8 +1,12 @@
 """Tiny GGUFs of real architectures with random weights, for what needs llama.cpp but no sensible answers."""
 
+import os
+from pathlib import Path
+
 import gguf
 import numpy as np
 
+from tests.helpers import ROOT
 from uncttp.engine.providers.llama.convert import add_tokenizer
 
 WIDTH, STATE, WINDOW, EXPERTS, PER_LAYER = 64, 16, 8, 4, 8
@@ -52,6 +56,28 @@ MAMBA = {
     "ssm_d": (2 * WIDTH,),
     "ssm_out": (WIDTH, 2 * WIDTH),
 }
+MAMBA2 = {
+    "attn_norm": VECTOR,
+    "ssm_in": (2 * WIDTH + 2 * STATE + 4, WIDTH),
+    "ssm_conv1d": (WIDTH + 2 * STATE, 4),
+    "ssm_conv1d.bias": (WIDTH + 2 * STATE,),
+    "ssm_dt.bias": (4,),
+    "ssm_a": (4, 1),
+    "ssm_d": (4, 1),
+    "ssm_norm": (1, WIDTH),
+    "ssm_out": SQUARE,
+}
+STREAMS, LAUREL, PER_LAYER_3N = 4, 64, 256  # llama.cpp fixes these for Gemma 3n
+GEMMA3N = GEMMA3 | {
+    "inp_gate": (PER_LAYER_3N, WIDTH),
+    "proj": (WIDTH, PER_LAYER_3N),
+    "altup_correct_coef": (STREAMS, STREAMS),
+    "altup_predict_coef": (STREAMS**2, STREAMS),
+    "altup_router": (STREAMS, WIDTH),
+    "laurel_l": (LAUREL, WIDTH),
+    "laurel_r": (WIDTH, LAUREL),
+    **dict.fromkeys(["post_norm", "altup_correct_scale", "altup_router_norm", "laurel_post_norm"], VECTOR),
+}
 
 # Each one's layers, and the settings that it needs beyond those of a Llama.
 SLIDING = {"attention.sliding_window": WINDOW}
@@ -79,20 +105,33 @@ ARCHITECTURES = {
         RECURRENT | {"ssm.inner_size": 2 * WIDTH, "feed_forward_length": 0, "attention.head_count": 0},
     ),
 }
+# llama.cpp shows no state of their middle layers.
+OPAQUE = {
+    "nemotron_h": (
+        [MAMBA2, ATTENTION, {"attn_norm": VECTOR, "ffn_up": SQUARE, "ffn_down": SQUARE}, MAMBA2],
+        RECURRENT
+        | {"ssm.inner_size": WIDTH, "ssm.group_count": 1}
+        | {"feed_forward_length": [0, 0, WIDTH, 0], "attention.head_count_kv": [0, 1, 0, 0]},
+    ),
+    "gemma3n": ([GEMMA3N] * 5, SLIDING),
+}
 
 
-def write_tiny(path, architecture, tokenizer=None, tokens=None, **splitting):
+def write_tiny(path, architecture, tokenizer=None, tokens=None, template=TEMPLATE, **splitting):
     """`tokenizer` is the folder of a real one, with so many `tokens`. By default, each byte is a token."""
-    (layers, own), tokens = ARCHITECTURES[architecture], tokens or len(TOKENS)
+    (layers, own), tokens = (ARCHITECTURES | OPAQUE)[architecture], tokens or len(TOKENS)
     writer = gguf.GGUFWriter(path, architecture, **splitting)
     common = {"block_count": len(layers), "context_length": 4096, "embedding_length": WIDTH}
     for key, value in (common | {"feed_forward_length": WIDTH, "attention.head_count": 1} | own).items():
         (writer.add_array if isinstance(value, list) else writer.add_uint32)(f"{architecture}.{key}", value)
     writer.add_layer_norm_rms_eps(1e-5)
+    if architecture == "nemotron_h":
+        writer.add_layer_norm_eps(1e-5)
     if tokenizer:
         add_tokenizer(writer, tokenizer)
     else:
         _add_bytes(writer, tokens)
+        writer.add_chat_template(template)
     shapes = {"token_embd": (tokens, WIDTH), "output_norm": VECTOR}
     shapes |= {f"blk.{n}.{name}": shape for n, layer in enumerate(layers) for name, shape in layer.items()}
     if architecture == "gpt-oss":
@@ -101,6 +140,11 @@ def write_tiny(path, architecture, tokenizer=None, tokens=None, **splitting):
         width = PER_LAYER * len(layers)
         shapes |= {"per_layer_token_embd": (tokens, width), "per_layer_model_proj": (width, WIDTH)}
         shapes |= {"per_layer_proj_norm": (PER_LAYER,), "rope_freqs": (WIDTH // 2,)}
+    if architecture == "gemma3n":
+        width = PER_LAYER_3N * len(layers)
+        shapes |= {"per_layer_token_embd": (tokens, width), "per_layer_model_proj": (width, WIDTH)}
+        shapes |= dict.fromkeys(["altup_proj", "altup_unembd_proj"], (STREAMS - 1, *SQUARE))
+        shapes["per_layer_proj_norm"] = (PER_LAYER_3N,)
     chance = np.random.default_rng(0)
     for name, shape in shapes.items():
         weights = np.ones(shape) if name.endswith(("norm", "freqs")) else chance.normal(0, shape[-1] ** -0.5, shape)
@@ -122,4 +166,8 @@ def _add_bytes(writer, count):
     known = [kinds.UNKNOWN, *[kinds.CONTROL] * 4, *[kinds.BYTE] * 256, kinds.NORMAL, *[kinds.USER_DEFINED] * 3]
     writer.add_token_types(known + [kinds.UNUSED] * more)
     writer.add_add_bos_token(True)
-    writer.add_chat_template(TEMPLATE)
+
+
+def python_path():
+    """For a worker that runs a module of the test's folder, on the code that is being tested."""
+    return os.pathsep.join(map(str, [Path.cwd(), ROOT]))

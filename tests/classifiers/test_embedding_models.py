@@ -164,6 +164,7 @@ def test_texts_get_the_prefix_that_a_model_declares(settings, prefix):
     uncttp.fit(by_hand, test=test, out="plain", methods="embedding", embedding_model=write_encoder("bare"))
     expected = uncttp.Classifier.load("plain").predict_proba([prefix + text for text in TEXTS])
     assert shares("fit") == pytest.approx(expected, abs=0.01)
+    assert recipe()["embedder"].get("prefix", "") == ("" if "default_prompt_name" in settings else prefix)
 
 
 def test_e5_gets_the_prefix_that_only_its_card_names(provider):

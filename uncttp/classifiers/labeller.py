@@ -51,7 +51,7 @@ class Labeller:
         A `final` one runs the model only as deep as its head reads. Others ask for all depths, which any fit can reuse.
         """
         self.recipe, self.asker, self._embeddings = recipe, asker, embeddings
-        deeper = [DEPTHS[:count] for count in range(len(recipe.depths) + 1, len(DEPTHS) + 1)]
+        deeper = [DEPTHS[:count] for count in range(len(DEPTHS) + 1) if {*DEPTHS[:count]} > {*recipe.depths}]
         self._state, *wider = (
             Decoding(max_tokens=1, depths=one) for one in ([recipe.depths, *deeper] if final else [DEPTHS])
         )
@@ -157,7 +157,9 @@ class Labeller:
             return encoder.embed(written, self._embeddings) if self._embeddings else encoder.encode(written)
         if kind == "hidden":
             head = recipe.heads.get("hidden")
-            return _states([one["state"][0] for one in replies], len(head.weights) if head else None)
+            states = _states([one["state"][0] for one in replies])  # they may have more depths than the head reads
+            width = len(head.weights) if head else states.shape[1]
+            return states[:, -width:] if recipe.depths == DEPTHS[-1:] else states[:, :width]
         return answer_features([one["answer"][0] for one in replies], self.asker.prompter)
 
     def _decided(self, cases: Sequence[Case], replies: Sequence[Replies]) -> tuple[Codes, Scores]:
@@ -207,10 +209,10 @@ def troubles(replies: Sequence[Replies], reader: Reader) -> Codes:
     return np.array(list(map(code, replies)), np.int16)
 
 
-def _states(replies: Sequence[Reply], width: int | None) -> Scores:
+def _states(replies: Sequence[Reply]) -> Scores:
     """A text with no state gets that of another, and its label is not used. With none at all, there is no column."""
     stand_in = next((reply.state for reply in replies if reply.state), b"")
-    return np.array([np.frombuffer(reply.state or stand_in, "<f2")[:width] for reply in replies], np.float32)
+    return np.array([np.frombuffer(reply.state or stand_in, "<f2") for reply in replies], np.float32)
 
 
 def answer_features(replies: Sequence[Reply], prompter: Prompter) -> Scores:

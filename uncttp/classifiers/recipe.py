@@ -102,7 +102,7 @@ class Recipe(Struct, frozen=True, kw_only=True, omit_defaults=True):
     rule: Rule = Rule()
     words: Words | None = None
     embedder: Embedder | None = None
-    depths: tuple[int, ...] = ()  # of the hidden state that its head reads: the first few of DEPTHS
+    depths: tuple[int, ...] = ()  # of the hidden state that its head reads: the first few of DEPTHS, or the last alone
     prompt: Prompt | None = None
     gauge: Gauge | None = None
     gate: Gate | None = None

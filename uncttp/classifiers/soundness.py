@@ -59,7 +59,7 @@ def _check_readers(recipe: Recipe) -> None:
         _check_array("the weights of the words", words.idf, len(words.columns))
     if recipe.embedder:
         _check_array("the embedding model's sample", recipe.embedder.sample, None)
-    _require(recipe.depths == tuple(d for d in DEPTHS if d in recipe.depths), f"its depths are not among {DEPTHS}")
+    _require(recipe.depths in (DEPTHS[: len(recipe.depths)], DEPTHS[-1:]), "its depths are not those of any fit")
     _require(bool(recipe.depths) == ("hidden" in recipe.heads), "its depths do not go with its heads")
 
 

@@ -117,7 +117,7 @@ class Study:
             """With the depths that it reads."""
             features = question.labeller.features(kind, cases, replies)
             if kind == "hidden" and features.shape[1]:
-                return self._shallowest(features)
+                return self._shallowest(features, engine.state_width())
             features = features if features.shape[1] else np.zeros((len(cases), 1))
             return Training(kind, features, gold, labels, groups=self.groups), DEPTHS if kind == "hidden" else ()
 
@@ -146,9 +146,11 @@ class Study:
 
         return list(map(entry, question.methods))
 
-    def _shallowest(self, states: Scores) -> tuple[Training, tuple[int, ...]]:
+    def _shallowest(self, states: Scores, width: int) -> tuple[Training, tuple[int, ...]]:
         """The head on the fewest depths that is about as good as one on all. The layers above them need not run."""
         gold, metric = self._gold[: len(states)], self.judge.metric
+        if states.shape[1] < width * len(DEPTHS):  # some depth is not shown, and only the last is sure to be
+            return Training("hidden", states[:, -width:], gold, len(metric.labels)), DEPTHS[-1:]
 
         @cache
         def tried(count: int) -> tuple[Training, float]:

@@ -13,7 +13,7 @@ import diskcache
 import msgspec
 from msgspec.structs import replace
 
-from uncttp.engine.request import Decoding, Reply, Request, keys_of
+from uncttp.engine.request import Decoding, Message, Reply, Request, keys_of
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import option
 
@@ -134,9 +134,10 @@ class Keys:
 
     identity: str
     revision: Callable[[Decoding], str] = lambda _: ""  # as `Provider.revision`
+    revision_for: Callable[[Sequence[Message]], str] = lambda _: ""
 
     def of(self, request: Request) -> list[bytes]:
-        return keys_of(self.identity + self.revision(request.decoding), request)
+        return keys_of(self.identity + self.revision(request.decoding) + self.revision_for(request.messages), request)
 
     def within(self, store: Store, request: Request) -> list[bytes]:
         """Those under which its replies are, or will be."""

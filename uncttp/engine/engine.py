@@ -58,8 +58,10 @@ class Engine:
         rough: bool = False,
         screen: Screen | None = None,
         price: Price | None = None,
+        state_width: Callable[[], int] = lambda: 0,
     ) -> None:
         self.price = price
+        self.state_width = state_width  # as `Provider.state_width`
         self.screen = screen  # of an API
         self._keys = keys
         self.backend = backend

@@ -53,7 +53,7 @@ class Invocation:
         ):
             try:
                 yield Engine(
-                    Keys(identity, lru_cache(provider.revision)),
+                    Keys(identity, lru_cache(provider.revision), provider.revision_for),
                     backend,
                     cache,
                     failures,
@@ -63,6 +63,7 @@ class Invocation:
                     rough=self.rough,
                     screen=screen,
                     price=price,
+                    state_width=provider.state_width,
                 )
             finally:
                 with anyio.CancelScope(shield=True):

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.helpers import pairs, save
-from tests.tiny_models import write_tiny
+from tests.tiny_models import python_path, write_tiny
 from uncttp import InputError
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.llama import devices, machine, model
@@ -45,7 +45,7 @@ worker.main()
 
 def test_a_context_that_does_not_fit_is_halved_and_said(cli, tiny, monkeypatch):
     Path("tight.py").write_text(TIGHT)
-    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.setenv("PYTHONPATH", python_path())
     monkeypatch.setattr(worker_process, "_MODULE", "tight")
     result = cli(f"probe {save('d.csv', pairs(2))} --model llama:{tiny['llama']} --context 4096 --gpu-layers 1 --out r")
     assert "a context of 1024 tokens, not 4096" in result.stderr

@@ -6,7 +6,7 @@ import pytest
 import uncttp
 from tests.engine.llama.test_decoding import answers, ask
 from tests.helpers import pairs, stored
-from tests.tiny_models import ARCHITECTURES
+from tests.tiny_models import ARCHITECTURES, OPAQUE, write_tiny
 from uncttp.engine.providers.llama import states as tap
 from uncttp.engine.providers.llama.chat import Chat
 from uncttp.engine.providers.llama.decoder import Decoder
@@ -81,13 +81,14 @@ def test_a_pass_for_a_middle_layer_stops_there_and_spoils_no_later_answer(tiny, 
     assert [one.text for (one,) in later.replies] == [one.text for (one,) in expected.replies[::2]]
 
 
-def test_a_classifier_asks_only_for_the_depths_that_its_head_reads_and_takes_deeper_states_from_the_cache(tiny):
+@pytest.mark.parametrize("architecture", ["gemma3", *OPAQUE])
+def test_a_classifier_asks_only_for_the_depths_that_its_head_reads_and_takes_deeper_states_from_the_cache(architecture):
     def texts(count, mark):
         return [(f"{mark} {n} " + "ab"[n % 2] * 30, ("good", "bad")[n % 2]) for n in range(count)]
 
-    test, model = texts(10, "test"), f"llama:{tiny['gemma3']}"
+    test, model = texts(10, "test"), f"llama:{write_tiny('model.gguf', architecture)}"
     fitted = uncttp.fit(texts(60, "train"), test=test, model=model, methods="hidden", out="fit")
-    assert stored("fit/classifier.json")["classifier"]["recipe"]["depths"] == [50]
     seen, new = (uncttp.predict(fitted, [text for text, _ in some]) for some in (test, texts(10, "new")))
     assert (seen.summary["requests"], new.summary["requests"]) == (0, 10)
     assert [row["label"] for row in seen] == [row["label"] for row in new] == [label for _, label in test]
+    assert stored("fit/classifier.json")["classifier"]["recipe"]["depths"] == [100 if architecture in OPAQUE else 50]

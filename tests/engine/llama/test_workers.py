@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.helpers import DEMO, lines, pairs, save, start, stored, until
+from tests.tiny_models import python_path
 from uncttp.engine import cache_tools
 from uncttp.engine.cache import open_replies
 from uncttp.engine.invocation import Invocation
@@ -87,7 +88,7 @@ worker.main()
 def fragile(monkeypatch):
     """Workers that die at every text with "poison" in it, and are killed once at one with "unlucky"."""
     Path("fragile.py").write_text(FRAGILE)
-    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.setenv("PYTHONPATH", python_path())
     monkeypatch.setattr(worker_process, "_MODULE", "fragile")
 
 
@@ -99,7 +100,7 @@ def test_a_killed_worker_loses_no_row(cli, command, fragile):
 
 def test_a_text_that_kills_its_worker_fails_alone_by_name(cli, command, fragile):
     save("data.csv", [*pairs(1), ("poison", "bad")])
-    assert "id 1: it killed the worker twice" in cli(f"{command} --out run --samples 0").stderr
+    assert "id 1: it kept killing the worker" in cli(f"{command} --out run --samples 0").stderr
     assert [row["category"] is None for row in lines("run/probes.jsonl")] == [False, True]
 
 
@@ -118,10 +119,10 @@ worker.main()
 def test_a_worker_that_is_still_loading_when_a_pass_ends_is_not_started_again(tiny, monkeypatch):
     Path("slow.py").write_text(SLOW)
     monkeypatch.setattr(worker_process, "_MODULE", "slow")
-    environments = [os.environ | {"PYTHONPATH": str(Path.cwd()), "SLOW": slow} for slow in ("", "yes")]
+    environments = [os.environ | {"PYTHONPATH": python_path(), "SLOW": slow} for slow in ("", "yes")]
 
     async def passes():
-        async with Invocation().engine(ModelOptions(model="llama:m", cache="cache"), "m") as engine:
+        async with Invocation().engine(ModelOptions(model=f"llama:{tiny['llama']}", cache="cache"), "m") as engine:
             workers = [worker_process.ProcessWorker(Setup(str(tiny["llama"]), 1), one) for one in environments]
             engine.backend.workers = workers
             for text in "abc":
@@ -157,7 +158,7 @@ if any("default_worker" in word for word in sys.orig_argv):
 def ray_cluster(monkeypatch, patch, **node):
     """Yields the cluster, and a function that adds a node. Every process of it runs the `patch` first."""
     Path("sitecustomize.py").write_text(patch)
-    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    monkeypatch.setenv("PYTHONPATH", python_path())
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # which keeps Ray on loopback, on Linux too
     from ray.cluster_utils import Cluster

@@ -1,7 +1,7 @@
 """The kinds of model. Each is found by the prefix of a model's name, and is imported only then."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -12,7 +12,7 @@ from uncttp.engine.engine import Backend
 from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price, estimate_tokens, parse_price
-from uncttp.engine.request import Decoding, Job
+from uncttp.engine.request import Decoding, Job, Message
 from uncttp.errors import InputError
 
 if TYPE_CHECKING:
@@ -68,6 +68,14 @@ class Provider(ABC):
     def revision(self, decoding: Decoding) -> str:
         """It joins the identity in a cache key. It changes when such requests come to be put to the model otherwise."""
         return ""
+
+    def revision_for(self, messages: Sequence[Message]) -> str:
+        """The same, for a change that concerns only some texts."""
+        return ""
+
+    def state_width(self) -> int:
+        """Of the hidden state at one depth, if it `can` give states."""
+        return 0
 
     def fingerprint(self) -> str:
         """Equal for models whose outputs a fitted head may take for each other's, wherever they are served."""

@@ -14,7 +14,15 @@ from uncttp.engine.providers.llama.devices import gpu_layers, placements, visibl
 from uncttp.engine.providers.llama.dispatch import Dispatch, Wave
 from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.engine.providers.llama.process import ProcessWorker
-from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup, Worker, WorkerDied
+from uncttp.engine.providers.llama.worker_api import (
+    SMALLEST_BATCH,
+    SMALLEST_CONTEXT,
+    Decoded,
+    Ready,
+    Setup,
+    Worker,
+    WorkerDied,
+)
 from uncttp.engine.request import Reply
 from uncttp.errors import Stopped, require
 from uncttp.files import as_path
@@ -23,7 +31,7 @@ from uncttp.threads import in_thread
 
 log = logging.getLogger(__name__)
 
-_DEATHS_IN_A_ROW = 24  # enough to corner two bad texts in a wave; more means that the machine is at fault
+_DEATHS_IN_A_ROW = 28  # enough to corner two bad texts in a wave; more means that the machine is at fault
 _CUDA_INSTALL = 'CMAKE_ARGS="-DGGML_CUDA=on" pip install --force-reinstall --no-cache-dir llama-cpp-python==0.3.38'
 
 
@@ -97,7 +105,7 @@ class LocalBackend:
                     await worker.stop()
                 while len(sent) > 1:
                     dispatch.settle(sent.pop())
-                dispatch.settle(*self._after_death(sent[0], death, feed))
+                dispatch.settle(*self._after_death(worker, ready, sent[0], death, feed))
         return False
 
     async def _start(self, index: int) -> Ready | None:
@@ -132,17 +140,35 @@ class LocalBackend:
             self._meter.count(Usage(replies[0].input_tokens, sum(reply.output_tokens for reply in replies)))
         feed.flush()
 
-    def _after_death(self, wave: Wave, death: WorkerDied, feed: Feed) -> list[Wave]:
-        """Redo the wave once. If it kills again, halve it until the text at fault stands alone."""
+    def _after_death(self, worker: Worker, was: Ready, wave: Wave, death: WorkerDied, feed: Feed) -> list[Wave]:
+        """Redo the wave once. If it kills again, make the worker smaller, since a pass may need memory of its own.
+
+        If that does not help, halve the wave until the text at fault stands alone.
+        """
         self._deaths += 1
         if self._deaths > _DEATHS_IN_A_ROW * len(self.workers):
-            remedy = f"lower {option('context')} or {option('workers')}"
+            remedy = f"lower {option('gpu_layers' if was.on_gpu else 'workers')}, or take a smaller model"
             raise Stopped(f"Workers keep dying ({death}). If memory is short, {remedy}.")
         log.warning("A worker died (%s). It is restarted, and its wave redone.", death)
         jobs, deaths = wave.jobs, wave.deaths + 1
         if deaths == 1:
             return [Wave(jobs, deaths)]
+        if not wave.has_bad_text:
+            if _shrink(worker, was):
+                return [Wave(jobs, deaths)]
+            for one in self.workers:
+                one.setup = replace(one.setup, context=self._options.context, batch=None)
         if len(jobs) > 1:
-            return [Wave(jobs[: len(jobs) // 2], deaths), Wave(jobs[len(jobs) // 2 :], deaths)]
-        feed.fail(jobs[0].keys, Reply(rejected=f"it killed the worker twice ({death})"))
+            return [Wave(half, deaths, has_bad_text=True) for half in (jobs[: len(jobs) // 2], jobs[len(jobs) // 2 :])]
+        feed.fail(jobs[0].keys, Reply(rejected=f"it kept killing the worker ({death})"))
         return []
+
+
+def _shrink(worker: Worker, was: Ready) -> bool:
+    """Halve its context and its batch, for its next start. False if neither can be smaller."""
+    context, batch = min(was.context, max(was.context // 2, SMALLEST_CONTEXT)), max(was.batch // 2, SMALLEST_BATCH)
+    if (context, batch) == (was.context, was.batch):
+        return False
+    log.warning("In case memory is short, it gets a context of %d tokens, and decodes %d at a time.", context, batch)
+    worker.setup = replace(worker.setup, context=context, batch=batch)
+    return True

@@ -47,7 +47,7 @@ class Chat:
             sample = self._template.render(messages=[{"role": "user", "content": _SAMPLE}])
         except TemplateError as error:
             raise InputError(f"This GGUF's chat template does not work: {error}") from error
-        self._to_the_answer = _to_the_answer(sample.rpartition(_SAMPLE)[2], source)
+        self.to_the_answer = _to_the_answer(sample.rpartition(_SAMPLE)[2], source)
         self._takes_system = self._shows_system()
         self._markers = set(model.marker_strings())
         controls = sorted(filter(None, {*model.control_strings(), *self._markers}), key=len, reverse=True)
@@ -67,7 +67,7 @@ class Chat:
             messages = [Message("user", f"{messages[0].content}\n\n{messages[1].content}"), *messages[2:]]
         # A mark inside each control string of the user's keeps it apart from those of the template.
         turns = [{"role": message.role, "content": self._marked(message.content)} for message in messages]
-        prompt = self._template.render(messages=turns) + self._to_the_answer
+        prompt = self._template.render(messages=turns) + self.to_the_answer
         if self._mark in prompt:
             tokens = []
             for index, part in enumerate(self._control.split(prompt)):

@@ -52,7 +52,7 @@ class _Actor:
 
 class RayWorker:
     def __init__(self, setup: Setup, seat: Seat) -> None:
-        self._setup, self._seat = setup, seat
+        self.setup, self._seat = setup, seat
         self._kind = ray.remote(_Actor).options(
             num_cpus=seat.cpus,
             num_gpus=seat.gpus,
@@ -67,7 +67,7 @@ class RayWorker:
         if self._actor is None:
             self._actor, self._deadline = self._kind.remote(), anyio.current_time() + _PLACEMENT_SECONDS
             self._placed = self._actor.placed.remote()
-            self._loaded = self._actor.load.remote(self._setup, self._seat.devices)
+            self._loaded = self._actor.load.remote(self.setup, self._seat.devices)
         with anyio.CancelScope(deadline=max(self._deadline, anyio.current_time() + 1)) as waiting:
             await _result(self._placed)
         if waiting.cancelled_caught:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncttp.engine.providers.llama import tree
-from uncttp.engine.providers.llama.model import Model, last_errors
+from uncttp.engine.providers.llama.model import Model, forget_errors, last_errors
 from uncttp.engine.providers.llama.sharing import ANCHORS, ByCopying, ByCutting, Logits
 from uncttp.engine.providers.llama.states import Tap
 from uncttp.engine.providers.llama.tree import Stretch, Tokens
@@ -20,6 +20,10 @@ from uncttp.errors import InputError
 _MAX_SEQUENCES = 256  # llama.cpp's own limit
 _FEWEST_STATES, _MOST_STATES = 24, 104
 _MIN_CELLS = 256
+
+
+class Failed(Exception):
+    """A pass left no usable result, and the context may give none again. The worker must be started anew."""
 
 
 class Context:
@@ -109,15 +113,29 @@ class Context:
                 seq_id=lists[start:].ctypes.data_as(ctypes.POINTER(int32s)),
                 logits=reads.ctypes.data_as(ctypes.POINTER(ctypes.c_int8)),
             )
-            if status := llama.llama_decode(self._handle, batch):
-                raise MemoryError(f"llama_decode returned {status}: {last_errors()}")
-            self.decoded += len(reads)
+            self._pass(batch)
             states = deque(self.tap.take(reads) if self.tap else ())
             if rows := int(reads.sum()):
-                shape = (rows, self._model.vocabulary_size)
-                for logits in np.ctypeslib.as_array(llama.llama_get_logits(self._handle), shape):
+                for logits in self._logits(rows):
                     self._state = states.popleft() if states else b""
                     yield logits
+
+    def _pass(self, batch: Any) -> None:
+        forget_errors()
+        if status := llama.llama_decode(self._handle, batch):
+            raise MemoryError(f"llama_decode returned {status}: {last_errors()}")
+        # A GPU works on after that call. If Metal then runs out of memory, it only logs an error.
+        llama.llama_synchronize(self._handle)
+        if errors := last_errors():
+            raise Failed(errors)
+        self.decoded += batch.n_tokens
+
+    def _logits(self, rows: int) -> NDArray[np.float32]:
+        logits = np.ctypeslib.as_array(llama.llama_get_logits(self._handle), (rows, self._model.vocabulary_size))
+        computed = not (self.tap and self.tap.stops)
+        if computed and np.isnan(logits[:, 0]).any():  # a NaN in any layer reaches every logit of its row
+            raise Failed("the model's logits are not numbers")
+        return logits
 
 
 def _open(model: Model, cells: int, sequences: int, threads: int, batch: int, tap: Tap | None = None) -> Any:

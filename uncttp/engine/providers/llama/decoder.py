@@ -17,7 +17,7 @@ from uncttp.engine.providers.llama.models import content_hash, pull
 from uncttp.engine.providers.llama.states import Tap
 from uncttp.engine.providers.llama.tree import shared_length
 from uncttp.engine.providers.llama.trie import Trie
-from uncttp.engine.providers.llama.worker_api import Decoded, Ready, Setup
+from uncttp.engine.providers.llama.worker_api import SMALLEST_CONTEXT, Decoded, Ready, Setup
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import InputError
 from uncttp.messages import from_shell
@@ -45,19 +45,23 @@ class Decoder:
         self._tuning = _GPU if self._model.on_gpu else _CPU
         self._chat = Chat(self._model)
         cells = setup.context or self._default_cells()
-        self._open_context = partial(Context, self._model, threads=setup.threads, batch=self._tuning.batch)
+        batch = setup.batch or self._tuning.batch
+        self._open_context = partial(Context, self._model, threads=setup.threads, batch=batch)
         self.context = self._open_context(cells)
         self._longest = min(self.context.cells, self._model.trained_context)
         self._trie = lru_cache(maxsize=256)(partial(Trie, self._model))
         self._chooser = Chooser()
-        self.ready = Ready(self._tuning.wave, self._model.on_gpu, self.context.cells, cells)
+        self.ready = Ready(self._tuning.wave, self._model.on_gpu, self.context.cells, cells, batch)
 
     def _default_cells(self) -> int:
-        """By total memory, not free memory, so that waves do not depend on what else is running."""
-        if self._model.on_gpu:
-            return _CELLS  # the context halves this until the device takes it
-        room = max(memory() - self._model.weight_bytes, 0) // 4
-        return max(2048, min(_CELLS, room // self._model.cache_bytes_a_token))
+        """By total memory, not free memory, so that waves do not depend on what else is running.
+
+        That a GPU takes a context does not show that it fits. Metal grants any, and CUDA needs more for each pass.
+        """
+        model = self._model
+        total, parts = (model.gpu_memory or memory(), 2) if model.on_gpu else (memory(), 4)
+        room = max(total - model.weight_bytes, 0) // parts
+        return max(SMALLEST_CONTEXT, min(_CELLS, room // model.cache_bytes_a_token))
 
     def prepare(self, jobs: Sequence[Job]) -> list[list[Draw]]:
         """Tokenize. Another thread may do this while the wave before is decoded."""

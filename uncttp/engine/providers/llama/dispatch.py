@@ -14,6 +14,7 @@ _LOOKAHEAD = 32  # waves for each further worker: enough to see past one example
 class Wave:
     jobs: list[Job]
     deaths: int = 0  # of workers that were decoding these jobs
+    has_bad_text: bool = False  # it killed even the smallest worker, so memory is not at fault
 
     @property
     def prefix(self) -> str:

@@ -7,16 +7,15 @@ from collections import deque
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import llama_cpp as llama
 
+from uncttp.engine.providers.llama import ggml
 from uncttp.errors import InputError
 from uncttp.messages import option
 
 _TAG = re.compile(r"[<\[◁].+[>\]▷]")
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
-_GPU = 1  # GGML_BACKEND_DEVICE_TYPE_GPU
 _recent_errors: deque[str] = deque(maxlen=3)
 
 
@@ -40,20 +39,12 @@ def can_offload() -> bool:
     return bool(llama.llama_supports_gpu_offload())
 
 
-def ggml(name: str, result: Any, *arguments: Any) -> Any:
-    """A function of ggml, which llama.cpp links, and of which the bindings declare nothing."""
-    return ctypes.CFUNCTYPE(result, *arguments)((name, llama.llama_cpp._lib))
-
-
-def _devices() -> list[int]:
-    """The kind of each, the CPU included."""
-    device = ggml("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
-    kind = ggml("ggml_backend_dev_type", ctypes.c_int, ctypes.c_void_p)
-    return [kind(device(index)) for index in range(ggml("ggml_backend_dev_count", ctypes.c_size_t)())]
-
-
 def last_errors() -> str:
     return "; ".join(_recent_errors)
+
+
+def forget_errors() -> None:
+    _recent_errors.clear()
 
 
 class Model:
@@ -63,7 +54,8 @@ class Model:
         self.on_gpu = gpu_layers != 0 and not vocab_only and can_offload()
         parameters = llama.llama_model_default_params()
         parameters.n_gpu_layers = (gpu_layers or -1) if self.on_gpu else 0
-        self.on_one_device = _devices().count(_GPU) == 1 and not gpu_layers if self.on_gpu else len(_devices()) == 1
+        self.on_one_device = len(ggml.gpus()) == 1 and not gpu_layers if self.on_gpu else len(ggml.devices()) == 1
+        self._gpu_layers = gpu_layers
         parameters.vocab_only = vocab_only
         self.handle = llama.llama_model_load_from_file(bytes(path), parameters)
         if not self.handle:
@@ -100,8 +92,19 @@ class Model:
         return max(1, int(4 * width * llama.llama_model_n_layer(self.handle)))
 
     @property
+    def gpu_memory(self) -> int:
+        """In bytes, or 0 if that is unknown. Where the GPUs hold only some layers, as much as would hold them all."""
+        layers: int = llama.llama_model_n_layer(self.handle)
+        return sum(map(ggml.total_memory, ggml.gpus())) * layers // min(self._gpu_layers or layers, layers)
+
+    @cached_property
     def width(self) -> int:
-        return int(llama.llama_model_n_embd(self.handle))
+        """From the metadata, which is there with `vocab_only` too."""
+        return int(self._metadata(f"{self._metadata('general.architecture')}.embedding_length") or 0)
+
+    def _metadata(self, key: str) -> str:
+        llama.llama_model_meta_val_str(self.handle, key.encode(), value := ctypes.create_string_buffer(256), len(value))
+        return value.value.decode()
 
     @property
     def parameter_count(self) -> int:

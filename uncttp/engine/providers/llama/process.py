@@ -22,18 +22,19 @@ _decode = msgspec.json.Decoder(Ready | Decoded | Refusal).decode
 
 class ProcessWorker:
     def __init__(self, setup: Setup, environment: dict[str, str]) -> None:
-        # -P: a file in the user's folder must not shadow a module.
-        self._command = [sys.executable, "-P", "-m", _MODULE, msgspec.json.encode(setup).decode()]
+        self.setup = setup
         self._environment = environment
         self._process: Process | None = None
 
     async def start(self) -> Ready:
         if not self._process:
+            # -P: a file in the user's folder must not shadow a module.
+            command = [sys.executable, "-P", "-m", _MODULE, msgspec.json.encode(self.setup).decode()]
             self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `stop`)
             with anyio.CancelScope(shield=True):
                 # In a session of its own, Ctrl-C reaches only the driver, which then ends it.
                 self._process = await anyio.open_process(
-                    self._command, stderr=self._stderr, env=self._environment, start_new_session=True
+                    command, stderr=self._stderr, env=self._environment, start_new_session=True
                 )
             assert self._process and self._process.stdout
             self._output = BufferedByteReceiveStream(self._process.stdout)

@@ -1,6 +1,7 @@
 """llama:FILE or llama:OWNER/REPO, a GGUF that llama.cpp runs in worker processes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,6 +12,8 @@ from uncttp.engine.providers import Estimator, Provider, Resources
 from uncttp.engine.providers.llama.backend import LocalBackend
 from uncttp.engine.providers.llama.devices import placements
 from uncttp.engine.providers.llama.models import content_hash, pull
+from uncttp.engine.providers.llama.traits import Traits
+from uncttp.engine.request import Decoding, Message
 from uncttp.errors import require
 from uncttp.files import as_path
 
@@ -28,6 +31,19 @@ class Llama(Provider):
 
     def _identity(self) -> str:
         return f"gguf:{content_hash(pull(self.options.name))}"
+
+    def revision(self, decoding: Decoding) -> str:
+        return "+to-the-answer" if self._traits.leads_to_the_answer else ""
+
+    def revision_for(self, messages: Sequence[Message]) -> str:
+        return "+markers-as-text" if any(self._traits.marker.search(one.content) for one in messages) else ""
+
+    def state_width(self) -> int:
+        return self._traits.width
+
+    @cached_property
+    def _traits(self) -> Traits:
+        return Traits.of(pull(self.options.name))
 
     def price(self) -> Price:
         return Price(0, 0)

@@ -8,12 +8,13 @@ import llama_cpp as llama
 import numpy as np
 from numpy.typing import NDArray
 
-from uncttp.engine.providers.llama.model import Model, ggml
+from uncttp.engine.providers.llama.ggml import function
+from uncttp.engine.providers.llama.model import Model
 from uncttp.errors import InputError
 
-_name = ggml("ggml_get_name", ctypes.c_char_p, ctypes.c_void_p)
-_size = ggml("ggml_nbytes", ctypes.c_size_t, ctypes.c_void_p)
-_copy = ggml("ggml_backend_tensor_get", None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
+_name = function("ggml_get_name", ctypes.c_char_p, ctypes.c_void_p)
+_size = function("ggml_nbytes", ctypes.c_size_t, ctypes.c_void_p)
+_copy = function("ggml_backend_tensor_get", None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)
 _LARGEST = float(np.finfo(np.float16).max)
 
 
@@ -40,7 +41,10 @@ class Tap:
         return not (self.stops and name == self._last)
 
     def take(self, reads: NDArray[np.int8]) -> list[bytes]:
-        """For the batch just decoded, the state at each token that gives logits: float16, a layer after another."""
+        """For the batch just decoded, the state at each token that gives logits: float16, a layer after another.
+
+        A depth that the architecture does not show is left out. The last is always there.
+        """
         copied, self._copied = self._copied, defaultdict(list)
         if not (outputs := int(reads.sum())):
             return []
@@ -52,5 +56,7 @@ class Tap:
             elif len(values) == len(reads) * self._width:
                 layers.append(values.reshape(len(reads), -1)[reads == 1])
         if not layers:
-            raise InputError("llama.cpp does not show this model's hidden states. Name other methods than hidden.")
+            raise InputError(
+                "llama.cpp does not show these hidden states of this model. Fit it again, or without hidden."
+            )
         return [row.tobytes() for row in np.hstack(layers).clip(-_LARGEST, _LARGEST).astype("<f2")]

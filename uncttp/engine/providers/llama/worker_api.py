@@ -6,11 +6,15 @@ from msgspec import Struct
 
 from uncttp.engine.request import Job, Reply
 
+SMALLEST_CONTEXT = 2048  # that is chosen to save memory
+SMALLEST_BATCH = 256  # it must hold a token of every sequence
+
 
 class Setup(Struct, frozen=True):
     model: str
     threads: int
     context: int | None = None
+    batch: int | None = None  # tokens in one pass over the weights
     gpu_layers: int | None = None  # by default, all
     content_hash: str | None = None  # checked by workers on other machines
     from_shell: bool = False  # whether its messages name flags or keywords
@@ -21,6 +25,7 @@ class Ready(Struct, frozen=True, tag=True):
     on_gpu: bool
     context: int  # tokens that it has room for
     context_wanted: int
+    batch: int
 
 
 class Decoded(Struct, frozen=True, tag=True):
@@ -40,6 +45,8 @@ class WorkerDied(Exception):
 
 class Worker(Protocol):
     """Answers waves in the order submitted. Any method may raise WorkerDied; `stop` and `start` may then follow."""
+
+    setup: Setup  # for its next start
 
     async def start(self) -> Ready:
         """If it is cancelled, the model goes on loading, and the next call waits for that."""
