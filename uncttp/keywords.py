@@ -63,6 +63,8 @@ class _Part7(TypedDict, total=False):  # probe, run, fit, evaluate, predict
     delimiter: str | None
     no_header: bool | None
     no_quotes: bool | None
+    trust_quotes: bool | None
+    extra_cells: Literal["join", "keep"] | None
     member: str | None
     skip_invalid: bool | None
 
