@@ -28,7 +28,7 @@ def test_the_blocking_api_works_inside_a_selector(provider, probe):
         return [one for one, row in zip(candidates, rows, strict=True) if row["category"]][:2]
 
     found = uncttp.evaluate(
-        probe(pairs(4)), validation=pairs(2), test=pairs(2), methods="random", selectors={"a": asking}
+        probe(pairs(4)), validation=pairs(2), test=pairs(2, "new"), methods="random", selectors={"a": asking}
     )
     assert [result["method"] for result in found] == ["random", "a"]
 

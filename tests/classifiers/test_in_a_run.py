@@ -9,7 +9,7 @@ import uncttp
 from tests import planted, tickets
 from tests.helpers import lines, save, stored
 
-SPLITS = {"validation": tickets.worded(60, seed=1), "test": tickets.worded(40, seed=2)}
+SPLITS = {"validation": tickets.worded(60, seed=1), "test": tickets.worded(40, seed=3)}
 
 
 def named(prompt):
@@ -79,7 +79,7 @@ def test_a_retrieval_method_that_did_better_is_named_and_can_be_exported(serve, 
     calls = provider.counts.calls
     predicted = [row["label"] for row in uncttp.predict("e.json", "test.csv")]
     assert predicted == [a["answer"] for a in lines("run/answers.jsonl") if (a["method"], a["seed"]) == (method, 0)]
-    assert provider.counts.calls == calls and stored("e.json")["format"] == 2 > stored("run/examples.json")["format"]
+    assert provider.counts.calls == calls and stored("e.json")["format"] == stored("run/examples.json")["format"]
 
 
 def test_a_balanced_split_that_drops_most_rows_points_to_fit(provider, cli):

@@ -56,7 +56,8 @@ def test_every_flag_is_read_from_the_environment():
 
 
 def test_the_model_in_the_environment_never_turns_an_evaluation_into_a_transfer(provider, cli, monkeypatch):
-    given = {"MODEL": "openai:other", "OUT": "run", "JSON": "1", "VALIDATION": "data.csv", "TEST": "data.csv"}
+    given = {"MODEL": "openai:other", "OUT": "run", "JSON": "1", "VALIDATION": "data.csv", "TEST": "test.csv"}
+    save("test.csv", pairs(4, "new"))
     for name, value in given.items():
         monkeypatch.setenv(f"UNCTTP_{name}", value)
     assert json.loads(cli("probe data.csv --model openai:m").stdout)["complete"]

@@ -66,11 +66,13 @@ def test_each_example_set_is_asked_in_one_stretch(provider, cli):
     assert stretches == [(2, 10)] * 6 + [(8, 10)] * 6
 
 
-def test_shared_texts_are_reported_and_rejected_calls_leave_the_denominator(provider, cli):
+def test_shared_texts_are_left_out_and_rejected_calls_leave_the_denominator(provider, cli):
     provider.behaviour.filtered = "zzz"
-    save("test.csv", [*planted.texts("train", 4), ("zzz", "good")])
-    assert "4 test text(s) are shared with train" in cli(f"{EVALUATE} --methods random --seeds 2").stderr
+    save("test.csv", [*planted.texts("train", 3), *planted.texts("test", 4), ("zzz", "good")])
+    assert "3 test row(s) are left out" in cli(f"{EVALUATE} --methods random --seeds 2").stderr
     assert methods()["random"].items() >= {"texts": 5, "answered": [4, 4], "rejected": 2, "failed": 0}.items()
+    save("test.csv", planted.texts("train", 3))
+    assert "All 3 test texts are also learnt from" in cli(f"{EVALUATE} --methods random", 2).stderr
 
 
 def test_a_larger_test_set_asks_only_for_its_new_texts(provider, cli):

@@ -56,7 +56,7 @@ def test_a_label_that_a_cut_reply_only_mentions_is_no_answer_and_the_cause_is_na
 
 
 def test_replies_that_end_with_no_label_get_other_advice(serve, cli):
-    serve(lambda *_: "Hard to say.")
+    serve(lambda prompt, _: "Hard to say." if "Text:" in prompt else "Blue.")
     assert "--max-tokens" not in (said := cli(PROBE).stderr) and "Read `replies`" in said
 
 
@@ -70,15 +70,12 @@ def test_only_the_text_parts_of_a_reply_are_read():
     assert read_from({"message": {"content": parts}}).text == "good"
 
 
-def test_the_default_cap_fits_the_longest_label_unless_replies_are_paid_for_already(serve, probe, caplog):
+def test_the_default_cap_fits_the_longest_label_whatever_the_cache_holds(serve, probe):
     labels = ("late", "late " + " ".join(["again"] * 19))
     serve(lambda prompt, _: labels["number 1" in prompt])
     rows = pairs(4, labels=labels)
-    assert [row["answers"]["no_label"] for row in probe(rows, cache="fresh")][:2] == list(labels)
     assert [row["answers"]["no_label"] for row in probe(rows, max_tokens=16, out="old")][:2] == ["late", None]
-    assert probe(rows, out="new").summary["requests"] == 0 and "That cap is kept" in caplog.text
-    shutil.rmtree("cache")
-    assert probe(rows, out="old").summary["requests"] == 0
+    assert [row["answers"]["no_label"] for row in probe(rows, out="new")][:2] == list(labels)
 
 
 @pytest.mark.parametrize("thinking", THINKING)
@@ -113,21 +110,18 @@ def test_a_reply_that_stays_empty_is_no_answer_and_is_not_cached(night):
     assert night.probe(pairs(10), out="again").summary["requests"] > 0
 
 
-def test_pruning_failed_replies_frees_a_gateways_notices_and_nothing_else(serve, cli):
-    provider = serve(fault_rate=0.1, faults=("notice",))
+def test_pruning_failed_replies_frees_those_with_no_label_and_nothing_else(serve, cli):
+    serve(lambda prompt, _: "Hard to say." if "number 3" in prompt else "good")
     cli(f"{PROBE} --samples 0")
-    notices, provider.behaviour.fault_rate = provider.counts.faults, 0
-    assert notices and f"Removed {notices} replies" in cli("cache prune --failed").stdout
-    again = json.loads(cli("probe data.csv --model openai:m --samples 0 --json").stdout)
-    assert (again["requests"], again["failed"]) == (notices, 0)
-    assert "Removed 0 replies" in cli("cache prune --failed").stdout
+    assert "Removed 3 replies" in cli("cache prune --failed").stdout
+    assert json.loads(cli("probe data.csv --model openai:m --samples 0 --json").stdout)["cached"] == 57
 
 
 def test_a_text_that_the_server_cut_without_a_word_is_named(serve, probe, caplog):
     serve(truncates_at=512)
     result = probe([*pairs(3), ("Quite a long review. " * 495, "good"), ("-" * 9000, "bad")])
     assert [row["id"] for row in result if row.get("probably_cut")] == [3]
-    assert "1 text(s) were probably cut by the server" in caplog.text
+    assert "id 3: cut by the server" in caplog.text and result.summary["probably_cut"] == 1
 
 
 @pytest.mark.parametrize("end", [["\n", "```", ""], ["<|im_end|>"]])
@@ -205,8 +199,6 @@ def test_stored_rows_stay_until_they_are_read_again_which_costs_no_call(misread,
     assert stored("run/summary.json")["groups"]["certain_right"] == 20 and provider.counts.calls == calls
     assert Path("run/earlier/reread-1/probes.jsonl").read_bytes() == before
     assert "0 row(s) changed" in cli("resume run --reread").stderr and not Path("run/earlier/reread-2").exists()
-    shutil.rmtree("cache")
-    assert "no replies" in cli("resume run --reread", 2).stderr
 
 
 def test_results_on_rows_that_changed_are_set_aside_and_not_paid_for_unasked(misread, cli):

@@ -66,7 +66,7 @@ def test_merging_again_keeps_what_a_later_pass_added(provider, cli):
     for index in range(2):
         cli(f"probe data.csv --model openai:m --out s{index} --shard {index}/2")
     cli("merge s0 s1 --out run")
-    cli("evaluate run --validation data.csv --test data.csv --methods selfcheck-max --seeds 1")
+    cli(f"evaluate run --validation data.csv --test {save('t.csv', pairs(4, 'new'))} --methods selfcheck-max --seeds 1")
     rows = lines("run/probes.jsonl")
     cli("merge s0 s1 --out run")
     assert lines("run/probes.jsonl") == rows and "selfcheck" in rows[0]

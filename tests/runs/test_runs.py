@@ -119,15 +119,16 @@ def test_an_output_replaces_only_its_own_kind(provider, cli):
 def test_later_files_are_read_from_the_named_column_in_their_own_encoding(provider, cli):
     rows = [(text, f"seen by {text}", label) for text, label in pairs(12, "café")]
     save("notes.csv", rows, ("body", "comment", "y"))
+    Path("later.csv").write_text(Path("notes.csv").read_text().replace("café", "maté"))
     Path("old.csv").write_text(Path("notes.csv").read_text().replace("café", "thé"), "cp1252")
     cli("probe old.csv --model openai:m --out run --text-column body --label-column y --encoding cp1252")
-    cli("evaluate run --validation notes.csv --test notes.csv --methods random")
+    cli("evaluate run --validation later.csv --test notes.csv --methods random")
     cli("select run")
     cli("predict run notes.csv --out p.jsonl")
     assert lines("p.jsonl")[0]["text"] == lines("run/data/test.jsonl")[0]["text"] == "café number 0"
 
 
 def test_the_report_does_not_recommend_examples_that_fail(serve, cli):
-    serve(lambda prompt, draw: "I cannot say.")
+    serve(lambda prompt, draw: "I cannot say." if "Text:" in prompt else "Blue.")
     cli("run data.csv --model openai:m --out run --methods random --seeds 2 --sizes 20,10,10")
     assert "No examples did better than guessing." in Path("run/report.html").read_text()

@@ -57,19 +57,6 @@ def test_the_look_ahead_is_bounded_by_bytes():
     assert len(made) <= 3
 
 
-def test_large_example_sets_are_stored_by_id_and_read_back_whole(provider, monkeypatch):
-    labels = [f"label{n}" for n in range(77)]
-    train = [(f"{text} " + "long " * 2000, label) for text, label in pairs(231, labels=labels)]
-    options = {"validation": pairs(2, "held", labels), "test": pairs(2, "new", labels), "model": "openai:m"}
-    options |= {"methods": "random,ttp-uncertain", "samples": 0, "seeds": 2}
-    uncttp.run(train, out="run", **options)
-    assert stored("run/results.json")["format"] == 2 and Path("run/results.json").stat().st_size < 100_000
-    monkeypatch.setattr("uncttp.runs.examples_by_id._MOST_IN_FULL", 10**9)
-    uncttp.run(train, out="full", **options)
-    assert uncttp.load("run").evaluation.summary == uncttp.load("full").evaluation.summary
-    assert stored("run/examples.json") == stored("full/examples.json") and stored("full/results.json")["format"] == 1
-
-
 def test_a_sentence_takes_no_more_look_ups_with_a_thousand_labels_than_with_ten(monkeypatch):
     looked, whole = [], Spellings.whole
     monkeypatch.setattr(Spellings, "whole", lambda self, text: looked.append(len(self._exact)) or whole(self, text))

@@ -35,6 +35,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     answered_by: list[str] = []  # the names that an API gave its model
     recipe: Recipe
     promise: Promise | None = None
+    grouped: bool = False  # as in the manifest of its fit
 
 
 class _File(Struct, frozen=True):

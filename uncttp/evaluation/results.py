@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from uncttp.selectors.pool import Candidate
 
-FORMAT = 2
+FORMAT = 3
 
 LEVEL = 0.05
 PROMISED = 0.9  # the confidence with which a promise holds

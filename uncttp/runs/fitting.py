@@ -145,6 +145,7 @@ def _keep(run: Run, final: "Final", findings: "Findings", test: list[Instance], 
         fitted_on=provider_for(manifest.model).fingerprint() if recipe.asks else None,
         answered_by=answered_by if recipe.asks else [],
         recipe=recipe,
+        grouped=manifest.grouped,
         promise=findings.results.promise,
     )
     stored.save(saved, run.path)

@@ -24,7 +24,7 @@ from uncttp.engine.screen import Screen
 from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.probing.prompts import Prompter
-from uncttp.runs import embedding, examples, fit_folder
+from uncttp.runs import embedding, examples, fit_folder, migrations
 from uncttp.runs.models import settled
 from uncttp.runs.spec import RunSpec
 
@@ -108,7 +108,8 @@ def _opened(path: Path) -> stored.Saved:
     file = path if path.name == stored.CLASSIFIER else path / stored.CLASSIFIER
     fit_folder.check_finished(file.parent)
     if file.is_file():
-        return stored.load(file)
+        migrations.check_promise(saved := stored.load(file))
+        return saved
     chosen = examples.load(path)
     return stored.Saved(
         method=chosen.method,

@@ -1,31 +1,36 @@
 """All that is done so that the files of earlier releases open whole, and so that their mistakes are not carried on.
 
 A field that was added since needs nothing here: its default says what its absence meant.
-Release 0.1 was published twice, first with version 1 of every format and then with version 2 of some.
+Two releases had the number 0.1. The first stored version 1 of every format, and the second version 2 of some.
 """
 
 import logging
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.errors import InputError
 from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import Conditions, Results
+from uncttp.evaluation.results import FORMAT, Conditions, Results
 from uncttp.files import read_json, write_json
 from uncttp.messages import command
 from uncttp.probing import summary as summaries
 from uncttp.probing.following import HintedSummary
 from uncttp.probing.parse import PARSER
 from uncttp.probing.summary import Summary
+from uncttp.probing.ttp import Probe
 from uncttp.runs import probing, rereading
+from uncttp.selectors.pool import Candidate
 
 if TYPE_CHECKING:
+    from uncttp.classifiers.stored import Saved
     from uncttp.runs.run import Run
 
 log = logging.getLogger(__name__)
@@ -85,14 +90,14 @@ def drop_superseded_rows(run: "Run") -> None:
         return
     revision, requests = provider_for(run.manifest.model).revision, run.protocol.requests(next(run.probed()))
     revised = {name for name, request in requests.items() if revision(request.decoding)}
-    whole = all(row and summaries.finished(row) for _, row in probing.stored_rows(run))
-    if revised == {"samples"} and whole:
+    done = sum(1 for _, row in probing.stored_rows(run) if row and summaries.finished(row))
+    if revised == {"samples"} and done == run.probed_count:
         return
-    if revised and not run.drafts:  # a dry run has drafts, and leaves the folder alone
+    if revised and done and not run.drafts:  # a dry run has drafts, and leaves the folder alone
         rereading.keep_rows(run, kept := rereading.next_folder(run))
         _set_results_aside(run, kept)
         log.warning("This run's rows rest on requests that were at fault, and are made again. See %s.", kept)
-    now = run.save_rows((), []) if revised else run.summary
+    now = run.save_rows((), []) if revised and done else run.summary
     run.save_summary(replace(now, superseded=False), [])
 
 
@@ -105,14 +110,51 @@ def check_resumable(run: "Run") -> None:
         log.warning("%s %s", said, FIT_AGAIN)
 
 
-def has_examples_in_full(results: dict[str, Any]) -> bool:
-    return bool(results["format"] == 1)
+def check_promise(classifier: "Saved") -> None:
+    """It keeps its labels, its confidences and its threshold."""
+    if classifier.promise and classifier.promise.threshold is not None and not classifier.grouped:
+        said = "This classifier's promise was certified without regard to repeated texts, and may not hold. %s"
+        log.warning(said, FIT_AGAIN)
 
 
-def results(stored: Results, run: "Run", is_transfer: bool) -> Results:
+def results(path: Path, run: "Run", is_transfer: bool) -> Results:
+    if read_json(path, _Versioned, newest=FORMAT).format == 2:
+        stored = _with_examples_in_full(path, run)
+    else:
+        stored = replace(read_json(path, Results, newest=FORMAT), format=FORMAT)
+    return stored if stored.identity or stored.data else _with_their_data(stored, run, is_transfer)
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def _with_examples_in_full(path: Path, run: "Run") -> Results:
+    """Version 2 gave each example set as a string of ids."""
+    stored = read_json(path, dict[str, Any], newest=FORMAT)
+    try:
+        scores = [*stored["methods"], *stored["validation"]]
+        ids = [[list(map(int, some.split())) for some in score["examples"]] for score in scores]
+        known = {one.id: one for one in _candidates(run, {at for sets in ids for some in sets for at in some})}
+        for score, sets in zip(scores, ids, strict=True):
+            score["examples"] = [[known[at] for at in some] for some in sets]
+        return msgspec.convert(stored | {"format": FORMAT}, Results, str_keys=True)
+    except (LookupError, AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or names an example that is not in {run.path}: {error}") from error
+
+
+def _candidates(run: "Run", ids: set[int]) -> Iterator[Candidate]:
+    """Each training text, and then again with what its row says, if it has one."""
+    for one in run.instances("train"):
+        if one.id in ids:
+            yield Candidate(one.id, one.text, one.label or "", None, fields=one.fields)
+    for row in run.rows() if run.file(run.protocol.file).exists() else ():
+        if row.id in ids and isinstance(row, Probe) and not row.failed:
+            yield Candidate(row.id, row.text, row.label, row.category, row.samples_right, row.selfcheck, row.fields)
+
+
+def _with_their_data(stored: Results, run: "Run", is_transfer: bool) -> Results:
     """The first release did not say what results were of. They are of the stored splits, if they are as many."""
-    if stored.identity or stored.data:
-        return stored
     manifest = run.stored or run.manifest
     options = manifest.evaluation or EvaluationOptions()
     first = next((result.shots for result in stored.methods if result.shots), options.shots[0])

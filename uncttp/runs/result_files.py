@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from uncttp.data.task import Instance
 from uncttp.evaluation.results import Results
-from uncttp.files import digest, read_lines, slug, write_lines
+from uncttp.files import digest, read_lines, slug, write_json, write_lines
 from uncttp.messages import visible
-from uncttp.runs import examples_by_id, migrations
+from uncttp.runs import migrations
 
 if TYPE_CHECKING:
     from uncttp.evaluation.findings import Findings
@@ -57,7 +57,7 @@ class ResultFile:
 
     @cached_property
     def results(self) -> Results:
-        return migrations.results(examples_by_id.read(self.path, self.run), self.run, self.is_transfer)
+        return migrations.results(self.path, self.run, self.is_transfer)
 
     @cached_property
     def test_texts(self) -> list[Instance]:
@@ -83,19 +83,19 @@ class ResultFile:
 
         if self.path.exists() and self.results.data != findings.results.data:
             aside = self._aside(self.results.data)
-            examples_by_id.write(aside.path, self.results)
+            write_json(aside.path, self.results)
             if self.answers.exists():
                 self.answers.replace(aside.answers)
             log.warning("The results on other texts are kept in %s.", aside.path)
         if findings.marks or self.answers.exists():
             write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
-        examples_by_id.write(self.path, findings.results)
+        write_json(self.path, findings.results)
         for path in ((back := self._aside(findings.results.data)).path, back.answers):
             path.unlink(missing_ok=True)
         self.run.forget()
 
     def upgrade(self) -> None:
-        examples_by_id.write(self.path, self.results)
+        write_json(self.path, self.results)
 
     def _aside(self, data: dict[str, str]) -> "ResultFile":
         return ResultFile(self.run, self.run.path / "earlier" / f"{self.path.stem}-{digest(data)}.json")

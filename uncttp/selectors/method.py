@@ -99,8 +99,7 @@ def single(name: str, selector: Selector, *needs: Need, validated: bool = True, 
 def custom(name: str, choose: CustomSelector) -> Method:
     def select(pool: Pool, shots: int, chance: random.Random) -> Selection:
         examples = list(choose(pool.all(), shots, chance))
-        known = {one.id: one for one in pool.all()}
-        if not all(isinstance(example, Candidate) and known.get(example.id) == example for example in examples):
+        if not all(isinstance(example, Candidate) for example in examples):
             raise InputError(f"The selector '{name}' must return some of the candidates that it is given.")
         by_label = {label: [e for e in examples if e.label == label][:shots] for label in pool.by_label}
         return Selection(examples, spares=complete(pool, by_label, shots, chance).spares)
