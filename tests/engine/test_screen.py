@@ -108,14 +108,19 @@ def test_a_prompt_that_the_server_cut_is_rejected_until_its_context_is_raised(se
     save("train.csv", tickets.coded(40))
     cli("probe train.csv --model openai:m --out run")
     server.provider.behaviour.truncates_at = 512
-    evaluate = "evaluate run --validation train.csv --test test.csv --methods zero-shot --json"
-    assert json.loads(cli(evaluate).stdout)["methods"][0]["rejected"] == 6
-    done = uncttp.fit("train.csv", test="test.csv", out="fit", model="openai:m", methods="zero-shot")
-    assert [method["rejected"] for method in done] == [0, 6]
-    assert all("cut by the server" in row["rejected"] for row in uncttp.predict("fit", [text for text, _ in long]))
+    evaluate = "evaluate run --validation train.csv --test test.csv --methods zero-shot --seeds 1 --json"
+    fitting = "fit train.csv --test test.csv --out fit --model openai:m --methods zero-shot --json --cache other"
+
+    def scores():
+        results = (json.loads(cli(line).stdout)["methods"][-1] for line in (evaluate, fitting))
+        return [(result["rejected"], result["mean"]) for result in results]
+
+    assert scores() == [(6, 1), (6, 1)]
+    cut, whole = uncttp.predict("fit", [long[0][0], TEXTS[0]])
+    assert "cut by the server" in cut["rejected"] and (cut["label"], whole["label"]) == (None, LABELS[0])
     server.provider.behaviour.truncates_at = None
+    assert scores() == [(0, 1), (0, 1)]
     assert [row["label"] for row in uncttp.predict("fit", [text for text, _ in long])] == LABELS[:6]
-    assert json.loads(cli(evaluate).stdout)["methods"][0]["rejected"] == 0
 
 
 @pytest.mark.parametrize("cache", ["cache", "another machine's"])

@@ -191,6 +191,11 @@ class Engine:
 
         return await to_the_end(run)
 
+    def rejected_for_now(self) -> bool:
+        """Whether any prompt met a limit that may be raised, such as the context. Work that rests on it is not final."""
+        with closing(self._failures):
+            return any(value and decode_reply(value).rejected for _, value, _ in self._failures.rows())
+
     def forget_failures(self) -> None:
         """So that an engine that lives on asks again for what got no reply."""
         if keys := [key for key, _, _ in self._failures.rows()]:

@@ -52,8 +52,11 @@ class Findings:
             result = by_key.get(trial.key)
             stored = result.conditions if result and result.complete and not trial.method.custom else None
             unvalidated = trial.method.name == ZERO_SHOT and ZERO_SHOT not in validated  # it may beat every set
-            if unvalidated or not (
-                result and stored and (stored == trial.conditions or stored.surpass(trial.conditions))
+            may_fit_now = self.results.provisional and result and (result.rejected or result.left_out)
+            if (
+                unvalidated
+                or may_fit_now
+                or not (result and stored and (stored == trial.conditions or stored.surpass(trial.conditions)))
             ):
                 missing.append(trial)
             elif trial.method.learnt:  # it could not be scored again without learning again, which may cost
@@ -90,6 +93,7 @@ class Findings:
             methods=methods,
             validation=validation,
             notes=list(dict.fromkeys([*(note for note in old.notes if not note.startswith(outdated)), *fresh.notes])),
+            provisional=fresh.provisional or (old.provisional and any(r.rejected or r.left_out for r in methods)),
             complete=fresh.complete and all(result.complete for result in methods),
         )
         best = results.best_set()

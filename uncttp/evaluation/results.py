@@ -218,6 +218,7 @@ class Results(Struct, frozen=True, kw_only=True):
     validation: list[ValidationResult]
     notes: list[str]
     complete: bool
+    provisional: bool = False  # a prompt met a limit that may be raised, so the same command tries again
     chosen: str | None = None  # the method of a fit's classifier, or that of the set that `select` takes
     # In a fit
     metric: str | None = None

@@ -92,7 +92,9 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
     async def score(by: Engine) -> "Findings":
         todo = [trial for trial in wanted if trial in missing]
         search = evaluation.search or options.search
-        return await experiment.run(Scorer(by, run.prompter), todo, search, earlier.marks, blank)
+        found = await experiment.run(Scorer(by, run.prompter), todo, search, earlier.marks, blank)
+        provisional = not by.dry and await in_thread(by.rejected_for_now)
+        return Findings(replace(found.results, provisional=provisional), found.marks)
 
     if evaluation.transfer:
         await engine.backend.aclose()  # its workers may hold the GPU

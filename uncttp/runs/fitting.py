@@ -1,5 +1,6 @@
 """A fit's one step: hold the contest, score its outcome on the test texts, and save the classifier."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
@@ -31,14 +32,17 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-def _has_new_embeddings(run: Run) -> bool:
+def _is_final(run: Run) -> bool:
+    if not run.holds_its_fit:
+        return False
     assert run.results and run.manifest.evaluation
-    return embedding.has_changed(run.manifest.evaluation.embedding_model, run.results.embedding_content)
+    new_embeddings = embedding.has_changed(run.manifest.evaluation.embedding_model, run.results.embedding_content)
+    return not (run.results.provisional or new_embeddings)
 
 
 async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most") -> None:
     """`assume` is for a dry run."""
-    if await in_thread(lambda: run.holds_its_fit and not _has_new_embeddings(run)):
+    if await in_thread(_is_final, run):
         if run.summary and run.summary.instances and probing.repeats_due(run):
             await run.probe(engine)
         return
@@ -98,6 +102,8 @@ async def fit(run: Run, engine: Engine, assume: Literal["least", "most"] = "most
         needed = made.rows_needed and promise.rounded_up(made.rows_needed * in_the_file)
         blank = replace(blank, promise=replace(made, rows_needed=needed))
     findings = await final.findings(test, rows.checking, blank)
+    provisional = await in_thread(engine.rejected_for_now)
+    findings = dataclasses.replace(findings, results=replace(findings.results, provisional=provisional))
     await to_the_end(_keep, run, final, findings, test, sorted(engine.screen.answered_by if engine.screen else ()))
 
 

@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from uncttp.data.task import Instance
 from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.errors import InputError
@@ -88,16 +89,21 @@ def drop_superseded_rows(run: "Run") -> None:
     """
     if not (run.summary and run.summary.superseded):
         return
-    revision, requests = provider_for(run.manifest.model).revision, run.protocol.requests(next(run.probed()))
-    revised = {name for name, request in requests.items() if revision(request.decoding)}
+    provider = provider_for(run.manifest.model)
     done = sum(1 for _, row in probing.stored_rows(run) if row and summaries.finished(row))
-    if revised == {"samples"} and done == run.probed_count:
-        return
-    if revised and done and not run.drafts:  # a dry run has drafts, and leaves the folder alone
-        rereading.keep_rows(run, kept := rereading.next_folder(run))
-        _set_results_aside(run, kept)
-        log.warning("This run's rows rest on requests that were at fault, and are made again. See %s.", kept)
-    now = run.save_rows((), []) if revised and done else run.summary
+    spared = "samples" if done == run.probed_count else None
+
+    def is_sound(text: Instance) -> bool:
+        requests = (request for name, request in run.protocol.requests(text).items() if name != spared)
+        return not any(provider.revision(one.decoding) or provider.revision_for(one.messages) for one in requests)
+
+    now = run.summary
+    if not all(is_sound(text) for text, row in probing.stored_rows(run) if row):
+        if not run.drafts:  # a dry run has drafts, and leaves the folder alone
+            rereading.keep_rows(run, kept := rereading.next_folder(run))
+            _set_results_aside(run, kept)
+            log.warning("Some rows rest on requests that were at fault, and are made again. See %s.", kept)
+        now = run.save_rows((row for text, row in probing.stored_rows(run) if row and is_sound(text)), [])
     run.save_summary(replace(now, superseded=False), [])
 
 
