@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
     run("pip", "install", source)
     assert not {"torch", "llama_cpp_python", "ray"} & set(run("pip", "list").split())
     assert "similarity is left out" in run("uncttp", "run", DATA, "--model", "openai:m", "--out", "run")
-    assert "<svg" in (folder / "run" / "report.html").read_text(encoding="utf-8")
+    assert "role-mark" in (folder / "run" / "report.html").read_text(encoding="utf-8")
     assert "Left out: embedding" in run("uncttp", "fit", DATA, "--model", "openai:m", "--out", "fit")
     run("uncttp", "predict", "fit", DATA)
     (folder / "model.gguf").write_bytes(b"GGUF")

@@ -164,7 +164,7 @@ def select(
     """Write the best validated example set of an evaluated run, by default to examples.json in its folder.
 
     The summary is the file's content, with ready chat `messages`. The rows are the examples: none if
-    zero-shot beat every set, and for a `method` that retrieves, all that it chooses from.
+    no set did better than zero-shot, and for a `method` that retrieves, all that it chooses from.
     """
     among = RunSpec.parse("evaluate", {"shots": shots}, environment=False).evaluation.shots if shots else ()
     path = as_path(out) if out else as_path(run) / EXAMPLES

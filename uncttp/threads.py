@@ -74,3 +74,8 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
     call.__name__ = call.__qualname__ = function.__name__.removeprefix("a")
     return call
+
+
+def interruptibly(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """`in_thread` for blocking code. Python hears no Ctrl-C while the main thread is in a native call."""
+    return blocking(in_thread)(function, *args, **kwargs)

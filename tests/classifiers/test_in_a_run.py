@@ -56,9 +56,9 @@ def test_a_set_that_zero_shot_beat_is_not_recommended(serve, cli, search):
         [],
         "zero-shot",
     )
-    assert "Zero-shot beat every" in said and "Use these examples" not in Path("run/report.html").read_text()
+    assert "Use zero-shot." in said and "Use these examples" not in Path("run/report.html").read_text()
     assert [row["label"] for row in uncttp.predict("run", ["my billing"])] == ["billing"]
-    assert "no examples at all did better" in cli("select run --method ttp-uncertain").stderr
+    assert "no better than zero-shot" in cli("select run --method ttp-uncertain").stderr
 
 
 @pytest.mark.parametrize("method", ["bm25", "nearest", pytest.param("similarity", marks=pytest.mark.model)])
@@ -97,3 +97,13 @@ def test_the_share_of_an_uncertain_set_that_is_random_is_said(serve, cli):
     said = cli("evaluate run --validation validation.csv --test test.csv --methods ttp-uncertain --shots 2").stdout
     assert json.loads(Path("run/results.json").read_text())["methods"][0]["topped_up"] == [2, 2, 2]
     assert "6 of the 12 uncertain examples (50%) are random" in said
+
+
+@pytest.mark.parametrize("logprobs", [False, True])
+@pytest.mark.parametrize("method", ["stacked", "cascade"])
+def test_a_stack_in_evaluate_reads_probabilities_if_the_run_asks_for_them(serve, probe, method, logprobs):
+    provider = serve(tickets.knows)
+    run = probe(tickets.coded(40), logprobs=logprobs)
+    uncttp.evaluate(run, validation=tickets.coded(4, 1), test=tickets.coded(10, 2), methods=method)
+    tested = [seen.body for seen in provider.seen if "ticket 2-" in str(seen.body)]
+    assert {body.get("logprobs", False) for body in tested if str(body).count("ticket") == 1} == {logprobs}

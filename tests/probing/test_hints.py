@@ -86,8 +86,8 @@ def test_the_report_ranks_the_signals_and_none_sees_the_label(serve, probe, cli,
     rows = list(read_csv(Path("out/signals.csv")))
     verdicts = {row["signal"].partition(":")[0]: row["verdict"] for row in rows}
     assert verdicts.keys() == {"Unc-TTP", "sampling", "margin", "calibrated probability"}
-    assert verdicts["Unc-TTP"] == ("finds errors" if telling else "no better than chance")
-    assert verdicts["sampling"] == "no better than chance"
+    assert verdicts["Unc-TTP"] == ("finds errors" if telling else "little or no better than chance")
+    assert verdicts["sampling"] == "little or no better than chance"
     assert not telling or rows[0]["AUROC"].startswith("1.00")
 
 

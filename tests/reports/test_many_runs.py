@@ -61,7 +61,9 @@ def run_on(answer, serve, out, test):
 
 def right_below(limit):
     def answer(prompt, draw):
-        label, number = re.findall(r"Text: \w+ \d+ (\w+) (\d+)", prompt)[-1]
+        if not (shown := re.findall(r"Text: \w+ \d+ (\w+) (\d+)", prompt)):
+            return "Blue"  # to the check question
+        label, number = shown[-1]
         return label if int(number) < limit else "neither"
 
     return answer

@@ -71,7 +71,7 @@ async def certify(entry: Entry, contest: Contest, rows: Division, max_error: flo
     fresh = Answers(plan.confidence[:0], plan.right[:0])
     if texts and not entry.recipe().is_constant:
         (labeller,), (cases,) = await ask(engine, "certifying", study.cache, [entry], texts)
-        found = await engine.reading(lambda: all_labelled(engine, labeller, cases, Cost(None)))
+        found = await engine.reading(lambda: all_labelled(engine, labeller, cases, Cost(None)), writes=False)
         fresh = Answers(found.confidence, found.said == indices(texts, study.prompter.labels), groups_of(texts))
     new = np.array([text.stock is None for text in texts[: len(fresh.right)]], np.bool_)
     made = replace(await in_thread(promise.certified, plan, fresh, max_error, new), of_test=rows.of_test)

@@ -110,7 +110,7 @@ class Contest:
                 alive = alive if self.assume == "most" else []
                 continue
             for one in alive:
-                latest[one] = await self.engine.reading(partial(self._entries, one))
+                latest[one] = await self.engine.reading(partial(self._entries, one), writes=False)
             alive = await in_thread(self._survivors, {one: latest[one] for one in alive}, size)
         self.entries += [entry for some in latest.values() for entry in some]
 

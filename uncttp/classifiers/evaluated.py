@@ -52,7 +52,8 @@ async def _learn(method: str, given: Materials) -> Labeller | None:
     options, seed, engine, usual = given.learning.options, given.learning.seed, given.learning.engine, FitOptions()
     rows = await in_thread(lambda some: grouped(list(some)), given.learning.training())
     study = await in_thread(Study, rows, given.prompter, usual.metric, seed, given.cache, engine.price)
-    questions = Questions(study, [method], options, seed, given.learning.can, method == "calibrated", rough=given.rough)
+    logprobs = given.learning.logprobs or method == "calibrated"
+    questions = Questions(study, [method], options, seed, given.learning.can, logprobs, rough=given.rough)
     embedding_model = options.embedding_model if has_embeddings() else None
     if method == "nearest":  # it has nothing to learn, and no rival
         return (await in_thread(questions.nearest, embedding_model))[0].labeller

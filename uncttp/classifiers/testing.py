@@ -26,7 +26,7 @@ from uncttp.evaluation.cost import Cost
 from uncttp.evaluation.findings import Findings, corrected
 from uncttp.evaluation.marks import ERROR, Marks, indices
 from uncttp.evaluation.metrics import Codes, Metric, label_fields
-from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, MethodResult, Results, ValidationResult
+from uncttp.evaluation.results import MAJORITY, ZERO_SHOT, Difference, MethodResult, Results, ValidationResult
 from uncttp.evaluation.scoring import score_fields
 from uncttp.threads import in_thread
 
@@ -88,7 +88,7 @@ class Final:
                 metric, gold[scored], {n: one.said[scored] for n, one in found.items()}, costs, trusted
             )
 
-        return await engine.reading(read)
+        return await engine.reading(read, writes=False)
 
     def _scored(self, texts: Sequence[Instance], gold: Codes, said: Codes) -> tuple[NDArray[np.bool_], list[str]]:
         """Which texts count, and a note. Stock texts do only if they lower the score, as they may not come again."""
@@ -130,6 +130,7 @@ class Final:
                 method=next((name for name, best in self.best.items() if best is entry), entry.method),
                 chosen=entry in self.best.values(),
                 dropped=entry.dropped,
+                vs_chosen=self._lead_of_the_model(entry),
                 **self._fields(
                     entry, Marks(entry.said[None], known[: len(entry.said)], np.arange(1)), self._study.judge.metric
                 ),
@@ -148,6 +149,13 @@ class Final:
             notes=[*blank.notes, *self._contest.notes],
         )
         return Findings(results, marks)
+
+    def _lead_of_the_model(self, entry: Entry) -> Difference | None:
+        """On validation. It tells a model that adds nothing from one whose gain there were too few texts to show."""
+        if self.chosen.asks or not entry.asks:
+            return None
+        judge = self._study.judge
+        return judge.metric.compare(judge.gold[: len(entry.said)], entry.said, self.chosen.said)
 
     def _fields(self, entry: Entry, marks: Marks, metric: Metric) -> dict[str, Any]:
         return {

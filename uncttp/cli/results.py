@@ -1,5 +1,6 @@
 """report and audit."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +15,7 @@ from uncttp.messages import command
 from uncttp.reports import overview, terminal
 from uncttp.reports.console import say, stderr
 from uncttp.runs.grid import runs_in
+from uncttp.runs.run import Run
 
 
 def report(
@@ -29,8 +31,17 @@ def report(
     with reporting():
         path = uncttp.report(folders, export=export)
         if len(runs := [run for folder in folders for run in runs_in(as_path(folder)).values()]) > 1:
-            terminal.show(overview.overview(overview.told_apart(runs)), to=stderr)  # stdout has the path alone
+            _show_side_by_side(overview.told_apart(runs))
         say(path.absolute())
+
+
+def _show_side_by_side(runs: Sequence[Run]) -> None:
+    from uncttp.reports.paired_fits import paired_fit_tables  # numpy is slow to import
+
+    fits, experiments, _ = overview.by_kind(runs)
+    overviews = [table for table in (overview.fit_overview(fits), overview.overview(experiments)) if table.rows]
+    for table in (*overviews, *paired_fit_tables(fits)):
+        terminal.show(table, to=stderr)  # stdout has the path alone
 
 
 def audit(

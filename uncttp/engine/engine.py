@@ -180,8 +180,8 @@ class Engine:
                 marks.put((key, b"") for key in self._unreadable)
             self._unreadable = []
 
-    async def reading(self, work: Callable[[], T]) -> T:
-        """Run `work`, which calls `read`, away from the event loop and to its end."""
+    async def reading(self, work: Callable[[], T], *, writes: bool = True) -> T:
+        """Run `work`, which calls `read`, away from the event loop. Ctrl-C waits for it only if it `writes` results."""
 
         def run() -> T:
             with closing(self._cache), closing(self._failures):  # each thread has connections of its own
@@ -189,7 +189,7 @@ class Engine:
                 self._mark()
                 return done
 
-        return await to_the_end(run)
+        return await (to_the_end if writes else in_thread)(run)
 
     def rejected_for_now(self) -> bool:
         """Whether any prompt met a limit that may be raised, such as the context. Work that rests on it is not final."""

@@ -181,6 +181,7 @@ class ValidationResult(Score, frozen=True, kw_only=True):
     chosen: bool
     method: str | None = None  # in a fit
     dropped: bool = False  # in a fit: it could no longer win
+    vs_chosen: Difference | None = None  # in a fit whose winner makes no call: the lead of one that does
     by_texts: dict[int, float] = field(default_factory=dict)  # zero-shot's accuracy on each slice of a race
 
     def on_first(self, texts: int) -> float:
@@ -242,7 +243,8 @@ class Results(Struct, frozen=True, kw_only=True):
     def best_set(self, method: str | None = None, shots: tuple[int, ...] = ()) -> Pick | None:
         """The set that scored highest on validation, among those that went on to the test.
 
-        One that zero-shot beat is taken only if it is asked for. If zero-shot beat them all, the set is empty.
+        Examples are paid for in every call, so a set that did no better than zero-shot is taken only if it is asked
+        for. If none did better, the set is empty.
         """
         validated = {score.key: score for score in self.validation}
         picks = [
@@ -254,12 +256,10 @@ class Results(Struct, frozen=True, kw_only=True):
             if seed in result.seeds and on_validation[1]
         ]
         sets = [pick for pick in picks if pick.tested.method != ZERO_SHOT]
-        unbeaten = [pick for pick in sets if not self.zero_shot_beat(pick)]
-        return max(
-            unbeaten or [pick for pick in picks if pick not in sets] or sets, key=lambda p: p.merit, default=None
-        )
+        better = [pick for pick in sets if not self.zero_shot_does_as_well(pick)]
+        return max(better or [pick for pick in picks if pick not in sets] or sets, key=lambda p: p.merit, default=None)
 
-    def zero_shot_beat(self, pick: Pick) -> bool:
+    def zero_shot_does_as_well(self, pick: Pick) -> bool:
         """On the validation texts that the set was scored on."""
         plain = next((score for score in self.validation if score.contender == ZERO_SHOT and score.complete), None)
-        return plain is not None and plain.on_first(pick.validated.texts) > pick.on_validation[0]
+        return plain is not None and plain.on_first(pick.validated.texts) >= pick.on_validation[0]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from uncttp.data.overlap import scratch_database, text_key
 from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.engine import Replies, Requests, trouble
 from uncttp.probing.following import HintedSummary
@@ -105,8 +106,18 @@ class Unlabelled(Protocol[Stance]):
         return summary
 
     def ranking(self, rows: Iterable[Stance]) -> Ranking:
-        scored = ((_doubt(r), [r.id, r.text, r.stance, r.wavering, r.answer, ""]) for r in rows if r.stance)
+        distinct = _each_text_once(row for row in rows if row.stance)
+        scored = ((_doubt(r), [r.id, r.text, r.stance, r.wavering, r.answer, ""]) for r in distinct)
         return Ranking(TO_LABEL, ["id", "text", "stance", "wavering", "model_answer", "label"], scored, spread=True)
+
+
+def _each_text_once(rows: Iterable[Stance]) -> Iterator[Stance]:
+    """One label settles every copy of a text. Those already met are kept on disk, so memory stays flat."""
+    with scratch_database() as database:
+        database.execute("CREATE TABLE met (key BLOB PRIMARY KEY) WITHOUT ROWID")
+        for row in rows:
+            if database.execute("INSERT OR IGNORE INTO met VALUES (?)", [text_key(row.text)]).rowcount:
+                yield row
 
 
 def _doubt(row: Stance) -> float:

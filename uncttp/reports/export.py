@@ -9,6 +9,7 @@ import altair as alt
 from tabulate import tabulate
 
 from uncttp.outputs import output, write_csv, write_text
+from uncttp.reports.drawing import Drawing
 from uncttp.reports.figures import Figure, svg
 from uncttp.tables import NO_VALUE, Table
 
@@ -17,7 +18,9 @@ _TEX = {char: f"\\{char}" for char in "&%$#_{}"} | {NO_VALUE: "--", "\\": r"\tex
 _TEX |= {"^": r"\^{}", "~": r"\textasciitilde{}", "<": r"\textless{}", ">": r"\textgreater{}", "\n": " "}
 
 
-def export(folder: Path, tables: Iterable[Table], figures: Iterable[Figure], titles: Sequence[str]) -> None:
+def export(
+    folder: Path, tables: Iterable[Table], figures: Iterable[Figure], titles: Sequence[str], drawing: Drawing
+) -> None:
     """`titles` are those of the runs."""
     for table in tables:
         with output(folder / f"{table.name}.csv") as scratch:
@@ -26,7 +29,8 @@ def export(folder: Path, tables: Iterable[Table], figures: Iterable[Figure], tit
         write_text(folder / f"{table.name}.tex", latex(table, title))
         write_text(folder / f"{table.name}.md", markdown(table, title))
     for figure in figures:
-        write_text(folder / f"{figure.name}.svg", svg(alt.concat(*figure.panels, columns=3, title=figure.title)))
+        chart = alt.concat(*figure.panels, columns=3, title=figure.title)
+        write_text(folder / f"{figure.name}.svg", svg(chart, drawing))
 
 
 def markdown(table: Table, title: str) -> str:

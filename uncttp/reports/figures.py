@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import altair as alt
-import vl_convert
 
 from uncttp.probing.categories import GROUPS, group_of
+from uncttp.reports.drawing import Drawing
 from uncttp.tables import words
 
 if TYPE_CHECKING:
@@ -29,14 +29,15 @@ class Figure:
     panels: Sequence[Chart]
 
 
-def svg(chart: Chart) -> str:
+def svg(chart: Chart, drawing: Drawing | None = None) -> str:
+    """The charts of one report share a `drawing`."""
     styled = (
         chart.configure_view(stroke=None)
         .configure_title(fontSize=12, anchor="start")
         .configure_axis(labelFontSize=11, titleFontWeight="normal", gridColor="#e8ebee")
         .configure_legend(orient="bottom", title=None, labelFontSize=11)
     )
-    return str(vl_convert.vegalite_to_svg(styled.to_dict(), allowed_base_urls=[]))
+    return (drawing or Drawing()).svg(styled.to_dict())
 
 
 def _panel(run: "Run", values: list[dict[str, object]], height: int = 160) -> alt.Chart:

@@ -82,8 +82,8 @@ def contest(results: Results) -> Table:
     ]
     caption = (
         "Each contender labelled training texts that it had not learnt from. One that calls the model was dropped once "
-        "it could not win. Of those within a standard error of the best, the cheapest was chosen. A cascade may be "
-        "half a point further behind."
+        "it was unlikely to win. Of those within a standard error of the best, the cheapest was chosen. A cascade may "
+        "be half a point further behind."
     )
     header = ["method", "contender", metric_name(results), "texts", "tokens a text", "for 1,000", "outcome"]
     return Table("How the choice was made", header, rows, caption, "contest")

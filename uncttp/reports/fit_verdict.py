@@ -2,6 +2,7 @@
 
 from uncttp.evaluation.results import (
     MAJORITY,
+    SMALLEST_GAIN,
     ZERO_SHOT,
     Difference,
     Estimate,
@@ -30,7 +31,10 @@ _PROMPTS = {
 
 
 def metric_name(results: Results) -> str:
-    metric = results.metric or "accuracy"
+    return spelt_out(results.metric or "accuracy")
+
+
+def spelt_out(metric: str) -> str:
     return f"F1 of {metric[3:]}" if metric.startswith("f1:") else metric.replace("f1", "F1")
 
 
@@ -81,10 +85,10 @@ def conclusions(results: Results) -> list[str]:
         lines.append(f"Against always giving the commonest label. {in_words(chosen.vs_majority).capitalize()}.")
     elif chosen.vs_majority:
         lines.append(
-            "Its labels would score as well in a random order, so its lead over the commonest label is no gain."
+            "Its labels in a random order may score as well, so its lead over the commonest label shows no skill."
         )
     lines += _worth_of_the_model(results, chosen)
-    validated = next((one.score for one in results.validation if one.chosen and one.method == chosen.method), None)
+    validated = _on_validation(results, chosen)
     if validated and chosen.score and validated.low > chosen.score.high:
         lines.append(
             f"On held-out training texts it scored {with_interval(validated)}, so the test texts may be unlike them."
@@ -97,6 +101,10 @@ def conclusions(results: Results) -> list[str]:
             "(the expected calibration error)."
         )
     return lines
+
+
+def _on_validation(results: Results, chosen: MethodResult) -> Estimate | None:
+    return next((one.score for one in results.validation if one.chosen and one.method == chosen.method), None)
 
 
 def _described(result: MethodResult) -> str:
@@ -115,10 +123,7 @@ def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
     if not asks(chosen):
         if not any(score.share_asked or score.tokens_per_text for score in results.validation):
             return ["It makes no call. No method that asks a language model was tried."]
-        return [
-            "The language model adds nothing here: no method that calls it did clearly better on validation. "
-            "This one makes no call."
-        ]
+        return [f"It makes no call. {_doing_without_the_model(results, chosen)}"]
     price = f", and {cost_per_1000(chosen)} for 1,000" if chosen.cost_per_1000 else ""
     lines = [f"It takes {chosen.tokens_per_text or 0:,.0f} prompt tokens for a text{price}."]
     if (gain := chosen.vs_no_model) and results.no_model != MAJORITY:
@@ -128,3 +133,31 @@ def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
                 "So the test does not show that the language model adds anything, though validation favoured it."
             )
     return lines
+
+
+def _doing_without_the_model(results: Results, chosen: MethodResult) -> str:
+    """Not to have shown a gain is one thing. That the model adds nothing is said only if a gain is ruled out."""
+    if proven := [one for one in results.methods if asks(one) and _is_gain(one.vs_no_model)]:
+        best = max(proven, key=lambda one: one.vs_no_model.diff if one.vs_no_model else 0)
+        return (
+            f"Validation did not favour the language model, but the test does: {best.method} against "
+            f"{chosen.method}, in points. {in_words(best.vs_no_model).capitalize()}."
+        )
+    leads = [(one, one.vs_chosen) for one in results.validation if one.vs_chosen]
+    if not leads:
+        return "No method that calls the language model did clearly better on validation, though one may be better."
+    # A method that was dropped after a few texts has a wide interval, but it cannot gain more than there is room for.
+    own = _on_validation(results, chosen)
+    room = 1 - own.low if own else 1.0
+    hopeful = [(one, lead) for one, lead in leads if min(lead.high or 0, room) >= SMALLEST_GAIN]
+    if not hopeful:
+        return (
+            f"The language model adds nothing here: validation rules out a gain of {100 * SMALLEST_GAIN:g} points "
+            "or more for every method that was tried with it."
+        )
+    rival, lead = max(hopeful, key=lambda pair: (pair[1].diff > 0, pair[0].texts, pair[1].diff))
+    figures = (
+        f"On {rival.texts:,} validation texts, {rival.method} was {100 * lead.diff:+z.1f} points from {chosen.method}, "
+        f"with a 95% interval from {100 * (lead.low or 0):+.1f} to {100 * (lead.high or 0):+.1f}."
+    )
+    return figures if _is_gain(lead) else f"There are too few rows to tell whether the language model helps. {figures}"

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from uncttp.evaluation.results import PRIMARY, YARDSTICK, Results
+from uncttp.probing.ttp import Ttp
 from uncttp.probing.ttp_summary import TtpSummary
+from uncttp.reports.fit_verdict import cost_per_1000, metric_name, with_interval
 from uncttp.reports.verdict import in_words, percent
 from uncttp.tables import NO_VALUE, Table
 
@@ -26,13 +28,41 @@ def told_apart(runs: Sequence["Run"]) -> list["Run"]:
     return runs
 
 
+class Kinds(NamedTuple):
+    fits: list["Run"]
+    experiments: list["Run"]  # probed for categories, and perhaps evaluated
+    uncategorised: list["Run"]  # such as probes of texts without labels
+
+
+def by_kind(runs: Sequence["Run"]) -> Kinds:
+    kinds = Kinds([], [], [])
+    for run in runs:
+        if run.manifest.fit:
+            kinds.fits.append(run)
+        elif isinstance(run.protocol, Ttp):
+            kinds.experiments.append(run)
+        else:
+            kinds.uncategorised.append(run)
+    return kinds
+
+
+def fit_overview(fits: Sequence["Run"]) -> Table:
+    rows = []
+    for run in fits:
+        if (results := run.results) and (chosen := results.result(results.chosen)):
+            scored = [metric_name(results), with_interval(chosen.score), f"{chosen.texts:,}"]
+            rows.append([run.title, chosen.method, *scored, cost_per_1000(chosen)])
+    header = ["fit", "chosen", "metric", "score (95% interval)", "test texts", "for 1,000"]
+    return Table("Fits", header, rows, "Each on its own test texts, in percent.")
+
+
 def overview(runs: Sequence["Run"]) -> Table:
     rows = []
     for run in runs:
         probed = run.summary if isinstance(run.summary, TtpSummary) and run.summary.categorised else None
         uncertain = f"{probed.groups['uncertain'] / probed.categorised:.0%}" if probed else NO_VALUE
         uncertain += " (not informative)" if probed and probed.informative is False else ""
-        rows.append([run.title, uncertain, *_accuracies(None if run.manifest.fit else run.results)])
+        rows.append([run.title, uncertain, *_accuracies(run.results)])
         rows += [[file.title, NO_VALUE, *_accuracies(file.results)] for file in run.result_files if file.is_transfer]
     caption = (
         "The share of probed texts that were uncertain, and the percent of test texts that each method got right. "

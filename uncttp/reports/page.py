@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,11 +14,14 @@ import jinja2
 from uncttp.outputs import write_text
 from uncttp.probing.ttp import Probe
 from uncttp.reports.agreement import agreement_tables
+from uncttp.reports.drawing import Drawing
 from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
 from uncttp.reports.fit_section import FitSection
-from uncttp.reports.overview import overview, told_apart
+from uncttp.reports.overview import by_kind, overview, told_apart
 from uncttp.reports.paired import paired_tables
+from uncttp.reports.paired_fits import paired_fit_tables
+from uncttp.reports.ranked_section import RankedSection
 from uncttp.reports.signal_table import signal_table
 from uncttp.reports.tables import answer_table, evaluation_tables
 from uncttp.reports.verdict import advice, conclusions, headline
@@ -31,12 +35,14 @@ MAX_ROWS = 2000  # in the table of texts, over all runs
 def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = None) -> Path:
     """Fits come first. One that probed a sample is also among the runs whose probes are shown."""
     every = told_apart(runs)
-    fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run.manifest.fit]
-    experiments = [run for run in every if not run.manifest.fit]
-    runs = [run for run in every if not run.manifest.fit or (run.summary and run.summary.instances)]
+    fitted, experiments, uncategorised = by_kind(every)
+    fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run in fitted]
+    rankings = [RankedSection(run, number) for number, run in enumerate(every, 1) if run in uncategorised]
+    runs = [run for run in every if run in experiments or (run in fitted and run.summary and run.summary.instances)]
     signals = signal_table(runs)
     evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
-    probing, shots, paired = probing_figures(runs), shots_figures(experiments), list(paired_tables(every))
+    probing, shots, drawing = probing_figures(runs), shots_figures(experiments), Drawing()
+    paired = [*paired_fit_tables(fitted), *paired_tables(every)]
     script = (files("uncttp.reports") / "templates" / "search.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("uncttp.reports"),
@@ -45,10 +51,13 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals.update(svg=svg, conclusions=conclusions, headline=headline, advice=advice)
+    environment.globals.update(
+        svg=partial(svg, drawing=drawing), conclusions=conclusions, headline=headline, advice=advice
+    )
     page = environment.get_template("page.html").render(
         every=every,
         fits=fits,
+        rankings=rankings,
         experiments=experiments,
         runs=runs,
         evaluation=evaluation,
@@ -73,10 +82,11 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
             answers,
             *agreement,
             *paired,
-            *(t for f in fits for t in f.tables),
+            *(table for fit in fits for table in fit.tables),
+            *(table for ranking in rankings for table in ranking.tables),
         ]
         figures = [*probing, *shots, *(figure for fit in fits for figure in (fit.chart, *fit.confidence))]
-        export(export_to, [table for table in tables if table.rows], figures, [run.title for run in every])
+        export(export_to, [table for table in tables if table.rows], figures, [run.title for run in every], drawing)
     return path
 
 

@@ -21,18 +21,23 @@ Places = dict[tuple[str, int], int]  # of each test text, and of each repeat of 
 
 
 def paired_tables(runs: Sequence["Run"]) -> Iterator[Table]:
-    """Each evaluation against the first one that has most of its test texts, in any order."""
+    """Each evaluation against the first one that has most of its test texts, in any order.
+
+    A fit is set against an evaluation here, and against another fit in `paired_fits`.
+    """
     files = [file for run in runs for file in run.result_files]
-    places = list(map(_places, files)) if len(files) > 1 else []
+    places = list(map(places_of, files)) if len(files) > 1 else []
     for second, theirs in enumerate(places):
         for first, ours in enumerate(places[:second]):
+            if files[first].run.manifest.fit and files[second].run.manifest.fit:
+                continue
             if 2 * len(shared := sorted(ours.keys() & theirs.keys())) > min(len(ours), len(theirs)):
                 columns = [[some[text] for text in shared] for some in (ours, theirs)]
                 yield _table(f"paired-{second + 1}", files[first], files[second], columns)
                 break
 
 
-def _places(file: "ResultFile") -> Places:
+def places_of(file: "ResultFile") -> Places:
     seen, places = Counter[str](), {}
     for place, one in enumerate(file.test_texts):
         seen[one.text] += 1

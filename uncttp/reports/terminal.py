@@ -26,7 +26,8 @@ def show(table: Table, to: Console = stdout) -> None:
     for row in table.rows:
         grid.add_row(*("" if cell is None else visible(cell) for cell in row))
     say(f"\n{table.title}", style="bold", to=to)
-    to.print(grid)
+    if table.header:
+        to.print(grid)
     if table.caption:
         say(table.caption, style="dim", to=to)
 

@@ -41,7 +41,9 @@ def headline(results: Results) -> str:
     if (result := results.primary) is None or (gain := result.vs_random) is None:
         return "Uncertain examples were not compared with random ones."
     if not is_clear(gain):
-        return "Uncertain examples made no clear difference here."
+        if gain.high is not None and gain.high < SMALLEST_GAIN:
+            return f"Uncertain examples gain less than {100 * SMALLEST_GAIN:g} points over random ones here, if any."
+        return "There are too few test texts or seeds to tell whether uncertain examples help."
     side = "better" if gain.diff > 0 else "worse"
     return f"Uncertain examples did {100 * abs(gain.diff):.1f} points {side} than random ones."
 
@@ -78,7 +80,9 @@ def advice(results: Results) -> list[str]:
     """What did better than the fixed examples."""
     lines, best = [], results.best_set()
     if best and best.tested.method == ZERO_SHOT and len(results.validation) > 1:
-        lines.append("Zero-shot beat every example set on validation, so select writes the prompt with no examples.")
+        lines.append(
+            "Use zero-shot. No example set did better on validation, so select writes the prompt with no examples."
+        )
     fixed = [result for result in results.methods if result.method == ZERO_SHOT or any(result.examples)]
     to_beat = best.on_test[0] if best else max((result.mean for result in fixed), default=1.0)
     rival = "what select takes" if best else "the best fixed prompt"

@@ -28,7 +28,7 @@ from uncttp.result import Result
 from uncttp.runs import own_rows, ranking
 from uncttp.runs.fitting import embedding_model_of
 from uncttp.runs.run import Run
-from uncttp.threads import blocking
+from uncttp.threads import blocking, interruptibly
 
 log = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ class _Audit:
             yield from self._by_the_model(list(probes.values()), cells)
             return
         evidence, answers = blocking(self._from_the_cache)(study) if manifest.fit else _from_rows(study, probes)
-        probabilities = suspects.held_out_probabilities(self._with_heads(study), evidence)
+        probabilities = interruptibly(lambda: suspects.held_out_probabilities(self._with_heads(study), evidence))
         if suspects.is_too_weak(study, probabilities):
             self.too_weak += len(rows)
             return

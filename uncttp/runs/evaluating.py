@@ -183,7 +183,12 @@ async def prepare(
         ask=ask,
         rough=engine.rough,
         learning=Learning(
-            lambda: run.instances("train"), options, manifest.probing.seed, engine, provider_for(manifest.model).can
+            training=lambda: run.instances("train"),
+            options=options,
+            seed=manifest.probing.seed,
+            engine=engine,
+            can=provider_for(manifest.model).can,
+            logprobs=manifest.probing.logprobs,
         ),
     )
     entered = {}

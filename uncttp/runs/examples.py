@@ -17,6 +17,9 @@ from uncttp.files import read_json, write_json
 from uncttp.messages import command
 from uncttp.outputs import check_output, output
 from uncttp.probing.options import AnswerOptions
+from uncttp.probing.protocols import protocol_for
+from uncttp.probing.unlabelled import TO_LABEL
+from uncttp.runs.manifest import Manifest
 from uncttp.selectors.method import chance_for
 from uncttp.selectors.pool import Candidate, Pool
 from uncttp.selectors.retrieval import Retrieval
@@ -82,8 +85,8 @@ def select(run: "Run", out: Path, method: str | None, shots: tuple[int, ...]) ->
 def _fixed(run: "Run", results: Results, method: str | None, shots: tuple[int, ...]) -> ExampleFile | None:
     if (best := results.best_set(method, shots)) is None:
         return None
-    if best.tested.method != ZERO_SHOT and results.zero_shot_beat(best):
-        log.warning("This set is written as you asked, but no examples at all did better on validation.")
+    if best.tested.method != ZERO_SHOT and results.zero_shot_does_as_well(best):
+        log.warning("This set is written as you asked, but on validation it did no better than zero-shot.")
     scores = SetScores(*best.on_validation, *best.on_test, best.tested.vs_random)
     return replace(_file(run, best.tested, scores, best.examples), category=best.validated.category)
 
@@ -128,10 +131,34 @@ def load(path: Path) -> ExampleFile:
     from uncttp.classifiers.prompt import Prompt  # numpy is slow to import, and a probe needs none
     from uncttp.classifiers.soundness import Unsound, check_prompt
 
-    chosen = read_json(path / EXAMPLES if path.is_dir() else path, ExampleFile, newest=FORMAT)
+    if not (file := path / EXAMPLES if path.is_dir() else path).exists():
+        raise InputError(_nothing_to_label_with(path))
+    chosen = read_json(file, ExampleFile, newest=FORMAT)
     check(chosen.task)
     try:
         check_prompt(Prompt(chosen.examples, chosen.retrieval or None), chosen.task)
     except Unsound as error:
         raise InputError(f"{path} has been edited, or is damaged: {error}.") from error
     return chosen
+
+
+def _nothing_to_label_with(path: Path) -> str:
+    """What `path` is instead, and the step from there to something that can label texts."""
+    wanted = "Give the folder of a fit, or a file that select wrote."
+    if not path.exists():
+        return f"{path} does not exist. {wanted}"
+    lacks = f"{path} has no classifier and no example file."
+    if not (manifest := Manifest.read(path)):
+        inside = sorted(str(found.parent) for found in (*path.glob("*/run.json"), *path.glob("*/*/run.json")))
+        return f"{lacks} Name one of the runs inside it: {', '.join(inside[:5])}" if inside else f"{lacks} {wanted}"
+    if not protocol_for(manifest.probing).labelled:
+        listed = path / TO_LABEL
+        fit = command("fit", listed, test="FILE", out="DIR", skip_invalid=True)
+        return (
+            f"{lacks} It is a probe of texts without labels. Fill in the label column of {listed} from the top, "
+            f"label some texts drawn at random for a test file, and then run: {fit}"
+        )
+    if (path / "results.json").exists():
+        return f"{lacks} Write its best examples first: {command('select', path)}"
+    evaluate = command("evaluate", path, validation="FILE", test="FILE")
+    return f"{lacks} It has only been probed. Fit a classifier to its data, or run {evaluate} and then select."

@@ -13,7 +13,7 @@ from uncttp.engine.engine import first_error
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import refuse_to_pay_twice
-from uncttp.errors import UncttpError
+from uncttp.errors import Stopped, UncttpError
 from uncttp.files import scratch_folder, slug
 from uncttp.messages import command, heartbeat
 from uncttp.result import Result
@@ -99,4 +99,9 @@ def _finish(plan: Plan) -> Path | None:
     if not plan.to_report:
         return None
     first, *others = grid.runs_in(plan.out).values()
-    return first.report(plan.out, others)
+    try:
+        return first.report(plan.out, others)
+    except (OSError, UncttpError):
+        raise
+    except Exception as error:  # as a stop, it still hands over the results
+        raise Stopped(f"The results are stored, but their report could not be made: {error!r}") from error

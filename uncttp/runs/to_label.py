@@ -4,11 +4,13 @@ import heapq
 import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from uncttp.classifiers import spreading
 from uncttp.classifiers.labeller import Chunk
+from uncttp.data.overlap import text_key
 from uncttp.data.rows import InputRow, distinct
 from uncttp.errors import InputError
 from uncttp.messages import option
@@ -20,8 +22,15 @@ log = logging.getLogger(__name__)
 _HEADER = ["rank", "id", "text", "model_answer", "confidence", "label"]
 
 
+class _Doubted(NamedTuple):
+    doubt: float
+    id: int
+    answer: str
+    confidence: float
+
+
 class Doubts:
-    """It keeps only the most doubtful texts, so memory does not grow with their number."""
+    """It keeps only the most doubtful texts, each once, so memory does not grow with their number."""
 
     def __init__(self, path: Path, labelling: Labelling, others: Sequence[Path]) -> None:
         """`others` are the files that the prediction reads or writes."""
@@ -31,20 +40,20 @@ class Doubts:
             raise InputError(f"{option('to_label')} takes a .csv file of its own, which {path} is not.")
         check_output(path, "a list of texts to label", rb"rank.id.text.model_answer.", "to_label")
         self._path, self._labelling = path, labelling
-        self._kept: list[tuple[float, int, str, float]] = []
+        self._kept: dict[bytes, _Doubted] = {}  # by the text's key
 
     def note(self, chunk: Chunk) -> Chunk:
         said, probabilities, confidence = chunk.labelled
         doubts, labels = spreading.doubt(probabilities), self._labelling.prompter.labels
-        new = [
-            (float(doubts[at]), chunk.cases[at].text.id, labels[said[at]], float(confidence[at]))
-            for at in np.flatnonzero(said >= 0).tolist()
-        ]
-        self._kept = heapq.nlargest(spreading.MOST, self._kept + new)
+        for at in np.flatnonzero(said >= 0).tolist():
+            text = chunk.cases[at].text
+            found = _Doubted(float(doubts[at]), text.id, labels[said[at]], float(confidence[at]))
+            self._kept.setdefault(text_key(text.text), found)
+        self._kept = dict(heapq.nlargest(spreading.MOST, self._kept.items(), key=lambda entry: entry[1].doubt))
         return chunk
 
     def write(self, rows: Iterable[InputRow], columns: Sequence[str]) -> None:
-        by_id = {number: (doubt, answer) for doubt, number, *answer in self._kept}
+        by_id = {number: (doubt, answer) for doubt, number, *answer in self._kept.values()}
         kept = [(row, *by_id[row.instance.id]) for row in rows if row.instance.id in by_id]
         embedder = self._labelling.saved.recipe.embedder
         order = spreading.order(

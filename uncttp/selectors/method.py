@@ -33,6 +33,7 @@ class Learning:
     seed: int
     engine: Engine
     can: Collection[str]  # what the model's provider can do
+    logprobs: bool  # whether the run asks an API for label probabilities
 
 
 @dataclass(frozen=True)
