@@ -18,6 +18,10 @@ class Stopped(UncttpError):
     result: Any = None  # the `Result` so far, where there is one
 
 
+class CapReached(Stopped):
+    """Going on takes another cap."""
+
+
 def require(module: str, extra: str, purpose: str) -> None:
     if find_spec(module) is None:
         raise InputError(f"{purpose} needs the '{extra}' extra. In a clone of uncttp, run: pip install '.[{extra}]'")

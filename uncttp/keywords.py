@@ -30,7 +30,7 @@ class _Part2(TypedDict, total=False):  # probe, run, fit, resume, evaluate, pred
     context: int | None
     ray: str | None
     cache: StrPath | None
-    price: str | tuple[float, float] | tuple[float, float, float] | None
+    price: str | tuple[float, ...] | None
     max_cost: float | None
     dry_run: bool | None
 
@@ -39,11 +39,15 @@ class _Part3(TypedDict, total=False):  # probe, run, fit, resume, evaluate, pred
     batch: bool | None
 
 
-class _Part4(TypedDict, total=False):  # probe, fit
+class _Part4(TypedDict, total=False):  # probe, run, fit, resume, evaluate
+    pay_again: bool | None
+
+
+class _Part5(TypedDict, total=False):  # probe, fit
     task: StrPath | None
 
 
-class _Part5(TypedDict, total=False):  # probe, run, fit
+class _Part6(TypedDict, total=False):  # probe, run, fit
     labels: str | Sequence[str] | None
     limit: int | None
     samples: int | None
@@ -53,11 +57,11 @@ class _Part5(TypedDict, total=False):  # probe, run, fit
     hint: Literal["gentle", "paper"] | None
 
 
-class _Part6(TypedDict, total=False):  # probe, run, fit, evaluate, predict, classifier
+class _Part7(TypedDict, total=False):  # probe, run, fit, evaluate, predict, classifier
     text_column: str | Sequence[str] | None
 
 
-class _Part7(TypedDict, total=False):  # probe, run, fit, evaluate, predict
+class _Part8(TypedDict, total=False):  # probe, run, fit, evaluate, predict
     label_column: str | None
     encoding: str | None
     delimiter: str | None
@@ -69,52 +73,52 @@ class _Part7(TypedDict, total=False):  # probe, run, fit, evaluate, predict
     skip_invalid: bool | None
 
 
-class _Part8(TypedDict, total=False):  # probe, run, fit, evaluate
+class _Part9(TypedDict, total=False):  # probe, run, fit, evaluate
     group_column: str | None
 
 
-class _Part9(TypedDict, total=False):  # probe
+class _Part10(TypedDict, total=False):  # probe
     shard: str | None
     unlabelled: bool | None
 
 
-class _Part10(TypedDict, total=False):  # probe, run
+class _Part11(TypedDict, total=False):  # probe, run
     selfcheck: bool | None
     protocol: str | None
 
 
-class _Part11(TypedDict, total=False):  # probe, run, fit, resume
+class _Part12(TypedDict, total=False):  # probe, run, fit, resume
     repeats: int | None
 
 
-class _Part12(TypedDict, total=False):  # probe, run, fit, predict
+class _Part13(TypedDict, total=False):  # probe, run, fit, predict
     answers: Literal["choice", "free"] | None
     max_tokens: int | None
     reasoning_effort: str | None
 
 
-class _Part13(TypedDict, total=False):  # run
+class _Part14(TypedDict, total=False):  # run
     model: str | Sequence[str] | None
     task: StrPath | Sequence[StrPath] | None
     sizes: str | int | Sequence[int] | None
 
 
-class _Part14(TypedDict, total=False):  # run, fit, evaluate
+class _Part15(TypedDict, total=False):  # run, fit, evaluate
     methods: str | Sequence[str] | None
     shots: str | int | Sequence[int] | None
     seeds: int | None
     neighbours: int | None
 
 
-class _Part15(TypedDict, total=False):  # run, evaluate
+class _Part16(TypedDict, total=False):  # run, evaluate
     search: Literal["full", "race"] | None
 
 
-class _Part16(TypedDict, total=False):  # run, fit, evaluate, predict, classifier
+class _Part17(TypedDict, total=False):  # run, fit, evaluate, predict, classifier
     embedding_model: StrPath | None
 
 
-class _Part17(TypedDict, total=False):  # fit
+class _Part18(TypedDict, total=False):  # fit
     metric: str | None
     max_price: float | None
     max_error: float | None
@@ -122,32 +126,45 @@ class _Part17(TypedDict, total=False):  # fit
     sample: int | None
 
 
-class _Part18(TypedDict, total=False):  # resume
+class _Part19(TypedDict, total=False):  # resume
     reread: bool | None
 
 
 class ProbeKeywords(
-    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11, _Part12
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11, _Part12, _Part13
 ): ...
 
 
 class RunKeywords(
-    _Part2, _Part3, _Part5, _Part6, _Part7, _Part8, _Part10, _Part11, _Part12, _Part13, _Part14, _Part15, _Part16
+    _Part2,
+    _Part3,
+    _Part4,
+    _Part6,
+    _Part7,
+    _Part8,
+    _Part9,
+    _Part11,
+    _Part12,
+    _Part13,
+    _Part14,
+    _Part15,
+    _Part16,
+    _Part17,
 ): ...
 
 
 class FitKeywords(
-    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part11, _Part12, _Part14, _Part16, _Part17
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part12, _Part13, _Part15, _Part17, _Part18
 ): ...
 
 
-class ResumeKeywords(_Part1, _Part2, _Part3, _Part11, _Part18): ...
+class ResumeKeywords(_Part1, _Part2, _Part3, _Part4, _Part12, _Part19): ...
 
 
-class EvaluateKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part8, _Part14, _Part15, _Part16): ...
+class EvaluateKeywords(_Part1, _Part2, _Part3, _Part4, _Part7, _Part8, _Part9, _Part15, _Part16, _Part17): ...
 
 
-class PredictKeywords(_Part1, _Part2, _Part3, _Part6, _Part7, _Part12, _Part16): ...
+class PredictKeywords(_Part1, _Part2, _Part3, _Part7, _Part8, _Part13, _Part17): ...
 
 
-class ClassifierKeywords(_Part1, _Part2, _Part6, _Part16): ...
+class ClassifierKeywords(_Part1, _Part2, _Part7, _Part17): ...

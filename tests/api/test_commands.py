@@ -20,7 +20,7 @@ def test_run_stops_resumes_and_loads(provider):
     with pytest.raises(uncttp.Stopped) as stop:
         uncttp.run(pairs(40), model="openai:m", out="run", price=(10, 10), max_cost=0.02, **SMALL)
     assert 0 < stop.value.result.summary["errors"] < 20 and not list(uncttp.load("run").evaluation)
-    resumed, loaded = uncttp.resume(stop.value.result), uncttp.load("run")
+    resumed, loaded = uncttp.resume(stop.value.result, max_cost=10), uncttp.load("run")
     assert resumed.summary == loaded.summary | {"report": "run/report.html"} and loaded.summary["complete"]
     assert list(loaded) == lines("run/probes.jsonl")
     assert list(loaded.evaluation) == stored("run/results.json")["methods"]

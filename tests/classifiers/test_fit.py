@@ -88,7 +88,7 @@ def test_a_dry_run_brackets_the_calls_and_a_cap_stops_a_fit_that_resumes_without
     assert "uncttp resume" in cli(f"{line} --max-cost 0.005", 3).stderr
     assert not stored("fit/summary.json")["complete"]
     assert "resume" in cli("predict fit d.csv", 2).stderr
-    assert json.loads(cli("resume fit --json").stdout)["complete"]
+    assert json.loads(cli("resume fit --max-cost inf --json").stdout)["complete"]
     assert estimate["low"]["requests"] <= provider.counts.calls <= estimate["requests"]
     assert provider.counts.calls - len({json.dumps(seen.body) for seen in provider.seen}) == 50  # the repeats
     for again in (line, f"{line} --dry-run", line.replace("out fit", "out other")):

@@ -57,7 +57,7 @@ def test_evaluations_in_parts_equal_one_of_everything_and_need_no_cache_for_the_
     cli(f"{EVALUATE} --methods random,ttp-uncertain")
     cli("evaluate run --methods zero-shot,random-best")
     shutil.rmtree("cache")
-    assert json.loads(cli("evaluate run --methods bm25 --json").stdout)["requests"] <= 3 * 20
+    assert json.loads(cli("evaluate run --methods bm25 --pay-again --json").stdout)["requests"] <= 3 * 20
     assert methods() == methods("whole/results.json") and methods()["ttp-uncertain", 1]["vs_random_best"]
 
 
@@ -67,7 +67,7 @@ def test_fewer_seeds_or_a_stop_never_replace_a_better_result(provider, cli):
     assert len(json.loads(cli("evaluate run --methods random --seeds 2 --json").stdout)["methods"][0]["accuracy"]) == 2
     cli("evaluate run --methods random --seeds 6 --price 1,1 --max-cost 0", 3)
     assert methods() == before
-    cli("resume run")
+    cli("resume run --max-cost inf")
     assert (
         methods()["random", 1]["accuracy"][:4] == before["random", 1]["accuracy"] != methods()["random", 1]["accuracy"]
     )
@@ -146,7 +146,7 @@ def test_less_than_is_stored_is_never_paid_for(provider, cli, less):
 def test_zero_shot_is_not_asked_again_beside_other_shots(provider, cli):
     cli(f"{EVALUATE} --methods zero-shot")
     shutil.rmtree("cache")
-    assert json.loads(cli("evaluate run --methods zero-shot --shots 2 --json").stdout)["requests"] == 3 * 20
+    assert json.loads(cli("evaluate run --methods zero-shot --shots 2 --pay-again --json").stdout)["requests"] == 3 * 20
 
 
 def test_a_transfer_can_be_read_from_python(provider, cli):

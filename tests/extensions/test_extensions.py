@@ -40,7 +40,7 @@ def test_a_new_method_asks_the_model_under_the_cache_and_the_cap(serve, cli, mon
     assert json.loads(cli(f"{command} --dry-run --json").stdout)["requests"] > 40
     cli(f"{command} --price 1,1 --max-cost 0", 3)
     assert provider.counts.calls == calls
-    cli(command)
+    cli(f"{command} --max-cost inf")
     (result,) = stored("run/results.json")["methods"]
     assert {example["id"] for example in result["examples"][0]} == {10, 3}  # the first of each label that it gets wrong
     assert json.loads(cli(f"{command} --seeds 2 --json").stdout)["requests"] == 0

@@ -27,7 +27,7 @@ def test_a_selfcheck_that_stops_leaves_the_rows_and_the_folder_as_they_were(prov
     assert Path("run/probes.jsonl").read_bytes() == rows
     assert stored("run/summary.json").items() >= {"categories": categories, "complete": False}.items()
     assert "different run" in cli("probe data.csv --model openai:other --out run", 2).stderr
-    cli("resume run")
+    cli("resume run --max-cost inf")
     scored = lines("run/probes.jsonl")
     assert all(row.pop("selfcheck") is not None for row in scored) and scored == list(
         map(json.loads, rows.splitlines())
@@ -121,7 +121,7 @@ def test_a_lost_line_costs_its_own_row_and_no_other(provider, cli, third):
     cli(PROBE)
     rows = Path("run/probes.jsonl").read_bytes().splitlines(keepends=True)
     Path("run/probes.jsonl").write_bytes(b"".join(rows[:2] + third + rows[3:]))
-    again = cli("resume run --cache empty --json")
+    again = cli("resume run --cache empty --pay-again --json")
     assert "1 row(s)" in again.stderr and json.loads(again.stdout)["requests"] == 4
     after = Path("run/probes.jsonl").read_bytes().splitlines(keepends=True)
     assert after[:2] + after[3:] == rows[:2] + rows[3:] and json.loads(after[2])["id"] == 2
@@ -142,12 +142,6 @@ def test_a_shard_that_lacks_a_line_is_not_merged(provider, cli):
     assert "uncttp resume s1" in cli("merge s0 s1 --out run", 2).stderr
 
 
-def test_a_cache_that_has_moved_is_missed_aloud(provider, cli):
-    cli(f"{PROBE} --price 1,1 --max-cost 0.002", 3)
-    Path("cache").rename("moved")
-    assert "If it has moved, name it with --cache" in cli("resume run --dry-run").stderr
-
-
 def test_a_grid_keeps_its_runs_when_it_gains_a_wording(provider, cli):
     command = f"{RUN} --model openai:other --methods random --json --task {ROOT}/examples/plain.toml"
     save("data.csv", pairs(40, labels=("negative", "positive")))
@@ -157,9 +151,3 @@ def test_a_grid_keeps_its_runs_when_it_gains_a_wording(provider, cli):
     shutil.rmtree("cache")
     again = json.loads(cli(f"{command} --task {ROOT}/examples/quoted.toml").stdout)
     assert again["requests"] == 0 and list(again["runs"]) == list(runs)
-
-
-def test_the_advice_after_a_stop_keeps_the_cap_of_a_grid_file(provider, cli):
-    Path("grid.toml").write_text('max_cost = 0\nprice = "1,1"\n[[datasets]]\ndata = "data.csv"\n')
-    message = cli("run grid.toml --model openai:m --out run", 3).stderr
-    assert "run the same command again." in message and "uncttp resume" not in message

@@ -35,12 +35,12 @@ def test_such_a_run_keeps_its_later_rows_and_resumes_to_the_rows_of_a_clean_one(
     with pytest.raises(uncttp.Stopped):
         probe(pairs(60), out="run", price="1,1", max_cost=0.003, concurrency=1)
     assert stored("run/summary.json")["unasked"] > 20
-    uncttp.resume("run")
+    uncttp.resume("run", max_cost=1)
     clean = lines(probe(pairs(60), out="clean").path / "probes.jsonl")
     assert lines("run/probes.jsonl") == clean and "damaged" not in caplog.text
     Path("run/probes.jsonl").write_bytes(Path("run/probes.jsonl").read_bytes().partition(b"\n")[2])
     with pytest.raises(uncttp.Stopped):
-        uncttp.resume("run", cache="empty", max_cost=0)
+        uncttp.resume("run", cache="empty", pay_again=True, max_cost=0)
     assert lines("run/probes.jsonl")[1:] == clean[1:]
 
 

@@ -66,7 +66,7 @@ class Sweep:
             return {"dry_run": True, "levels": list(self._sizes)} | invocation.estimate()
 
     async def arun(self) -> None:
-        invocation = Invocation(Budget(self._model.max_cost))
+        invocation = Invocation(Budget(self._model.cap))
         for level, size in self._sizes.items():
             async with invocation.engine(replace(self._model, **{self.varied: level}), "bench") as engine:
                 try:

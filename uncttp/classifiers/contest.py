@@ -162,8 +162,9 @@ class Contest:
         kept = []
         for one in questions:
             cases = one.labeller.asker.cases(self.study.texts[:_FIRST_WITH_EXAMPLES])
-            tokens = fmean(sum(map(estimate_tokens, one.labeller.requests(case).values())) for case in cases)
-            if self.within_price(dollars := 1000 * price.of(Usage(round(tokens), REPLY_TOKENS))):
+            calls = [map(estimate_tokens, one.labeller.requests(case).values()) for case in cases]
+            dollars = 1000 * fmean(sum(price.of(Usage(tokens, REPLY_TOKENS)) for tokens in some) for some in calls)
+            if self.within_price(dollars):
                 kept.append(one)
             elif "cascade" in one.methods and self.within_price(self._fewest_asked() * dollars):
                 kept.append(one)  # its other methods are ruled out by what the calls turn out to cost

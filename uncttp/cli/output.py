@@ -12,9 +12,9 @@ from typing import Any
 
 import typer
 
-from uncttp.errors import InputError, Stopped
+from uncttp.errors import CapReached, InputError, Stopped
 from uncttp.files import as_path
-from uncttp.messages import command, from_shell
+from uncttp.messages import command, from_shell, option
 from uncttp.reports import overview, terminal
 from uncttp.reports.console import Notices, say, stderr
 from uncttp.result import Result
@@ -23,9 +23,11 @@ from uncttp.runs.spec import RunSpec
 
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
 
+Advice = Callable[[BaseException], str]  # what to do after this stop
+
 
 @contextmanager
-def reporting(advice: Callable[[], str] = str) -> Iterator[None]:
+def reporting(advice: Advice = lambda _: "") -> Iterator[None]:
     """Errors that are the user's to mend become one message, with no traceback. `advice` follows a stop."""
     logger, notices, token = logging.getLogger("uncttp"), Notices(), from_shell.set(True)
     logger.setLevel(logging.INFO)
@@ -42,7 +44,7 @@ def reporting(advice: Callable[[], str] = str) -> Iterator[None]:
         raise typer.Exit(BAD_INPUT) from None
     except (Stopped, KeyboardInterrupt) as stop:
         say(f"stopped: {stop}" if isinstance(stop, Stopped) else "Interrupted.", to=stderr, style="red")
-        if way_on := advice():
+        if way_on := advice(stop):
             say(way_on, to=stderr)
         raise typer.Exit(STOPPED if isinstance(stop, Stopped) else INTERRUPTED) from None
     finally:
@@ -51,17 +53,22 @@ def reporting(advice: Callable[[], str] = str) -> Iterator[None]:
         from_shell.reset(token)
 
 
-def how_to_go_on(given: Mapping[str, Any], folder: str | Path | None = None) -> Callable[[], str]:
+def how_to_go_on(given: Mapping[str, Any], folder: str | Path | None = None) -> Advice:
     """Resuming is advised only where there is a run to resume."""
 
-    def advice() -> str:
+    def advice(stop: BaseException) -> str:
         with suppress(InputError):
             if RunSpec.parse("resume", {"dry_run": given["dry_run"]}).call.dry_run:
                 return "Nothing was sent."
-        way_on = "Every reply so far is kept. To go on, run the same command again"
-        if folder and any((as_path(folder) / name).exists() for name in ("run.json", "grid.json")):
-            return f"{way_on}, or: {command('resume', folder, max_cost=given['max_cost'])}"
-        return f"{way_on}."
+        kept, more = "Every reply so far is kept.", given["max_cost"] or "DOLLARS"
+        has_run = folder and any((as_path(folder) / name).exists() for name in ("run.json", "grid.json"))
+        if isinstance(stop.__cause__ or stop, CapReached):
+            if folder and has_run:
+                return f"{kept} To spend more: {command('resume', folder, max_cost=more)}"
+            return f"{kept} To spend more, run the same command with {option('max_cost', more)}."
+        if folder and has_run:  # with no cap named, it keeps to what is left of the one that it has
+            return f"{kept} To go on, run the same command again, or: {command('resume', folder)}"
+        return f"{kept} To go on, run the same command again."
 
     return advice
 

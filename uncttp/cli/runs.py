@@ -11,7 +11,6 @@ from uncttp.cli.flags import AsJson, RunPath, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting, show_runs
 from uncttp.evaluation.results import Results
 from uncttp.reports import terminal
-from uncttp.runs.grid import is_grid_file
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the runs and the report go.")]
 Validation = Annotated[str | None, typer.Option(metavar="FILE", help="Labelled texts on which examples are chosen.")]
@@ -31,7 +30,7 @@ def run(
 
     Example: uncttp run reviews.csv --model llama:HuggingFaceTB/SmolLM2-360M-Instruct --out runs/reviews
     """
-    with reporting(how_to_go_on(given, None if is_grid_file(data) else out)):  # a resume would drop the file's cap
+    with reporting(how_to_go_on(given, out)):
         present(
             lambda: uncttp.run(data, out=out, validation=validation, test=test, progress=True, **given),
             show_runs,

@@ -12,6 +12,7 @@ from typing import Annotated
 
 import msgspec
 
+from uncttp.engine import cache_marks
 from uncttp.engine.cache import FORMAT, Store, decode_reply, open_unreadable
 from uncttp.engine.request import Reply
 from uncttp.engine.thinking import still_thinking
@@ -33,6 +34,7 @@ class Stats:
 
 class _Header(msgspec.Struct):
     uncttp_cache: int
+    marks: tuple[cache_marks.Mark, ...] = ()
 
 
 class _Line(msgspec.Struct):
@@ -98,7 +100,7 @@ def export_to(store: Store, path: Path) -> int:
                 )
     count = 0
     with replacing(path) as scratch, gzip.open(scratch, "wb") as file:
-        file.write(msgspec.json.encode(_Header(FORMAT)) + b"\n")
+        file.write(msgspec.json.encode(_Header(FORMAT, cache_marks.marks_of(store.folder))) + b"\n")
         for key, reply, _ in _entries(store, salvage=bool(store.damage())):
             if reply is not None:
                 file.write(msgspec.json.encode(_Line(key.hex(), reply)) + b"\n")
@@ -108,7 +110,10 @@ def export_to(store: Store, path: Path) -> int:
 
 def import_from(store: Store, path: Path) -> int:
     """Add an export's replies, all of them or none. Replies that the store already has are kept."""
-    return store.put(_exported(path, "Nothing was added."))
+    added = store.put(_exported(path, "Nothing was added."))
+    with gzip.open(path, "rb") as file:
+        cache_marks.add(store.folder, msgspec.json.decode(file.readline(_MAX_LINE), type=_Header).marks)
+    return added
 
 
 def _exported(path: Path, if_unreadable: str) -> Iterator[tuple[bytes, bytes]]:

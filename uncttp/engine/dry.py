@@ -39,9 +39,9 @@ class DryBackend:
         decoding, meter = job.request.decoding, self._meter
         least = len(job.keys) * min(REPLY_TOKENS, decoding.max_tokens)
         most = len(job.keys) * self._provider.longest_reply(decoding) or least
-        meter.count(Usage(input_tokens, most), self._price)
+        cost = meter.count(Usage(input_tokens, most), self._price)
         meter.unsure_tokens += most - least
-        meter.unsure_usd += self._price.of(Usage(output=most - least)) if self._price else 0.0
+        meter.unsure_usd += cost - self._price.of(Usage(input_tokens, least)) if self._price else 0.0
 
     async def aclose(self) -> None:
         pass

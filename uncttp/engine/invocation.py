@@ -13,6 +13,7 @@ from uncttp.engine.budget import Budget
 from uncttp.engine.cache import Keys, Store, open_replies
 from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
+from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter, Watch, total
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price
@@ -28,6 +29,17 @@ if TYPE_CHECKING:
 
 
 @dataclass
+class _Refusing:
+    reason: str
+
+    async def serve(self, feed: Feed) -> None:
+        raise InputError(self.reason)
+
+    async def aclose(self) -> None:
+        pass
+
+
+@dataclass
 class Invocation:
     """Nothing of it is stored. The engines of a `dry` one count, and send nothing."""
 
@@ -38,6 +50,7 @@ class Invocation:
     dry: bool = False
     rough: bool = False  # if dry: whether it may count from a sample
     meters: list[Meter] = field(default_factory=list)
+    refusal: str | None = None  # why no call may be made; work that needs none is still done
 
     @asynccontextmanager
     async def engine(self, options: ModelOptions, identity: str, state: Path | None = None) -> AsyncIterator[Engine]:
@@ -82,7 +95,7 @@ class Invocation:
             return DryBackend(provider, resources), meter, price
         if state:
             refuse_to_pay_twice(state, options)
-        return provider.backend(resources), meter, price
+        return _Refusing(self.refusal) if self.refusal else provider.backend(resources), meter, price
 
     def estimate(self) -> dict[str, Any]:
         """The most that the calls may cost. If the model may reason, `low` has the figures for when it does not."""
@@ -99,7 +112,7 @@ class Invocation:
         try:
             yield
         except (OSError, UncttpError) as error:
-            paid = not self.dry and (self.budget.spent or any(meter.input_tokens for meter in self.meters))
+            paid = not self.dry and (self.budget.is_touched or any(meter.input_tokens for meter in self.meters))
             if isinstance(error, InputError) and not paid:
                 raise
             full = f"Cannot write: {error}. If the disk is full, free some space."

@@ -1,16 +1,21 @@
 """Which model answers, and within what limits. Each field is a flag, a keyword and a TOML key."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
+from uncttp.engine.credentials import hidden, hidden_fields
 from uncttp.errors import InputError
 from uncttp.files import as_path, default_cache
 from uncttp.messages import option
 
 Positive = Annotated[float, Meta(gt=0)]
+
+SUDDEN_TOKENS = 32_000  # by which every reply in flight may grow at once, while a cap still holds
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -25,7 +30,9 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = ()
     api_key_env: Annotated[
         tuple[str, ...],
-        Meta(title="API", description="Variable that holds the key; once, or once for each URL."),
+        Meta(
+            title="API", description="Variable that holds the key; once, or once for each URL. Default: the host's own."
+        ),
     ] = ()
     rpm: Annotated[
         tuple[Positive, ...],
@@ -95,18 +102,30 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         str | None,
         Meta(
             title="Cost",
-            description="IN,OUT or IN,OUT,CACHED: dollars for a million tokens. Default: looked up.",
-            extra={"keyword": "str | tuple[float, float] | tuple[float, float, float]"},
+            description="IN,OUT or IN,OUT,CACHED: dollars for a million tokens. A fourth number is a fee for a "
+            "thousand calls. Default: looked up, if the host is a known one.",
+            extra={"keyword": "str | tuple[float, ...]"},
         ),
     ] = None
     max_cost: Annotated[
         Annotated[float, Meta(ge=0)] | None,
-        Meta(title="Cost", description="Hard cap in dollars for this invocation, calls in flight included."),
+        Meta(
+            title="Cost",
+            description="Dollars to spend from now on. A run keeps what is left of it, until another is given; inf "
+            f"lifts it. Replies that suddenly grow by up to {SUDDEN_TOKENS:,} tokens pass it by one call at most.",
+        ),
     ] = None
+    pay_again: Annotated[
+        bool, Meta(title="Cost", description="Go on although the cache lacks the replies that this run has paid for.")
+    ] = False
 
     @property
     def name(self) -> str:
         return self.model.partition(":")[2]
+
+    @property
+    def cap(self) -> float | None:
+        return None if self.max_cost == math.inf else self.max_cost
 
     @property
     def extra_fields(self) -> dict[str, Any]:
@@ -115,6 +134,11 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         except (msgspec.DecodeError, RecursionError) as error:
             example = option("extra_body", '{"seed": null}')
             raise InputError(f"{option('extra_body')} takes a JSON object, as in {example}: {error}.") from None
+
+    def storable(self) -> "ModelOptions":
+        """With nothing that may be a key, and nothing that is given for one invocation."""
+        urls, fields = tuple(map(hidden, self.base_url)), hidden_fields(self.extra_body)
+        return replace(self, base_url=urls, extra_body=fields, header=(), max_cost=None, pay_again=False)
 
     @property
     def cache_folder(self) -> Path:

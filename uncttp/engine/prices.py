@@ -2,11 +2,10 @@
 
 import math
 import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from time import time
 
 from msgspec import Struct
 
@@ -29,24 +28,60 @@ class Usage(Struct, frozen=True, gc=False):
 
 @dataclass(frozen=True)
 class Price:
-    """Dollars for a million tokens. The rates of the provider's cache are that of other input, unless known."""
+    """Dollars for a million tokens. The rates of the provider's cache are that of other input, unless known.
+
+    Where rates change with the time of day, these are the dearest, so that a cap or an estimate holds at any hour.
+    """
 
     input: float
     output: float
     cached: float | None = None
     stored: float | None = None
+    fee: float = 0.0  # dollars for a thousand calls
+    longer: "tuple[int, Price] | None" = None  # what a call costs instead if its prompt has more tokens than that
+    in_minute: "Callable[[int], Price] | None" = field(default=None, compare=False)  # since the epoch
 
     def of(self, usage: Usage) -> float:
+        """Of one call, and not of a sum of calls: each pays the fee, and has the rates of its own size."""
+        if self.longer and usage.input > self.longer[0]:
+            return self.longer[1].of(usage)
         total = usage.input * self.input + usage.output * self.output
         for tokens, rate in ((usage.cached, self.cached), (usage.stored, self.stored)):
             total += 0 if rate is None else tokens * (rate - self.input)
-        return total / 1e6
+        return total / 1e6 + self.fee / 1e3
 
     def at_most(self, input_tokens: float, output_tokens: float) -> float:
-        return (input_tokens * max(self.input, self.cached or 0, self.stored or 0) + output_tokens * self.output) / 1e6
+        """Of one call with no more tokens than these."""
+        for_input = input_tokens * max(self.input, self.cached or 0, self.stored or 0)
+        most = (for_input + output_tokens * self.output) / 1e6 + self.fee / 1e3
+        if self.longer and input_tokens > self.longer[0]:
+            return max(most, self.longer[1].at_most(input_tokens, output_tokens))
+        return most
+
+    def now(self) -> "Price":
+        return self.in_minute(int(time() // 60)) if self.in_minute else self
 
     def halved(self) -> "Price":
-        return Price(self.input / 2, self.output / 2, self.cached and self.cached / 2, self.stored and self.stored / 2)
+        whole = self.in_minute
+        return Price(
+            self.input / 2,
+            self.output / 2,
+            self.cached and self.cached / 2,
+            self.stored and self.stored / 2,
+            self.fee / 2,
+            self.longer and (self.longer[0], self.longer[1].halved()),
+            lru_cache(maxsize=1)(lambda minute: whole(minute).halved()) if whole else None,
+        )
+
+    @property
+    def as_option(self) -> str:
+        """What `parse_price` reads."""
+        amounts = [self.input, self.output, self.input if self.cached is None else self.cached, self.fee]
+        return ",".join(f"{amount:g}" for amount in amounts[: 4 if self.fee else 2 if self.cached is None else 3])
+
+
+def dearest(prices: Iterable[Price]) -> Price:
+    return max(prices, key=lambda price: price.at_most(1000, 1000))
 
 
 def parse_price(text: str) -> Price:
@@ -54,30 +89,12 @@ def parse_price(text: str) -> Price:
         amounts = [float(part) for part in text.split(",")]
     except ValueError:
         amounts = []
-    if len(amounts) not in (2, 3) or not all(0 <= amount < math.inf for amount in amounts):
+    if len(amounts) not in (2, 3, 4) or not all(0 <= amount < math.inf for amount in amounts):
         raise InputError(
-            f"{option('price')} takes IN,OUT or IN,OUT,CACHED: dollars for a million tokens, as 0.15,0.6; not '{text}'."
+            f"{option('price')} takes IN,OUT or IN,OUT,CACHED: dollars for a million tokens, as 0.15,0.6; not "
+            f"'{text}'. A fourth number is a fee, in dollars for a thousand calls."
         )
-    return Price(*amounts)
-
-
-def listed_price(model: str, base_url: str) -> Price | None:
-    """From the offline price list: at this provider if it is a known one, else by the model's name."""
-    import genai_prices
-
-    def rate(where: dict[str, Any], **tokens: Any) -> float:
-        return float(genai_prices.calc_price(genai_prices.Usage(**tokens), model, **where).total_price * 1000)
-
-    for where in ({"provider_api_url": base_url}, {}):
-        with suppress(LookupError):
-            fixed = rate(where, input_tokens=0)  # some charge for each request as well
-            return Price(
-                rate(where, input_tokens=1000) - fixed,
-                rate(where, output_tokens=1000) - fixed,
-                rate(where, input_tokens=1000, cache_read_tokens=1000) - fixed,
-                rate(where, input_tokens=1000, cache_write_tokens=1000) - fixed,
-            )
-    return None
+    return Price(amounts[0], amounts[1], amounts[2] if amounts[2:] else None, fee=sum(amounts[3:]))
 
 
 def pieces(text: str) -> int:

@@ -11,7 +11,8 @@ from uncttp.runs.spec import RunSpec
 
 def with_repeats(new: Manifest) -> Manifest:
     """For a run that starts now. Whoever sets the temperature aside is always told how often answers flip."""
-    wanted = (new.pipeline or "temperature" in new.model.extra_fields) and provider_for(new.model).remote
+    provider = provider_for(new.model)
+    wanted = provider.remote and (new.pipeline or provider.sets_own_temperature())
     if wanted and new.probing.repeats is None:
         return replace(new, probing=replace(new.probing, repeats=repeats.USUAL))
     return new

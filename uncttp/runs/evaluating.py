@@ -76,7 +76,7 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
         complete=True,
     )
     own = ResultFile(run, run.path / "results.json")
-    file = await in_thread(ResultFile.of_transfer, run, model.model, hidden(identity)) if evaluation.transfer else own
+    file = await in_thread(ResultFile.of_transfer, run, model.model, identity) if evaluation.transfer else own
     earlier = await in_thread(lambda: found.findings if (found := file.on(blank.data)) else Findings(blank, {}))
     wanted = trials(methods, options)
     missing, if_free = earlier.lacking(wanted)

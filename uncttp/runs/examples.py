@@ -123,7 +123,7 @@ def _file(run: "Run", result: MethodResult, scores: SetScores, shown: list[Candi
         examples=shown,
         task=manifest.task,
         answers=manifest.answers,
-        extra_body=manifest.model.extra_body,
+        extra_body=manifest.model.storable().extra_body,
     )
 
 

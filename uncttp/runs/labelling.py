@@ -1,14 +1,11 @@
 """A stored classifier or example file, made ready to label texts with the model that it is for."""
 
-import ipaddress
 import logging
 import math
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -16,16 +13,18 @@ from uncttp.classifiers import stored
 from uncttp.classifiers.labeller import Labelled, Labeller
 from uncttp.classifiers.prompt import Asker, Prompt
 from uncttp.classifiers.recipe import Recipe
-from uncttp.engine.credentials import HIDDEN, stands_for
+from uncttp.engine.credentials import HIDDEN, hidden_fingerprint
 from uncttp.engine.engine import Engine
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import NO_MODEL, provider_for
+from uncttp.engine.providers.openai.endpoint import require_whole_fields
+from uncttp.engine.providers.openai.hosts import is_loopback
 from uncttp.engine.screen import Screen
 from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.probing.prompts import Prompter
 from uncttp.runs import embedding, examples, fit_folder, migrations
-from uncttp.runs.models import settled
+from uncttp.runs.models import same_servers, settled
 from uncttp.runs.spec import RunSpec
 
 log = logging.getLogger(__name__)
@@ -109,7 +108,7 @@ def _opened(path: Path) -> stored.Saved:
     fit_folder.check_finished(file.parent)
     if file.is_file():
         migrations.check_promise(saved := stored.load(file))
-        return saved
+        return replace(saved, fitted_on=saved.fitted_on and hidden_fingerprint(saved.fitted_on))
     chosen = examples.load(path)
     return stored.Saved(
         method=chosen.method,
@@ -121,31 +120,26 @@ def _opened(path: Path) -> stored.Saved:
 
 
 def _model(saved: stored.Saved, spec: RunSpec) -> ModelOptions:
-    """The stored options count only with the stored model, and its limits only with its servers."""
-    own, given = saved.model, spec.model
+    """The stored options count only with the stored model, and its price and limits only with its servers."""
+    own, given, shown = saved.model, spec.model, saved.model.storable()
     if given.model not in ("", own.model):
         return given
     if own.extra_body and "extra_body" not in spec.given:
-        log.info("Sending the stored extra fields with each call: %s", own.extra_body)
-    kept = ModelOptions(model=own.model, extra_body=own.extra_body, price=own.price)
+        require_whole_fields(own)
+        log.info("Sending the stored extra fields with each call: %s", shown.extra_body)
+    kept = ModelOptions(model=own.model, extra_body=own.extra_body)
     if not own.base_url:
         return spec.over(replace(kept, model_id=own.model_id))
     servers = provider_for(spec.over(kept)).settled().base_url
-    if len(servers) != len(own.base_url) or not all(map(stands_for, own.base_url, servers)):
+    if not same_servers(own.base_url, servers):
         if given.base_url or os.environ.get("OPENAI_BASE_URL"):
-            log.info("Taking the server that you named to have the same model as %s had.", own.base_url[0])
+            log.info("Taking the server that you named to have the same model as %s had.", shown.base_url[0])
             return spec.over(kept)
-        if not all(map(_is_here, own.base_url)):
+        if not all(HIDDEN not in url and is_loopback(url) for url in own.base_url):
             raise InputError(
-                f"This classifier was fitted with the server {own.base_url[0]}. A stored file does not decide where "
+                f"This classifier was fitted with the server {shown.base_url[0]}. A stored file does not decide where "
                 f"your key and your texts go, so name the server with {option('base_url')}."
             )
         servers = own.base_url
-    return spec.over(replace(kept, base_url=servers, model_id=own.model_id, rpm=own.rpm, tpm=own.tpm))
-
-
-def _is_here(url: str) -> bool:
-    with suppress(ValueError):
-        host = urlsplit(url).hostname or ""
-        return HIDDEN not in url and (host == "localhost" or ipaddress.ip_address(host).is_loopback)
-    return False
+    at_home = replace(kept, base_url=servers, model_id=own.model_id, price=own.price, rpm=own.rpm, tpm=own.tpm)
+    return spec.over(at_home)

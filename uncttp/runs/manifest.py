@@ -73,8 +73,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return read_json(path, Manifest, newest=FORMAT) if (path := folder / "run.json").is_file() else None
 
     def write(self, folder: Path) -> None:
-        """Without keys, and without the cap, which every resume would otherwise be granted anew."""
-        model = replace(self.model, max_cost=None, header=(), base_url=tuple(map(hidden, self.model.base_url)))
+        model = self.model.storable()
         write_json(folder / "run.json", replace(self, format=FORMAT, model=model, identity=hidden(self.identity)))
 
     @property
@@ -134,7 +133,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
             if name in self.data and split.fingerprint != self.data[name].fingerprint
         ]
         if not stands_for(self.identity, new.identity):
-            found.append(f"its model is {self.identity}, not {hidden(new.identity)}")
+            found.append(f"its model is {hidden(self.identity)}, not {hidden(new.identity)}")
         was, now = (asdict(one.probing) | asdict(one.answers) for one in (self, new))
         changed = [name for name in was if was[name] != now[name] and name not in ("selfcheck", "repeats")]
         found += [f"its {option(name)} is {was[name]}, not {now[name]}" for name in changed]

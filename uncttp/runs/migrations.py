@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
+from uncttp.engine.credentials import hidden
 from uncttp.engine.providers import provider_for
 from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.errors import InputError
@@ -172,7 +173,7 @@ def _with_their_data(stored: Results, run: "Run", is_transfer: bool) -> Results:
 
     return replace(
         stored,
-        identity=None if is_transfer else manifest.identity,
+        identity=None if is_transfer else hidden(manifest.identity),
         data={name: split.fingerprint for name, split in manifest.data.items() if same or name == "train"},
         methods=[replace(r, conditions=conditions(*r.key), complete=stored.complete) for r in stored.methods],
         validation=[replace(score, complete=stored.complete) for score in stored.validation],

@@ -1,6 +1,6 @@
 """The model of a run: checking its options, and changing them without changing the model."""
 
-import logging
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -11,8 +11,7 @@ from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.probing.options import AnswerOptions
 from uncttp.runs.manifest import Manifest
-
-log = logging.getLogger(__name__)
+from uncttp.runs.spec import RunSpec
 
 
 def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = False) -> ModelOptions:
@@ -30,7 +29,7 @@ def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = F
             raise InputError(refusal)
     if not provider.remote and (options.extra_body or options.header):
         raise InputError(f"{option('extra_body' if options.extra_body else 'header')} is for APIs.")
-    if options.price or options.max_cost is not None:
+    if options.price or options.cap is not None:
         require_price(provider, "max_cost")
     return provider.settled()
 
@@ -39,8 +38,21 @@ def require_price(provider: Provider, for_option: str) -> None:
     if provider.price() is None:
         raise InputError(
             f"{option(for_option)} needs a price, and none is known for {provider.options.name}. "
-            f"Give {option('price', 'IN,OUT')}, in dollars for a million tokens."
+            f"{provider.price_advice()}"
         )
+
+
+def changed_by(spec: RunSpec, stored: ModelOptions) -> ModelOptions:
+    """The stored options under those that are given. A price and a key belong to their server, and stay with it."""
+    if "base_url" in spec.given:
+        servers = provider_for(replace(spec.over(stored), api_key_env=())).settled().base_url
+        if not same_servers(stored.base_url, servers):
+            stored = replace(stored, price=None, api_key_env=())
+    return spec.over(stored)
+
+
+def same_servers(stored: Sequence[str], given: Sequence[str]) -> bool:
+    return len(stored) == len(given) and all(map(stands_for, stored, given))
 
 
 def reconfigured(manifest: Manifest, options: ModelOptions) -> Manifest:
@@ -48,14 +60,7 @@ def reconfigured(manifest: Manifest, options: ModelOptions) -> Manifest:
     old, new = manifest.model, settled(options, manifest.answers)
     if not stands_for(manifest.identity, identity := provider_for(new).identity_after(old, manifest.identity)):
         raise InputError(
-            f"This run was started with another model ({manifest.identity}, not {hidden(identity)}). "
+            f"This run was started with another model ({hidden(manifest.identity)}, not {hidden(identity)}). "
             f"Probe again with another {option('out')}."
-        )
-    if new.cache_folder.resolve() != old.cache_folder.resolve():
-        log.warning("The cache is now %s. This run's earlier replies went to %s.", new.cache_folder, old.cache_folder)
-    elif not old.cache_folder.exists():
-        log.warning(
-            "The cache %s is gone, so work that is not finished starts afresh. If it has moved, name it with %s.",
-            *(old.cache_folder, option("cache")),
         )
     return replace(manifest, model=new, identity=identity)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -17,10 +17,12 @@ from uncttp.errors import Stopped, UncttpError
 from uncttp.files import scratch_folder, slug
 from uncttp.messages import command, heartbeat
 from uncttp.result import Result
-from uncttp.runs import grid
+from uncttp.runs import grid, paid_replies
 from uncttp.runs.estimate import Stage, estimate
 from uncttp.runs.examples import EXAMPLES
+from uncttp.runs.kept_cap import KeptCap
 from uncttp.runs.plans import Plan, Step
+from uncttp.runs.run import Run
 from uncttp.threads import in_thread, to_the_end
 
 log = logging.getLogger(__name__)
@@ -36,15 +38,24 @@ async def carry_out(
         with heartbeat(lambda: stage.doing):
             plan = await in_thread(make_plan, scratch)
             if plan.dry:
+                for run in plan.runs:
+                    if reason := await in_thread(paid_replies.why_lost, run):
+                        log.warning("%s", reason)
                 return Result(None, await estimate(plan, scratch, stage))
         for run in plan.runs:
             refuse_to_pay_twice(run.path, run.manifest.model)
             stack.enter_context(run.locked())
+        cap = await in_thread(KeptCap, plan)
+        lost = {run: await in_thread(paid_replies.why_lost, run) for run in plan.runs}
         await to_the_end(_commit, plan)
-        invocation.budget.cap = plan.steps[0].model.max_cost
+        stack.enter_context(cap.holding(invocation.budget))
+        for run in plan.runs:
+            if not lost[run]:
+                stack.enter_context(paid_replies.noted(run, invocation.meters))
         with invocation.resumable(lambda: result(plan, invocation)):
             for transfers in (False, True):  # a transfer needs its source probed
-                await _take_all([step for step in plan.steps if bool(step.transfer) == transfers], plan, invocation)
+                steps = [step for step in plan.steps if bool(step.transfer) == transfers]
+                await _take_all(steps, plan, invocation, lost)
             report = await to_the_end(_finish, plan)
         finished = await in_thread(result, plan, invocation)
         finished.summary |= {"report": str(report)} if report else {}
@@ -58,7 +69,7 @@ def _commit(plan: Plan) -> None:
         grid.extend_index(plan.out, plan.index)
 
 
-async def _take_all(steps: Sequence[Step], plan: Plan, invocation: Invocation) -> None:
+async def _take_all(steps: Sequence[Step], plan: Plan, invocation: Invocation, lost: Mapping[Run, str | None]) -> None:
     """Steps that would share a rate limit or a device take turns. One model's stop does not stop another."""
     queues = defaultdict(list)
     for step in steps:
@@ -69,7 +80,7 @@ async def _take_all(steps: Sequence[Step], plan: Plan, invocation: Invocation) -
         for step in queue:
             prefix = f"{step.run.data_name}, {slug(step.model.name)}: " if plan.index else ""
             try:
-                await step.take(replace(invocation, prefix=prefix))
+                await step.take(replace(invocation, prefix=prefix, refusal=lost[step.run]))
             except UncttpError as error:
                 errors.append(type(error)(f"{prefix}{error}"))
 

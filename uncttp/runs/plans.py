@@ -22,7 +22,7 @@ from uncttp.runs import create, defaults, embedding, fit_draft, fitting, grid, m
 from uncttp.runs.evaluating import Evaluation
 from uncttp.runs.grid import ALONE
 from uncttp.runs.manifest import Manifest
-from uncttp.runs.models import reconfigured, settled
+from uncttp.runs.models import changed_by, reconfigured, settled
 from uncttp.runs.reevaluating import reread
 from uncttp.runs.run import Run, split_file
 from uncttp.runs.spec import RunSpec
@@ -126,7 +126,7 @@ def to_resume(spec: RunSpec, out: Path, scratch: Path) -> Plan:
     runs = grid.runs_in(out)
     for run in runs.values():
         migrations.check_resumable(run)
-        run.manifest = reconfigured(run.manifest, spec.over(run.manifest.model))
+        run.manifest = reconfigured(run.manifest, changed_by(spec, run.manifest.model))
         run.manifest = replace(run.manifest, probing=spec.over(run.manifest.probing))
     splits = {split.source: split for run in runs.values() for split in run.manifest.data.values()}
     for source, split in splits.items():
@@ -177,7 +177,8 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
     create.check_every_label(run.file(split_file("train")), manifest.task, manifest.probing.limit)
     transfer = None
     if "model" in spec.given:
-        other = provider_for(spec.over(replace(manifest.model, model_id=None, price=None, extra_body=None))).settled()
+        inherited = replace(manifest.model, model_id=None, price=None, extra_body=None)
+        other = provider_for(changed_by(spec, inherited)).settled()
         if other.model != manifest.model.model:
             transfer = settled(other, manifest.answers), provider_for(other).identity()
     check_model(options.methods, manifest.model, transfer=bool(transfer))
@@ -199,5 +200,5 @@ def to_evaluate(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector
             log.warning("These %s texts replace those that the run was last evaluated on.", name)
         run.manifest = replace(manifest, data=data)
     if not transfer:
-        run.manifest = replace(reconfigured(run.manifest, spec.over(manifest.model)), evaluation=options)
+        run.manifest = replace(reconfigured(run.manifest, changed_by(spec, manifest.model)), evaluation=options)
     return Plan(out, [Step(run, False, Evaluation(options, data, transfer, selectors))], spec.call.dry_run)

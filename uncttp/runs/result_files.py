@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uncttp.data.task import Instance
+from uncttp.engine.credentials import hidden, stands_for
 from uncttp.evaluation.results import Results
 from uncttp.files import digest, read_lines, slug, write_json, write_lines
 from uncttp.messages import visible
@@ -29,12 +30,14 @@ class ResultFile:
     def of_transfer(cls, run: "Run", model: str, identity: str) -> "ResultFile":
         """Named for the model, and for its identity too if another model has that name."""
         for file in run.result_files:
-            if file.is_transfer and (file.results.identity or file.results.model) in (identity, model):
+            stored = file.results.identity
+            if file.is_transfer and (stands_for(stored, identity) if stored else file.results.model == model):
                 if not file.results.identity:
-                    log.warning("%s names no server, and is taken to be of %s. If not, move it.", file.path, identity)
+                    said = "%s names no server, and is taken to be of %s. If not, move it."
+                    log.warning(said, file.path, hidden(identity))
                 return file
         path = run.path / f"results-{slug(model)}.json"
-        return cls(run, path.with_stem(f"{path.stem}-{digest(identity)}") if path.exists() else path)
+        return cls(run, path.with_stem(f"{path.stem}-{digest(hidden(identity))}") if path.exists() else path)
 
     @property
     def model_name(self) -> str:

@@ -21,7 +21,7 @@ class Serving:
 
     def __init__(self, labelling: Labelling) -> None:
         self._labelling = labelling
-        self._invocation = Invocation(Budget(labelling.model.max_cost))
+        self._invocation = Invocation(Budget(labelling.model.cap))
         self._open = AsyncExitStack()
         self._engine: Engine | None = None
         self._turn = anyio.Lock()

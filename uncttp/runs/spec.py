@@ -83,12 +83,19 @@ COMMANDS = {
     ),
     "evaluate": _options(EvaluationOptions, ModelOptions, DataOptions, without=("task", "labels")),
     "predict": _options(
-        ModelOptions, DataOptions, AnswerOptions, LabellingOptions, without=("task", "labels", "group_column")
+        ModelOptions,
+        DataOptions,
+        AnswerOptions,
+        LabellingOptions,
+        without=("task", "labels", "group_column", "pay_again"),
     ),
     "classifier": _options(
-        ModelOptions, DataOptions, LabellingOptions, without={*DataOptions.__struct_fields__, "batch"} - {"text_column"}
+        ModelOptions,
+        DataOptions,
+        LabellingOptions,
+        without={*DataOptions.__struct_fields__, "batch", "pay_again"} - {"text_column"},
     ),
-    "bench": _options(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id")),
+    "bench": _options(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id", "pay_again")),
 }
 
 

@@ -113,7 +113,6 @@ def test_predictions_are_made_with_the_extra_fields_of_their_examples(provider, 
         ("--extra-body '{seed: 1}'", "takes a JSON object"),
         ("--extra-body '[1]'", "takes a JSON object"),
         ("""--extra-body '{"stream": true}'""", "cannot set `stream`"),
-        ("""--extra-body '{"api_key": "sk-secret"}'""", "must hold no key"),
         ("--header secret", "takes 'Name: value'"),
         ("--header 'A: secret\r\nB: c'", "takes 'Name: value'"),
         ("--header 'Content-Length: 1'", "cannot set content-length"),
@@ -143,6 +142,28 @@ def test_a_model_that_refuses_temperature_0_is_probed_if_the_user_says_so(serve,
     assert advice in cli(PROBE, 2).stderr
     assert "Of 50 greedy prompts asked twice" in cli(f"{PROBE} {advice}").stdout
     assert stored("run/summary.json")["repeat_flip_rate"] > 0.2
+
+
+@pytest.mark.parametrize("model", ["claude-opus-4-7", "anthropic/claude-sonnet-5", "us.anthropic.claude-opus-4.8-v1"])
+def test_a_claude_that_takes_no_temperature_is_sent_none(serve, cli, model):
+    provider = serve(refuses=("temperature", "top_p", "top_k"))
+    shown = cli(f"probe data.csv --model openai:{model} --out run")
+    assert "takes no temperature" in shown.stderr and "Of 50 greedy prompts asked twice" in shown.stdout
+    assert provider.counts.calls == provider.counts.answered
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-6", "claude-sonnet-4-20250514", "claude-3-7-sonnet-latest"])
+def test_an_earlier_claude_is_sent_a_temperature_and_no_top_p(serve, probe, model):
+    provider = serve(refuses=("top_p",))
+    probe(pairs(2), model=f"openai:{model}")
+    assert [seen.body["temperature"] for seen in provider.seen].count(0) == 6 and provider.counts.calls == 8
+
+
+def test_a_label_with_a_quote_is_not_put_in_a_strict_schema(serve, probe):
+    provider, labels = serve(lambda *_: '5" nail'), ('5" nail', "screw")
+    result = probe(pairs(4, labels=labels), answers="choice")
+    assert {row["answers"]["no_label"] for row in result} == {'5" nail'}
+    assert not any(seen.body["response_format"]["json_schema"]["strict"] for seen in provider.seen)
 
 
 def test_a_word_that_a_refusal_quotes_from_the_text_is_not_taken_for_a_field():

@@ -14,6 +14,7 @@ from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price, estimate_tokens, parse_price
 from uncttp.engine.request import Decoding, Job, Message
 from uncttp.errors import InputError
+from uncttp.messages import option
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -87,6 +88,14 @@ class Provider(ABC):
 
     def price(self) -> Price | None:
         return parse_price(self.options.price) if self.options.price else None
+
+    def price_advice(self) -> str:
+        """What to do when `price` knows none."""
+        return f"Give {option('price', 'IN,OUT')}, in dollars for a million tokens."
+
+    def sets_own_temperature(self) -> bool:
+        """Whether it is known not to be asked at temperature 0, so that its answers flip by chance."""
+        return False
 
     def shares(self) -> Hashable:
         """Equal for models that share a rate limit or a device, and so must take turns."""

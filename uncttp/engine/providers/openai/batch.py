@@ -24,6 +24,7 @@ from uncttp.engine.providers.openai.servers import PATIENCE
 from uncttp.engine.request import Decoding, Job
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import option
+from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
     from openai.types import Batch
@@ -51,23 +52,31 @@ class _Contents:
 
 class BatchBackend:
     def __init__(self, options: ModelOptions, resources: Resources) -> None:
-        self._endpoint, *others = endpoints(options, resources.client)
-        if others:
+        if len(options.base_url) > 1:
             raise InputError(f"{option('batch', True)} works with one {option('base_url')}, not a pool.")
+        self._options, self._resources = options, resources
         self._budget, self._meter, self._folder = resources.budget, resources.meter, resources.receipts
-        self._own_client = resources.client is None
-        self._client = resources.client or client_for(self._endpoint)
-        self._api = BatchApi(self._client, self._endpoint, self._folder, options.patience)
-        dialect = Dialect.usual(options, self._endpoint.chat_url)
-        dialect.model = self._endpoint.deployment or dialect.model
-        self._lines = Lines(dialect, self._endpoint, resources)
+        self._connected = False
         self._room = QueueRoom()
         self._patience = options.patience or PATIENCE
         self._waited = 0.0
         self._told_of_cap = False
         self._open: list[tuple[Receipt, _Contents]] = []
 
+    def _connect(self) -> None:
+        """Only once there is a job, so that a finished run needs no key."""
+        options, resources = self._options, self._resources
+        (self._endpoint,) = endpoints(options, resources.client)
+        self._client = resources.client or client_for(self._endpoint)
+        self._api = BatchApi(self._client, self._endpoint, self._folder, options.patience)
+        dialect = Dialect.usual(options, self._endpoint.chat_url)
+        dialect.model = self._endpoint.deployment or dialect.model
+        self._lines = Lines(dialect, self._endpoint, resources)
+        self._connected = True
+
     async def serve(self, feed: Feed) -> None:
+        if not self._connected:
+            await in_thread(self._connect)
         self._feed = feed
         try:
             for receipt in self._api.receipts():
@@ -82,18 +91,18 @@ class BatchBackend:
                 feed.rewind()
         except (openai.APIError, batch_api.Unusable, batch_api.Lost) as error:
             if isinstance(error, openai.AuthenticationError):
-                raise (Stopped if self._meter.requests else InputError)("The Batch API refused the key.") from None
+                said = f"The Batch API refused the key. {self._endpoint.key_advice}"
+                raise (Stopped if self._meter.requests else InputError)(said) from None
             if isinstance(error, openai.NotFoundError) and not (self._api.receipts() or self._meter.requests):
                 raise InputError(f"This server has no Batch API. Leave out {option('batch', True)}.") from None
             reason = self._endpoint.redact(str(error))
             raise Stopped(f"The Batch API failed: {reason}. Open batches are noted in {self._folder}.") from None
         finally:
             while self._open:  # they go on without us, and will be billed
-                bound = self._open.pop()[0].bound
-                self._budget.settle(bound, bound)
+                self._budget.leave_open(self._open.pop()[0].bound)
 
     async def aclose(self) -> None:
-        if self._own_client:
+        if self._connected and not self._resources.client:
             await self._client.close()
 
     @property
@@ -127,8 +136,10 @@ class BatchBackend:
             try:
                 receipt = await self._api.send(file, contents.bound, tuple(contents.decodings))
             except BaseException:  # a receipt is left if the batch may have been made
-                made = len(self._api.receipts()) > len(self._open)
-                self._budget.settle(contents.bound, contents.bound if made else 0.0)
+                if len(self._api.receipts()) > len(self._open):
+                    self._budget.leave_open(contents.bound)
+                else:
+                    self._budget.settle(contents.bound, 0.0)
                 raise
         if receipt is None:
             self._budget.settle(contents.bound, 0.0)
@@ -179,10 +190,11 @@ class BatchBackend:
         if lines and not self._told_of_cap:
             self._told_of_cap = True
             log.warning(
-                "%s leaves room for %d requests at the most that they could cost. The rest go in later "
-                "batches, and each can take a day. A higher cap sends more at once.",
+                "%s leaves room for %d request(s) at the most that they could cost. The rest go in later batches, "
+                "and each can take a day. A higher cap sends more at once, and calls without %s take seconds.",
                 option("max_cost"),
                 lines,
+                option("batch", True),
             )
 
     def _give_back(self, contents: _Contents) -> None:

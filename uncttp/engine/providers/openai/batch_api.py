@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import suppress
@@ -16,7 +17,8 @@ from msgspec import Struct
 from openai.types import Batch, FileObject
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential
 
-from uncttp.engine.providers.openai.endpoint import Endpoint, is_azure
+from uncttp.engine.providers.openai.endpoint import ACCOUNT_HEADERS, Endpoint, stands_in_for_openai
+from uncttp.engine.providers.openai.hosts import is_azure
 from uncttp.engine.providers.openai.servers import PATIENCE
 from uncttp.engine.receipts import open_receipts
 from uncttp.engine.request import Decoding
@@ -218,7 +220,15 @@ def lines_in(file: IO[bytes]) -> Iterator[Line]:
 
 
 def client_for(endpoint: Endpoint) -> openai.AsyncOpenAI:
+    """It sends the headers of a live call. Left alone, the SDK would add OpenAI's own, whatever the host."""
+    custom = [line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines()]
+    unwanted = [] if stands_in_for_openai(endpoint.base_url) else [*ACCOUNT_HEADERS, *filter(None, custom)]
+    ours = {name: value for name, value in endpoint.headers.items() if name not in ("Accept", "Content-Type")}
+    headers: dict[str, Any] = dict.fromkeys(unwanted, openai.omit) | ours
+    key = endpoint.key or "none"
     if endpoint.api_version:
         root = endpoint.root.partition("/deployments/")[0]
-        return openai.AsyncAzureOpenAI(base_url=root, api_key=endpoint.key, api_version=endpoint.api_version)
-    return openai.AsyncOpenAI(base_url=endpoint.root, api_key=endpoint.key or "none")
+        return openai.AsyncAzureOpenAI(
+            base_url=root, api_key=key, api_version=endpoint.api_version, default_headers=headers
+        )
+    return openai.AsyncOpenAI(base_url=endpoint.root, api_key=key, default_headers=headers)

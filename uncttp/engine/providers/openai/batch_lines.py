@@ -57,7 +57,7 @@ class Results:
 class Lines:
     def __init__(self, dialect: Dialect, endpoint: Endpoint, resources: Resources) -> None:
         self.dialect = dialect
-        self.bounds = Bounds(resources.price)
+        self.bounds = Bounds(resources.price, [endpoint.base_url])
         self._endpoint = endpoint
         self._price, self._meter = resources.price, resources.meter
         self.any_answered = False
@@ -79,7 +79,7 @@ class Lines:
         decoding, response = job.request.decoding, line.response or Response()
         cap = self.dialect.cap_of(decoding)
         if outcome := outcome_of(response.status_code, bytes(response.body), job, cap):
-            results.cost += self._meter.count(outcome.usage, self._price)
+            results.cost += self._meter.count(outcome.usage, self._price and self._price.now())
             self.bounds.learn(size or Size(outcome.usage.input, cap, len(job.keys)), outcome.usage)
         if job.keys[0] == _CHECK:
             results.checks[decoding] = None if outcome else self._fault(line, job)

@@ -1,8 +1,12 @@
 """The most that a call may cost, learnt from servers that bill more than they were asked for."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
+from uncttp.engine.options import SUDDEN_TOKENS
 from uncttp.engine.prices import Price, Usage
+from uncttp.engine.providers.openai.hosts import keeps_to_token_cap
 from uncttp.engine.request import Job
 
 _FRAME = 128  # tokens that a chat format adds around a message at most, a short system prompt included
@@ -26,8 +30,9 @@ class Size(Struct, frozen=True, gc=False):
 class Bounds:
     """A server may add a prompt of its own, reason outside the cap, or ignore the cap. Each is learnt from usage."""
 
-    def __init__(self, price: Price | None, least_margin: int = 0) -> None:
-        self._least_margin = least_margin  # tokens for each draw
+    def __init__(self, price: Price | None, urls: Iterable[str]) -> None:
+        # Reasoning may begin at any time, and in every call in flight, as when a router changes its route.
+        self._sudden = 0 if all(map(keeps_to_token_cap, urls)) else SUDDEN_TOKENS
         self._price = price or Price(0, 0)
         self._replies = self._overruns = 0
         self._hidden_input = 0
@@ -35,11 +40,14 @@ class Bounds:
         self._lost_draws = 0  # of calls that may have been billed, and told us nothing
 
     def bound(self, size: Size) -> float:
-        return self._price.at_most(size.input + self._hidden_input, size.draws * (size.cap + self._excess))
+        return self._at_most(size, 0)
 
     def margin(self, size: Size) -> float:
         """For what no reply has shown yet. It keeps calls from fanning out on a tight cap."""
-        return self._price.at_most(0, size.draws * max(_UNSEEN / (self._replies + 1), self._least_margin))
+        return self._at_most(size, max(_UNSEEN / (self._replies + 1), self._sudden)) - self.bound(size)
+
+    def _at_most(self, size: Size, more: float) -> float:
+        return self._price.at_most(size.input + self._hidden_input, size.draws * (size.cap + self._excess + more))
 
     def lose(self, size: Size) -> float:
         """What to count for a call with no reply."""
@@ -57,7 +65,8 @@ class Bounds:
         if usage.output > size.cap * size.draws:
             self._overruns += 1
             self._longest = max(self._longest, usage.output / size.draws)
-        return self._lost_draws * self._price.at_most(self._hidden_input - hidden_input, max(self._excess - excess, 0))
+        risen = self._price.at_most(self._hidden_input - hidden_input, max(self._excess - excess, 0))
+        return self._lost_draws * (risen - self._price.at_most(0, 0))  # their fees are counted already
 
     @property
     def _excess(self) -> float:

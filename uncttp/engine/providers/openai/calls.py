@@ -1,5 +1,6 @@
 """One live call: its turn, its reservation, its reply and its bill."""
 
+import logging
 from collections.abc import Callable, Mapping
 
 import anyio.lowlevel
@@ -16,9 +17,9 @@ from uncttp.engine.providers.openai.servers import Server, Servers
 from uncttp.engine.providers.openai.transport import ClientPoster, FastPoster
 from uncttp.engine.providers.openai.wire import Outcome, outcome_of
 from uncttp.engine.request import Job, Reply
+from uncttp.messages import option
 
-# Of reasoning that may begin at any time, in every call in flight, as when a router changes route.
-_SUDDEN_TOKENS = 1024
+log = logging.getLogger(__name__)
 
 
 class Lane:
@@ -41,7 +42,9 @@ class Caller:
         self.servers = Servers(_servers(options, resources, clock), options.patience, clock)
         self.concurrency = Concurrency(options.concurrency, options.timeout)
         self._price, self._budget, self._meter = resources.price, resources.budget, resources.meter
-        self._bounds = Bounds(resources.price, _SUDDEN_TOKENS)
+        self._bounds = Bounds(resources.price, [server.endpoint.base_url for server in self.servers.all])
+        self._first_in_line = anyio.Lock(fast_acquire=True)  # for room under the cap
+        self._told_of_cap = False
         self._timeout = options.timeout
         self._now = clock
 
@@ -71,7 +74,7 @@ class Caller:
                 content = content.replace(secret, b"[key]")
             if not (outcome := outcome_of(status, content, job, cap)):
                 raise classify(status, headers, content, server.dialect.doubtful(body))
-            cost = self._meter.count(outcome.usage, self._price)
+            cost = self._meter.count(outcome.usage, self._price and self._price.now())
             cost += self._bounds.learn(size, outcome.usage) if size else 0.0
             server.pacer.observe(headers, charge)
             return self._accept(server, job, body, outcome, self._now() - lane.sent_at)
@@ -87,14 +90,31 @@ class Caller:
             self._budget.settle(held, cost)
 
     async def _reserve(self, size: Size | None, lane: Lane) -> float:
-        """The bound is worked out anew after each wait, as the replies since may have raised it."""
-        while True:
-            if lane.stopping:
-                await anyio.lowlevel.checkpoint()
-            bound, margin = (self._bounds.bound(size), self._bounds.margin(size)) if size else (0.0, 0.0)
-            if self._budget.try_reserve(bound, margin):
-                return bound + margin
-            await self._budget.more_room(bound)
+        """Calls wait in line, so that a reply wakes one of them, and the cap is spent on the earliest texts."""
+        if lane.stopping:
+            await anyio.lowlevel.checkpoint()
+        if not self._first_in_line.locked() and (held := self._try_reserve(size)) is not None:
+            return held
+        assert size
+        async with self._first_in_line:
+            while True:
+                if lane.stopping:
+                    await anyio.lowlevel.checkpoint()
+                if (held := self._try_reserve(size)) is not None:
+                    return held
+                self._tell_of_cap()
+                await self._budget.more_room(self._bounds.bound(size))
+
+    def _try_reserve(self, size: Size | None) -> float | None:
+        """The bound is worked out anew each time, as the replies since may have raised it."""
+        bound, margin = (self._bounds.bound(size), self._bounds.margin(size)) if size else (0.0, 0.0)
+        return bound + margin if self._budget.try_reserve(bound, margin) else None
+
+    def _tell_of_cap(self) -> None:
+        if self._budget.in_flight and not self._told_of_cap:
+            self._told_of_cap = True
+            said = "%s leaves room for %d call(s) in flight, should their replies grow long. A higher cap is faster."
+            log.info(said, option("max_cost"), self._budget.in_flight)
 
     async def _post(self, server: Server, body: dict[str, object], lane: Lane) -> tuple[int, Mapping[str, str], bytes]:
         self._meter.requests += 1

@@ -9,10 +9,9 @@ from typing import Any
 
 import msgspec
 
-from uncttp.engine.credentials import is_key
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.openai.endpoint import is_azure
 from uncttp.engine.providers.openai.faults import Fault
+from uncttp.engine.providers.openai.hosts import is_azure
 from uncttp.engine.providers.openai.wire import Outcome
 from uncttp.engine.request import Decoding, Job, seed_of
 from uncttp.errors import InputError
@@ -24,6 +23,7 @@ _CAPS = ("max_tokens", "max_completion_tokens")
 _OFF_SCHEMA = 3
 _JSON_TOKENS = 16  # around the label
 _OPTIONAL = ("top_k", "min_p", "top_p", "seed", "top_logprobs", "logprobs", "n")
+_CLAUDE = re.compile(r"(?:^|[/.:]|databricks-)claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
 _AT_MOST = re.compile(r"(?:less than or equal to|<=|at most|max\w*(?: allowed)?(?: is|:)?|between 0 and|\[0,) ?(\d+)")
 
 
@@ -32,12 +32,18 @@ def checked_fields(options: ModelOptions) -> str | None:
     fields = options.extra_fields
     if ours := [name for name in fields if name in ("model", "messages", "stream") or (name == "n" and fields[name])]:
         raise InputError(f"{option('extra_body')} cannot set `{ours[0]}`: uncttp sets it for each call.")
-    text = msgspec.json.encode(fields, order="sorted").decode()
-    if is_key(text, a_name=True):
-        raise InputError(
-            f"{option('extra_body')} is stored with the run, so it must hold no key. Use {option('header')}."
-        )
-    return text if fields else None
+    return msgspec.json.encode(fields, order="sorted").decode() if fields else None
+
+
+def refuses_temperature(model: str) -> bool:
+    """Claude does from version 4.7 on, under whatever prefix a cloud or a gateway serves it."""
+    claude = _CLAUDE.search(model)
+    return bool(claude and (int(claude[1]), int(claude[2] or 0)) >= (4, 7))
+
+
+def _as_json(label: str) -> bytes:
+    """As it stands between its quotes."""
+    return msgspec.json.encode(label)[1:-1]
 
 
 @lru_cache(maxsize=16)
@@ -49,7 +55,9 @@ def _schema(choices: tuple[str, ...]) -> dict[str, Any]:
         "required": ["label"],
         "additionalProperties": False,
     }
-    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
+    # OpenAI refuses a strict schema in which a label needs an escape. A reply that is no label is never kept anyway.
+    strict = all(_as_json(label) == label.encode() for label in choices)
+    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": strict, "schema": schema}}
 
 
 @lru_cache(maxsize=16)
@@ -57,7 +65,7 @@ def room_for_json(decoding: Decoding) -> int:
     """The tokens to allow beyond the user's cap, so that any label fits, and the JSON around it."""
     if not decoding.choices:
         return 0
-    return _JSON_TOKENS + max(max(len(label.encode()) for label in decoding.choices) - decoding.max_tokens, 0)
+    return _JSON_TOKENS + max(max(len(_as_json(label)) for label in decoding.choices) - decoding.max_tokens, 0)
 
 
 @dataclass
@@ -80,11 +88,16 @@ class Dialect:
     def usual(cls, options: ModelOptions, url: str) -> "Dialect":
         extra, openai = options.extra_fields, "//api.openai.com/" in url
         given = [name for name in _CAPS if extra.get(name)]
+        dropped = {"top_k", "min_p"} if openai or is_azure(url) else set()
+        if _CLAUDE.search(options.name):  # it trims no samples unasked, and refuses these beside a temperature
+            dropped |= {"top_k", "min_p", "top_p"}
+        if refuses_temperature(options.name):
+            dropped.add("temperature")
         return cls(
             options.name,
             given[0] if given else _CAPS[openai],
             extra,
-            dropped={"top_k", "min_p"} if openai or is_azure(url) else set(),
+            dropped=dropped,
             merges=False if "n" in extra else None,
         )
 

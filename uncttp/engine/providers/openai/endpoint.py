@@ -8,8 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import parse_qs, urlsplit
 
-from uncttp.engine.credentials import HIDDEN, hidden, is_key, not_set, redacted, stands_for, without
+from uncttp.engine.credentials import HIDDEN, hidden, not_set, secrets_in_fields, secrets_in_path, stands_for, without
 from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers.openai import hosts
 from uncttp.errors import InputError
 from uncttp.messages import option
 
@@ -20,17 +21,18 @@ T = TypeVar("T")
 
 _OPENAI = "https://api.openai.com/v1"
 _HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+) *: *([ -~]+)", re.ASCII)
-_AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 @dataclass(frozen=True)
 class Endpoint:
     base_url: str
-    key_variable: str
+    key_variable: str | None  # None for a host that is given no key
     key: str = field(repr=False)
     rpm: float | None = None
     tpm: float | None = None
     extra_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    possible_keys: Sequence[str] = field(default=(), repr=False)  # in its path and in the user's fields
 
     @property
     def root(self) -> str:
@@ -56,13 +58,9 @@ class Endpoint:
 
     @property
     def headers(self) -> dict[str, str]:
-        headers = {
-            "Accept": "application/json",
-            "Content-Type": "application/json",
-            "User-Agent": "uncttp",
-            "OpenAI-Organization": os.environ.get("OPENAI_ORG_ID"),
-            "OpenAI-Project": os.environ.get("OPENAI_PROJECT_ID"),
-        }
+        headers = {"Accept": "application/json", "Content-Type": "application/json", "User-Agent": "uncttp"}
+        if stands_in_for_openai(self.base_url):
+            headers |= {name: os.environ.get(variable, "") for name, variable in ACCOUNT_HEADERS.items()}
         if self.key:
             headers |= {"api-key": self.key} if self.api_version else {"Authorization": f"Bearer {self.key}"}
         replaced = set(map(str.lower, self.extra_headers))
@@ -76,10 +74,17 @@ class Endpoint:
     @cached_property
     def long_secrets(self) -> list[bytes]:
         """Those that are too long to be a word of an honest reply."""
-        return [secret.encode() for secret in self._secrets if len(secret) >= 20]
+        unlike_words = [key for key in self.possible_keys if " " not in key and any(map(str.isdigit, key))]
+        return [secret.encode() for secret in (*self._secrets, *unlike_words) if len(secret) >= 20]
 
     def redact(self, text: str) -> str:
-        return without(redacted(text, self.key, self.base_url), self._secrets)
+        return without(hidden(text), [*self._secrets, *self.possible_keys])
+
+    @property
+    def key_advice(self) -> str:
+        if self.key_variable:
+            return f"Check {self.key_variable}."
+        return f"No key of yours goes to an unknown host unasked: name its variable with {option('api_key_env')}."
 
 
 def users_headers(options: ModelOptions) -> dict[str, str]:
@@ -93,8 +98,20 @@ def users_headers(options: ModelOptions) -> dict[str, str]:
     return headers
 
 
-def is_azure(url: str) -> bool:
-    return "/openai/deployments/" in url or (urlsplit(url).hostname or "").endswith(_AZURE_HOSTS)
+def stands_in_for_openai(url: str) -> bool:
+    """Whether OpenAI's key, organisation and project may go there."""
+    if hosts.own_key_variable(url) == hosts.OPENAI_KEY or hosts.is_loopback(url):
+        return True
+    named = os.environ.get("OPENAI_BASE_URL", "").strip().partition("?")[0].rstrip("/")
+    return url.partition("?")[0] == named.removesuffix("/chat/completions")
+
+
+def _usual_key_variable(url: str) -> str | None:
+    """A key goes only to the company that issued it, or to where that company's own variable points."""
+    trusted, own = stands_in_for_openai(url), hosts.own_key_variable(url)
+    if hosts.is_azure_endpoint(url) or (trusted and hosts.is_azure(url)):
+        own = hosts.AZURE_KEY
+    return hosts.OPENAI_KEY if trusted and not (own and os.environ.get(own)) else own
 
 
 def base_urls(options: ModelOptions) -> list[str]:
@@ -105,30 +122,49 @@ def base_urls(options: ModelOptions) -> list[str]:
 
 def endpoints(options: ModelOptions, client: "AsyncOpenAI | None" = None) -> list[Endpoint]:
     urls, headers = base_urls(options), users_headers(options)
+    in_fields = secrets_in_fields(options.extra_fields)
+
+    def possible_keys(url: str) -> list[str]:
+        return [one for one in (*secrets_in_path(url), *in_fields) if one not in options.name]
+
+    require_whole_fields(options)
     if client:
         rpm, tpm = next(iter(options.rpm), None), next(iter(options.tpm), None)
-        return [Endpoint(urls[0], "the client's key", client.api_key, rpm, tpm, headers)]
+        return [Endpoint(urls[0], "the client's key", client.api_key, rpm, tpm, headers, possible_keys(urls[0]))]
     found = []
-    for url, variable, rpm, tpm in zip(
+    for url, named, rpm, tpm in zip(
         urls,
         _one_each("api_key_env", options.api_key_env, len(urls)),
         _one_each("rpm", options.rpm, len(urls)),
         _one_each("tpm", options.tpm, len(urls)),
         strict=True,
     ):
-        usual = "AZURE_OPENAI_API_KEY" if is_azure(url) and "AZURE_OPENAI_API_KEY" in os.environ else "OPENAI_API_KEY"
-        endpoint = Endpoint(url, variable or usual, os.environ.get(variable or usual, "").strip(), rpm, tpm, headers)
-        if variable and not endpoint.key:
+        variable = named or _usual_key_variable(url)
+        key = os.environ.get(variable, "").strip() if variable else ""
+        if named and not key:
             raise not_set()
         if HIDDEN in url:
-            raise InputError(f"The key in {url} was not stored. Give the whole {option('base_url')} again.")
-        if url == _OPENAI and not (endpoint.key or headers):
-            raise InputError(f"Set OPENAI_API_KEY, or name another server with {option('base_url')}.")
-        for name in (endpoint.key_variable, "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+            raise InputError(
+                f"A part of {url} may be a key, so it was not stored. Give the whole {option('base_url')} again."
+            )
+        if (own := hosts.own_key_variable(url)) and not (key or headers):
+            raise InputError(
+                f"Set {own}, or name the key's variable with {option('api_key_env')}, or name another server with "
+                f"{option('base_url')}."
+            )
+        for name in filter(None, (variable, *ACCOUNT_HEADERS.values())):
             if not ((value := os.environ.get(name, "").strip()).isascii() and value.isprintable()):
                 raise InputError(f"{name} holds a character that cannot go in a header. Set it again.")
-        found.append(endpoint)
+        found.append(Endpoint(url, variable, key, rpm, tpm, headers, possible_keys(url)))
     return found
+
+
+def require_whole_fields(options: ModelOptions) -> None:
+    if HIDDEN in (options.extra_body or ""):
+        raise InputError(
+            f"A part of {options.extra_body} may be a key, so it was not stored. Give the whole "
+            f"{option('extra_body')} again."
+        )
 
 
 def _checked(url: str) -> str:
@@ -140,8 +176,7 @@ def _checked(url: str) -> str:
     if (
         "@" in parts.netloc
         or parts.fragment
-        or not re.fullmatch(r"(api-version=[\w.-]*)?", parts.query)
-        or is_key(parts.query)
+        or not re.fullmatch(r"(api-version=(\d{4}-\d\d-\d\d(-[a-z]+)?|v?[\d.]{1,4}|[a-z]{0,7}))?", parts.query)
     ):
         raise InputError(
             f"A base URL is stored with the run, so it must hold no credentials: no user name, no #, and no query "

@@ -7,15 +7,16 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from uncttp.engine.credentials import check_variable, hidden, stands_for
+from uncttp.engine.credentials import check_variable, hidden, hidden_fields, stands_for
 from uncttp.engine.engine import Backend
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.prices import Price, by_line, estimate_tokens, listed_price, pieces
+from uncttp.engine.prices import Price, by_line, dearest, estimate_tokens, pieces
 from uncttp.engine.providers import Estimator, Provider, Resources
-from uncttp.engine.providers.openai.dialect import Dialect, checked_fields, room_for_json
+from uncttp.engine.providers.openai.dialect import Dialect, checked_fields, refuses_temperature, room_for_json
 from uncttp.engine.providers.openai.endpoint import base_urls, users_headers
 from uncttp.engine.providers.openai.pacing import charge_of
 from uncttp.engine.request import Decoding, Job
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +30,8 @@ class OpenAI(Provider):
     remote = True
 
     def backend(self, resources: Resources) -> Backend:
+        if refuses_temperature(self.options.name):
+            log.info("%s takes no temperature, so each of its replies is a sample at its own.", self.options.name)
         if self.options.batch:
             from uncttp.engine.providers.openai.batch import BatchBackend
 
@@ -56,21 +59,46 @@ class OpenAI(Provider):
         return "\0untrimmed" if decoding.seed is not None and trims else ""
 
     def fingerprint(self) -> str:
-        return " ".join(filter(None, [self.options.model, checked_fields(self.options)]))
+        return " ".join(filter(None, [self.options.model, hidden_fields(checked_fields(self.options))]))
 
     def identity_after(self, earlier: ModelOptions, identity: str) -> str:
         """A server may move to another address, and keep its cached replies."""
         now = self.options
-        same = (now.model, now.model_id, now.extra_body) == (earlier.model, earlier.model_id, earlier.extra_body)
+        same = len({(one.model, one.model_id, hidden_fields(one.extra_body)) for one in (now, earlier)}) == 1
         if not same or stands_for(identity, self.identity()):
             return self.identity()
         if not stands_for(earlier.base_url[0], now.base_url[0]):
-            log.info("Taking %s to serve the same model as %s did.", hidden(now.base_url[0]), earlier.base_url[0])
+            log.info(
+                "Taking %s to serve the same model as %s did.", *map(hidden, (now.base_url[0], earlier.base_url[0]))
+            )
         return identity
 
     def price(self) -> Price | None:
-        price = super().price() or listed_price(self.options.name, base_urls(self.options)[0])
-        return price.halved() if price and self.options.batch else price
+        if given := super().price():
+            return given.halved() if self.options.batch else given
+        listed = [self._listed_at(url) for url in base_urls(self.options)]
+        return dearest(filter(None, listed)) if all(listed) else None
+
+    def _listed_at(self, url: str) -> Price | None:
+        from uncttp.engine.price_list import listed_price  # the list is slow to import
+
+        terms = {name: value for name, value in self.options.extra_fields.items() if isinstance(value, str)}
+        live = listed_price(self.options.name, url, terms)
+        if not (live and self.options.batch):
+            return live
+        batched = listed_price(self.options.name, url, terms | {"processing": "batch"})
+        return live.halved() if batched == live else batched
+
+    def price_advice(self) -> str:
+        from uncttp.engine.price_list import makers_price
+
+        advice = f"{super().price_advice()} For a server that costs nothing, that is {option('price', '0,0')}."
+        if maker := makers_price(self.options.name):
+            advice += f" For a gateway that charges what {maker[0]} does, it is {option('price', maker[1].as_option)}."
+        return f"{advice} Only known hosts have listed prices, and this is {hidden(base_urls(self.options)[0])}."
+
+    def sets_own_temperature(self) -> bool:
+        return "temperature" in self.options.extra_fields or refuses_temperature(self.options.name)
 
     def shares(self) -> Hashable:
         return self.options.model, self.options.base_url

@@ -78,7 +78,7 @@ class Servers:
         """Note a fault that may be the endpoint's. Raise if it ends the run."""
         reason = f"{server.endpoint.shown}: {fault}"
         if fault.kind in (Kind.SPENT, Kind.SETUP):
-            reason += f" Check {server.endpoint.key_variable}." if fault.field == "key" else ""
+            reason += f" {server.endpoint.key_advice}" if fault.field == "key" else ""
             if self.usable == [server]:
                 raise (InputError if fault.kind is Kind.SETUP else Stopped)(reason)
             if server in self.usable:
