@@ -112,7 +112,7 @@ class Classifier:
         from uncttp.runs.serving import Serving
 
         labelling, process = self._labelling, os.getpid()
-        may_not_spend = process != self._loaded_by and labelling.model.max_cost is not None
+        may_not_spend = process != self._loaded_by and labelling.model.cap is not None
         if process not in self._by_process:
             if may_not_spend:
                 labelling = copy.copy(labelling)

@@ -117,6 +117,11 @@ def test_a_roomy_cap_does_not_slow_a_run(night):
     assert seconds[1] <= 1.05 * seconds[0]
 
 
+def test_a_dry_run_allows_for_the_calls_that_a_tight_cap_keeps_waiting(provider, probe):
+    tight, free = (probe(pairs(50), dry_run=True, price="1,3", max_cost=cap).summary for cap in (0.05, None))
+    assert tight["seconds"] == pytest.approx(64 * free["seconds"], rel=0.05)
+
+
 def test_a_host_that_keeps_to_the_token_cap_gets_large_batches_under_a_small_cap():
     def margin(url):
         bounds, size = Bounds(Price(1, 3), [url]), Size(100, 16, 1)

@@ -35,6 +35,8 @@ def gold(prompt):
 
 def objecting(prompt, _):
     """A model that never wavers, and says at length when a given label is wrong."""
+    if "Text:" not in prompt:  # the check question
+        return "Blue."
     given = re.search(r"Given label: (\w+)", prompt)
     if not given or given[1] == gold(prompt):
         return gold(prompt)

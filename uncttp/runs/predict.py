@@ -108,7 +108,7 @@ async def predict(
             await in_thread(file.count_labels, texts.columns)
         # With no run folder, open batches are on record beside the cache, each model's apart.
         state = model.cache_folder / "predictions" / hashlib.sha256(labelling.identity.encode()).hexdigest()[:16]
-        invocation.budget.cap = model.max_cost
+        invocation.budget.cap = model.cap
         with invocation.resumable(lambda: result):
             turn = _alone(state / texts.fingerprint[:16]) if labeller.recipe.asks else nullcontext()
             async with turn, invocation.engine(model, labelling.identity, state) as engine:

@@ -46,6 +46,10 @@ class Bounds:
         """For what no reply has shown yet. It keeps calls from fanning out on a tight cap."""
         return self._at_most(size, max(_UNSEEN / (self._replies + 1), self._sudden)) - self.bound(size)
 
+    def usual_room(self, size: Size) -> float:
+        """What a call takes up of the cap while it is in flight, once many replies have kept to the rules."""
+        return self._at_most(size, self._sudden)
+
     def _at_most(self, size: Size, more: float) -> float:
         return self._price.at_most(size.input + self._hidden_input, size.draws * (size.cap + self._excess + more))
 

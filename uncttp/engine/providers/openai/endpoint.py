@@ -176,7 +176,7 @@ def _checked(url: str) -> str:
     if (
         "@" in parts.netloc
         or parts.fragment
-        or not re.fullmatch(r"(api-version=(\d{4}-\d\d-\d\d(-[a-z]+)?|v?[\d.]{1,4}|[a-z]{0,7}))?", parts.query)
+        or not re.fullmatch(r"(api-version=(\d{4}-\d\d-\d\d(-[A-Za-z]+)?|v?[\d.]{1,4}|[a-z]{0,7}))?", parts.query)
     ):
         raise InputError(
             f"A base URL is stored with the run, so it must hold no credentials: no user name, no #, and no query "

@@ -12,6 +12,7 @@ from uncttp.engine.engine import Backend
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price, by_line, dearest, estimate_tokens, pieces
 from uncttp.engine.providers import Estimator, Provider, Resources
+from uncttp.engine.providers.openai.billing import Bounds, Size
 from uncttp.engine.providers.openai.dialect import Dialect, checked_fields, refuses_temperature, room_for_json
 from uncttp.engine.providers.openai.endpoint import base_urls, users_headers
 from uncttp.engine.providers.openai.pacing import charge_of
@@ -113,13 +114,14 @@ class OpenAI(Provider):
 
     def estimator(self) -> Estimator:
         options, count = self.options, by_line(pieces)
+        bounds = Bounds(self.price(), base_urls(options))
 
         def estimate(job: Job) -> tuple[int, float]:
+            cap = self._dialect.cap_of(job.request.decoding)
             seconds = _LATENCY_SECONDS / (options.concurrency or _USUAL_CONCURRENCY)
-            for limits, amount in (
-                (options.rpm, 1),
-                (options.tpm, charge_of(job, self._dialect.cap_of(job.request.decoding))),
-            ):
+            if options.cap:  # each call in flight takes up its share of it
+                seconds = max(seconds, _LATENCY_SECONDS * min(bounds.usual_room(Size.of(job, cap)) / options.cap, 1))
+            for limits, amount in ((options.rpm, 1), (options.tpm, charge_of(job, cap))):
                 if limits:
                     total = sum(limits) * (max(len(options.base_url), 1) if len(limits) == 1 else 1)
                     seconds = max(seconds, 60 * amount / total)
