@@ -66,7 +66,7 @@ def test_a_notice_that_begins_midway_leaves_no_row_of_a_probe(server, probe, bat
     calls = itertools.count()
     server.says = lambda _: "Please top up your balance." if next(calls) > 50 else None
     with pytest.raises(uncttp.Stopped, match="top up"):
-        probe(NEW, out="run", batch=batch)
+        probe(NEW, out="run", batch=batch, samples=0)
     assert not any(row["failed"] for row in lines("run/probes.jsonl"))
     server.says = lambda _: None
     assert uncttp.resume("run").summary.items() >= {"failed": 0, "complete": True}.items()

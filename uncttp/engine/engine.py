@@ -192,7 +192,7 @@ class Engine:
         return await (to_the_end if writes else in_thread)(run)
 
     def rejected_for_now(self) -> bool:
-        """Whether any prompt met a limit that may be raised, such as the context. Work that rests on it is not final."""
+        """Whether a prompt met a limit that may be raised, such as the context."""
         with closing(self._failures):
             return any(value and decode_reply(value).rejected for _, value, _ in self._failures.rows())
 

@@ -60,6 +60,7 @@ class Screen:
         self._recorded: str | None = None
         self._held: list[Outcome] = []
         self._in_a_row, self._most_in_a_row = 0, _IN_A_ROW
+        self._answered: Job | None = None  # the latest call that got a label; if it still does, the server works
         self._notices: set[str] = set()  # wordings that gave way to a label when they were asked about again
         self._own: set[str] = set()  # and those that did not
 
@@ -79,7 +80,10 @@ class Screen:
             self._in_a_row += 1
             self._held.append(Outcome(job, replies, lasting=False))
             return Outcome(job, [_UNCHECKED] * len(replies), lasting=False)
-        self._in_a_row = 0 if replies[0].is_text else self._in_a_row
+        if replies[0].is_text:
+            self._in_a_row = 0
+            if job.request.messages and _names_a_label(replies[:1], reader):
+                self._answered = job.part(0, 1)
         return self._accepted(job, replies, reader)
 
     @property
@@ -89,22 +93,25 @@ class Screen:
 
     def begin(self) -> None:
         """A pass that was stopped may have left calls unsettled. They stay errors."""
-        self._held, self._in_a_row = [], 0
+        self._held, self._in_a_row, self._answered = [], 0, None
 
     async def settle(self, ask: Ask, reader: Reader | None) -> list[Outcome]:
         """Find out what the held replies are. It stops if the server, or the model behind it, is at fault."""
         self._stop_if_changed()
-        held, latest_is_held = self._held, bool(self._in_a_row)
-        self.begin()
+        if not (held := self._held):
+            return []
+        self._held, self._in_a_row = [], 0
         tried = list(self._worth_trying(held))
-        checks = [_check(held[-1].job)] if latest_is_held else []
-        again = await ask([*(one.job for one in tried), *checks]) if tried or checks else []
-        if checks:
-            _stop_if_like(again.pop()[0], held)
-            self._most_in_a_row *= 2  # texts that the model refuses may stand together
-
-        second = {id(one): replies for one, replies in zip(tried, again, strict=True)}
-        self._notices |= {_wording(one.replies) for one in tried if _names_a_label(second[id(one)], reader)}
+        jobs = [*(one.job for one in tried), *filter(None, [self._answered])]
+        again = await ask(jobs) if jobs else []
+        if not any(_names_a_label(replies, reader) for replies in again):
+            _stop_if_like((await ask([_check(held[-1].job)]))[0][0], held)
+        second = dict(zip(map(id, tried), again, strict=False))
+        passing = {_wording(one.replies) for one in tried if _names_a_label(second[id(one)], reader)}
+        self._most_in_a_row = min(
+            2 * self._most_in_a_row, _MOST_HELD
+        )  # texts that the model refuses may stand together
+        self._notices |= passing
         self._own |= {_wording(one.replies) for one in tried if second[id(one)][0].answered} - self._notices
         settled, waiting = [], []
         for one in held:
@@ -120,7 +127,7 @@ class Screen:
         """A notice comes in the same words for many texts. A reply that our own cap ended is the model's."""
         by_wording: dict[str, list[Outcome]] = defaultdict(list)
         for one in held:
-            if one.job.request.messages and not one.replies[0].cut_off and _wording(one.replies) not in self._notices:
+            if one.job.request.messages and not one.replies[0].cut_off:
                 by_wording[_wording(one.replies)].append(one)
         for alike in sorted(by_wording.values(), key=len, reverse=True)[:_TRIED]:
             yield from alike[:_TRIED]
