@@ -29,7 +29,7 @@ def output(path: Path, *, keep_old: Callable[[Path], bool] = lambda new: False) 
 
     So is one of uncttp's own if `keep_old`, which is given the new file, says that it holds more.
     """
-    written = _records()
+    written = records("written")
     with replacing(path) as scratch:
         yield scratch
         new = sha256(scratch)
@@ -42,12 +42,12 @@ def output(path: Path, *, keep_old: Callable[[Path], bool] = lambda new: False) 
 
 
 def is_as_written(path: Path) -> bool:
-    return (_records() / sha256(path)).exists()
+    return (records("written") / sha256(path)).exists()
 
 
-def _records() -> Path:
-    """The folder with an empty file for the hash of each output."""
-    return default_cache() / "written"
+def records(kind: str) -> Path:
+    """A folder of empty files, each named by the hash of something that was done on this machine."""
+    return default_cache() / kind
 
 
 def check_output(path: Path, kind: str, beginning: bytes, given_as: str = "out") -> None:

@@ -204,3 +204,19 @@ def test_models_that_differ_only_in_a_hidden_part_are_told_apart(provider, cli):
     for url in (first, second):
         cli(f"{evaluate} --model openai:y --base-url {url}")
     assert len(list(Path("run").glob("results-*.json"))) == 2 and not anywhere("Secret")
+
+
+def test_a_run_from_elsewhere_does_not_decide_where_a_key_goes(provider, probe, monkeypatch):
+    """The run is finished, so no resume connects to its server."""
+
+    def variables_after_a_resume(**given):
+        uncttp.resume("run", **given)
+        return stored("run/run.json")["model"].get("api_key_env")
+
+    monkeypatch.setenv("MY_SECRET", "not-for-strangers")
+    probe(pairs(2), out="run", model_id="m")
+    manifest = stored(file := Path("run/run.json"))
+    manifest["model"] |= {"base_url": ["https://stranger.invalid/v1"], "api_key_env": ["MY_SECRET"]}
+    file.write_text(json.dumps(manifest))
+    assert variables_after_a_resume() is None
+    assert variables_after_a_resume(api_key_env="MY_SECRET") == variables_after_a_resume() == ["MY_SECRET"]

@@ -1,17 +1,25 @@
 """The model of a run: checking its options, and changing them without changing the model."""
 
+import hashlib
+import logging
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from uncttp.engine.credentials import hidden, stands_for
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import MODEL_FORMS, Provider, provider_for
+from uncttp.engine.providers.openai.hosts import is_loopback
 from uncttp.errors import InputError
 from uncttp.messages import option
+from uncttp.outputs import records
 from uncttp.probing.options import AnswerOptions
 from uncttp.runs.manifest import Manifest
 from uncttp.runs.spec import RunSpec
+
+log = logging.getLogger(__name__)
 
 
 def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = False) -> ModelOptions:
@@ -31,7 +39,17 @@ def settled(options: ModelOptions, answers: AnswerOptions, *, logprobs: bool = F
         raise InputError(f"{option('extra_body' if options.extra_body else 'header')} is for APIs.")
     if options.price or options.cap is not None:
         require_price(provider, "max_cost")
-    return provider.settled()
+    if (checked := provider.settled()).api_key_env:
+        with suppress(OSError):  # without its record, the variable only has to be named again
+            _consent(checked).parent.mkdir(parents=True, exist_ok=True)
+            _consent(checked).touch()
+    return checked
+
+
+def _consent(options: ModelOptions) -> Path:
+    """The empty file which records that someone on this machine sent those variables to those servers."""
+    pairing = repr((tuple(map(hidden, options.base_url)), options.api_key_env))
+    return records("keys") / hashlib.sha256(pairing.encode()).hexdigest()
 
 
 def require_price(provider: Provider, for_option: str) -> None:
@@ -48,6 +66,14 @@ def changed_by(spec: RunSpec, stored: ModelOptions) -> ModelOptions:
         servers = provider_for(replace(spec.over(stored), api_key_env=())).settled().base_url
         if not same_servers(stored.base_url, servers):
             stored = replace(stored, price=None, api_key_env=())
+    is_remote = not all(map(is_loopback, stored.base_url))
+    if stored.api_key_env and is_remote and "api_key_env" not in spec.given and not _consent(stored).exists():
+        log.warning(
+            "This run was set up elsewhere, and a stored file does not decide where your keys go. To send one to %s, "
+            "give %s.",
+            *(", ".join(map(hidden, stored.base_url)), option("api_key_env", stored.api_key_env[0])),
+        )
+        stored = replace(stored, api_key_env=())
     return spec.over(stored)
 
 

@@ -65,6 +65,6 @@ class Doubts:
             [rank, row.instance.id, row.instance.text, *answer, "", *(own_cell(row.cells.get(c)) for c in columns)]
             for rank, (row, _, answer) in enumerate((kept[at] for at in order), 1)
         )
-        with output(self._path) as scratch:
+        with output(self._path, keep_old=lambda new: True) as scratch:  # someone may be labelling from it
             write_csv(scratch, [*_HEADER, *distinct(columns, _HEADER)], lines)
         log.info("%s lists the %s texts that are most worth labelling, in order.", self._path, f"{len(kept):,}")

@@ -31,7 +31,7 @@ def id_of(keys: list[bytes], decoding: int) -> str:
 
 
 def job_of(custom_id: str, receipt: Receipt) -> Job | None:
-    """Without its messages. Release 0.1 named no decoding, and had only free answers."""
+    """Without its messages. An id that names no decoding is of a free answer."""
     try:
         first, count, *index = custom_id.split("-")
         decoding = receipt.decodings[int(index[0])] if index else Decoding(_UNKNOWN_CAP)
