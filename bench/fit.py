@@ -21,7 +21,7 @@ from uncttp.selectors.encoder import Encoder
 
 def labels_of(name, method):
     answers = map(json.loads, (OUT / name / "answers.jsonl").read_text().splitlines())
-    return [answer["answer"] for answer in answers if answer["method"] == method]
+    return {answer["id"]: answer["answer"] for answer in answers if answer["method"] == method}
 
 
 def minilm(task):
@@ -60,9 +60,9 @@ def paper():
         said |= {"MiniLM, logistic": minilm(task), "ttp-uncertain": labels_of(f"{task}-ttp", "ttp-uncertain")}
         said |= {method: labels_of(task, method) for method in ("stacked", "cascade")}
         said |= {path.stem.partition("-")[0]: json.loads(path.read_text()) for path in OUT.glob(f"*-{task}.json")}
-        for name, labels in said.items():
-            gold = [label for _, label in read(given.data / task / "test.csv")]
-            right[name].append(np.array([a == b for a, b in zip(labels, gold, strict=True)], float))
+        gold = [label for _, label in read(given.data / task / "test.csv")]
+        for name, labels in said.items():  # on the texts that fit scored, as it leaves out copies of training texts
+            right[name].append(np.array([labels[at] == gold[at] for at in said["fit"]], float))
     rows = []
     for name, by_task in right.items():
         if len(by_task) == len(TASKS):

@@ -19,7 +19,7 @@ from tests import messy
 def one_fit(kind, pool, tail, max_error, seed):
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
-        return messy.trial(kind, pool, tail, seed, f"{folder}/fit", rows=1500, fresh_rows=6000, max_error=max_error)
+        return messy.trial(kind, pool, tail, seed, f"{folder}/fit", rows=1500, fresh_rows=12_000, max_error=max_error)
 
 
 def summed_up(outcomes, max_error):

@@ -26,7 +26,8 @@ def limited(*arguments):
 
 
 def chart_processes():
-    return [child for child in psutil.Process().children() if "chart_process.py" in " ".join(child.cmdline())]
+    alive = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
+    return [child for child in alive if "chart_process.py" in " ".join(child.cmdline())]
 
 
 @pytest.fixture

@@ -108,9 +108,8 @@ class Screen:
             _stop_if_like((await ask([_check(held[-1].job)]))[0][0], held)
         second = dict(zip(map(id, tried), again, strict=False))
         passing = {_wording(one.replies) for one in tried if _names_a_label(second[id(one)], reader)}
-        self._most_in_a_row = min(
-            2 * self._most_in_a_row, _MOST_HELD
-        )  # texts that the model refuses may stand together
+        # Texts that the model refuses may stand together.
+        self._most_in_a_row = min(2 * self._most_in_a_row, _MOST_HELD)
         self._notices |= passing
         self._own |= {_wording(one.replies) for one in tried if second[id(one)][0].answered} - self._notices
         settled, waiting = [], []
