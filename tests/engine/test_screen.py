@@ -145,3 +145,9 @@ def test_the_replies_of_two_models_are_not_mixed_in_a_run(provider, rename, prob
         probe(pairs(30), out="second")
     assert stop.value.result.summary["errors"] == 20
     assert probe(pairs(30), out="third", model_id="m-2026-09").summary["cached"] == 0
+
+
+def test_a_prompt_that_is_only_a_little_past_the_context_is_seen_to_be_cut(serve, probe):
+    serve(truncates_at=512)
+    texts = [("Quite a long review, this. " * times, "good") for times in (50, 85)]
+    assert [bool(row["rejected"]) for row in probe([*texts, *pairs(2)])] == [False, True, False, False]

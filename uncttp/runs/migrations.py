@@ -33,6 +33,7 @@ from uncttp.selectors.pool import Candidate
 
 if TYPE_CHECKING:
     from uncttp.classifiers.stored import Saved
+    from uncttp.runs.result_files import ResultFile
     from uncttp.runs.run import Run
 
 log = logging.getLogger(__name__)
@@ -185,3 +186,11 @@ def move_batches(folder: Path) -> None:
     for receipt in open_receipts(receipts_folder(folder.with_name(folder.name.rpartition("-")[0]))):
         receipts_folder(folder).mkdir(parents=True, exist_ok=True)
         receipt.replace(receipts_folder(folder) / receipt.name)
+
+
+def is_of(transfer: "ResultFile", model: str, identity: str) -> bool:
+    """The first release stored only the name of a transfer's model."""
+    if transfer.results.identity or transfer.results.model != model:
+        return False
+    log.warning("%s names no server, and is taken to be of %s. If not, move it.", transfer.path, identity)
+    return True

@@ -6,13 +6,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from uncttp.engine.prices import Usage, estimate_tokens
+from uncttp.engine.prices import Usage, estimate_tokens, pieces
 from uncttp.engine.providers.openai.logprobs import Logprobs, steps_of
 from uncttp.engine.request import Job, Reply, Request
 from uncttp.engine.thinking import after_thinking, still_thinking
 
 _OUT_OF_TOKENS = b"output limit was reached"  # how OpenAI says, in a 400, that reasoning used up the cap
 _BEFORE_THE_LABEL = re.compile(r"""[^:]*:\s*["']""")
+_SMALLEST_CONTEXT = 256  # tokens
 _MARKUP = " \t\r\n\"'*`"
 
 
@@ -152,7 +153,14 @@ def _label_in(answer: str) -> str:
 
 
 def _truncated(request: Request, tokens: int) -> bool:
-    """Tokenizers make a token of each word at least, and of each eight letters."""
+    """Tokenizers make a token of each word at least, and of each eight letters.
+
+    A count that is just the size of a context is suspect by itself, so the usual estimate is then evidence enough.
+    """
+    if tokens >= _SMALLEST_CONTEXT and tokens.bit_count() == 1:
+        in_english = (message.content.encode("ascii", "ignore").decode() for message in request.messages)
+        if tokens < 0.9 * sum(map(pieces, in_english)):
+            return True
     if not 0 < 5 * tokens < sum(len(message.content) for message in request.messages):
         return False
     words = [word for message in request.messages for word in re.findall(r"[^\W_]+", message.content)]
