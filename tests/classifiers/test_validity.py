@@ -239,3 +239,15 @@ def test_a_refit_that_stopped_does_not_pass_for_the_earlier_classifier(serve, cl
     assert uncttp.Classifier.load("fit/earlier/fit-1").method == uncttp.load("fit/earlier/fit-1").summary["chosen"]
     cli("resume fit --max-cost 1")
     assert uncttp.Classifier.load("fit").method == "zero-shot"
+
+
+def test_a_decision_goes_to_its_own_raters_row_after_the_source_is_sorted():
+    rows = [(text, label, rater) for text, label in reviews(100, clear=1) for rater in ("ann", "bob")]
+    uncttp.fit(save("d.csv", rows, header := ("text", "label", "rater")), out="fit", methods="tfidf")
+    save("reviewed.csv", [(1, "bad")], ("id", "decision"))
+    save("d.csv", [rows[1], rows[0], *rows[2:]], header)
+    uncttp.audit("fit", apply="reviewed.csv", out="fixed.csv")
+    assert [line.split(",")[1:] for line in Path("fixed.csv").read_text().splitlines()[1:3]] == [
+        ["bad", "bob"],
+        ["good", "ann"],
+    ]

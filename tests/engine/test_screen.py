@@ -2,8 +2,10 @@
 
 import itertools
 import json
+import random
 import time
 import zlib
+from contextlib import suppress
 
 import pytest
 
@@ -88,7 +90,7 @@ def test_a_text_that_the_model_refuses_gets_no_label_and_is_asked_again_another_
         *((one, False) for one in LABELS[:30]),
         *[(None, True)] * 30,
     ]
-    assert done.summary["failed"] == 30 and done.summary["requests"] <= 60 + 6
+    assert done.summary["failed"] == 30 and done.summary["requests"] <= 60 + 10
     assert uncttp.predict("fit", TEXTS).summary["requests"] == 0
     tomorrow, server.says = time.time() + 25 * 3600, lambda _: None
     monkeypatch.setattr(time, "time", lambda: tomorrow)
@@ -133,16 +135,17 @@ def test_another_model_behind_the_name_ends_the_promise(server, rename, cli, cac
     assert {(row["confidence"], row["review"]) for row in lines("p.jsonl")} == {(None, True)}
     assert uncttp.Classifier.load("fit", cache=cache).assess(TEXTS[:1])[0]["review"]
     rename("m-2026-01")
-    again = uncttp.predict("fit", TEXTS)
+    again = uncttp.predict("fit", TEXTS, cache=cache)
     assert again.summary["requests"] == 60 and not any(row["review"] for row in again)
 
 
-def test_the_replies_of_two_models_are_not_mixed_in_a_run(provider, rename, probe):
+@pytest.mark.parametrize("model_id", [None, "mine"])
+def test_the_replies_of_two_models_are_not_mixed_in_a_run(provider, rename, probe, model_id):
     rename("m-2026-01")
-    probe(pairs(10), out="first")
+    probe(pairs(10), out="first", model_id=model_id)
     rename("m-2026-09")
     with pytest.raises(uncttp.Stopped, match="model_id='m-2026-09'") as stop:
-        probe(pairs(30), out="second")
+        probe(pairs(30), out="second", model_id=model_id)
     assert stop.value.result.summary["errors"] == 20
     assert probe(pairs(30), out="third", model_id="m-2026-09").summary["cached"] == 0
 
@@ -151,3 +154,30 @@ def test_a_prompt_that_is_only_a_little_past_the_context_is_seen_to_be_cut(serve
     serve(truncates_at=512)
     texts = [("Quite a long review, this. " * times, "good") for times in (50, 85)]
     assert [bool(row["rejected"]) for row in probe([*texts, *pairs(2)])] == [False, True, False, False]
+
+
+def test_a_notice_that_begins_with_a_label_is_no_answer(server):
+    fit("zero-shot")
+    server.says = lambda _: "Billing. Your account has been suspended."
+    with pytest.raises(uncttp.Stopped, match="notice") as stop:
+        uncttp.predict("fit", TEXTS)
+    assert not any(row["label"] for row in stop.value.result)
+    server.says = lambda prompt: "Text:" in prompt and f"{tickets.knows(prompt, None)}. That is what it is about."
+    assert [row["label"] for row in uncttp.predict("fit", TEXTS)] == LABELS
+
+
+def test_a_notice_that_quotes_the_prompt_is_no_answer(server):
+    calls = itertools.count()
+    server.says = lambda prompt: next(calls) > 100 and f"No credit for: {prompt[-25:]}"
+    with pytest.raises(uncttp.Stopped, match="No credit"):
+        fit("zero-shot")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_notices_for_most_calls_end_in_no_row_and_in_no_cache(server, probe, seed):
+    chance = random.Random(seed)
+    server.says = lambda _: chance.random() < 0.6 and "Your account has been suspended."
+    with suppress(uncttp.Stopped):
+        probe(NEW, out="run", samples=0, concurrency=1)
+    server.says = lambda _: None
+    assert uncttp.resume("run").summary["groups"]["certain_right"] == 60

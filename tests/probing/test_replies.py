@@ -121,7 +121,7 @@ def test_pruning_failed_replies_frees_those_with_no_label_and_nothing_else(serve
 
 def test_a_text_that_the_server_cut_without_a_word_is_named(serve, probe, caplog):
     serve(truncates_at=512)
-    result = probe([*pairs(3), ("Quite a long review. " * 495, "good"), ("-" * 9000, "bad")])
+    result = probe([*pairs(3), ("Quite a long review. " * 495, "good"), ("-" * 1500, "bad")])
     assert [row["id"] for row in result if row.get("probably_cut")] == [3]
     assert "id 3: cut by the server" in caplog.text and result.summary["probably_cut"] == 1
 

@@ -254,7 +254,11 @@ def from_records(records: Iterator[tuple[int, object]], name: str, unit: str, op
         found = fields(number, record)
         by_name = {fold(str(key)): value for key, value in found.items()}
         if len(by_name) < len(found):
-            raise InputError(f"{name}, {unit} {number} has two fields whose names differ only in case or spacing.")
+            twice = Counter(fold(str(key)) for key in found).most_common(1)[0][0]
+            raise InputError(
+                f"{name}, {unit} {number} has two fields whose names differ only in case or spacing: '{twice}'. "
+                "Rename one."
+            )
         own = [by_name.pop(column, None) for column in columns]
         if not by_name:
             return own

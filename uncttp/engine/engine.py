@@ -90,6 +90,8 @@ class Engine:
                 for outcome in await screen.settle(self._ask_afresh, reader) if screen else ():
                     feed.store(outcome)
                 feed.flush()
+                if screen:
+                    screen.stop_if_another_model()
 
     async def _serve(self, feed: Feed) -> None:
         async def keep_flushing() -> None:

@@ -58,7 +58,7 @@ class Invocation:
         backend, meter, price = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
         self.meters.append(meter)
         provider = provider_for(options)
-        screen = Screen(identity, options.cache_folder, one_model=not options.model_id) if provider.remote else None
+        screen = Screen(options.cache_folder, _one_model(options, identity)) if provider.remote else None
         with (
             scratch_folder() as scratch,
             closing(Store(scratch)) as failures,
@@ -120,3 +120,10 @@ class Invocation:
             with suppress(OSError, UncttpError):
                 stop.result = so_far()
             raise stop from error
+
+
+def _one_model(options: ModelOptions, identity: str) -> str | None:
+    """Servers that share a `model_id` may each call the model by a name of their own."""
+    if not options.model_id:
+        return identity
+    return f"{identity} {options.model} {options.base_url[0]}" if len(options.base_url) == 1 else None

@@ -12,7 +12,7 @@ from uncttp.data.correcting import TABLES, Correction
 from uncttp.data.ingest import Invalid, instance_of, reopened
 from uncttp.data.label_types import value_of
 from uncttp.data.parts import parts_of
-from uncttp.data.rows import as_json, distinct
+from uncttp.data.rows import as_json, distinct, other_cells
 from uncttp.data.sources import IN_MEMORY
 from uncttp.data.task import Instance, Meanings, fold
 from uncttp.errors import InputError
@@ -62,17 +62,13 @@ def _in_the_source(run: Run, changes: Mapping[Instance, str]) -> dict[int, str]:
         if (key := _key(row.text, row.label)) in keys:
             then[key].append(row.id)
     now = _indices_in_the_source(run, keys)
-    moved: dict[_Key, dict[int, int]] = {}
-    for key, ids in then.items():
-        if set(ids) <= set(now[key]):
-            moved[key] = dict(zip(ids, ids, strict=True))
-        elif len(ids) == len(now[key]):
-            moved[key] = dict(zip(ids, now[key], strict=True))
+    moved = _told_by_their_cells(run, {key: ids for key, ids in then.items() if len(ids) > 1 or len(now[key]) > 1}, now)
+    moved |= {ids[0]: now[key][0] for key, ids in then.items() if len(ids) == len(now[key]) == 1}
     found, lost = {}, []
     for row, label in changes.items():
         was, wanted = _key(row.text, row.label), _key(row.text, label)
-        if was in moved:
-            found[moved[was][row.id]] = label
+        if row.id in moved:
+            found[moved[row.id]] = label
         elif now[was] or not now[wanted]:  # else it has been corrected by hand
             lost.append(str(row.id))
     if lost:
@@ -82,6 +78,29 @@ def _in_the_source(run: Run, changes: Mapping[Instance, str]) -> dict[int, str]:
             "or fit and audit the data as it is now."
         )
     return found
+
+
+def _told_by_their_cells(run: Run, then: Mapping[_Key, list[int]], now: Mapping[_Key, list[int]]) -> dict[int, int]:
+    """Today's index for the ids of rows that share a text and a label, as those of two raters may."""
+    if not then:
+        return {}
+    source, ids = run.manifest.data["train"].source, {at for some in then.values() for at in some}
+    indices = {at for key in then for at in now[key]}
+    had = {row.id: _filled(cells) for row, cells in own_rows.with_cells(run)[1] if row.id in ids}
+    today = other_cells(source, own_rows.reading_of(run), run.manifest.task)
+    have = {at: _filled(cells) for at, cells in today if at in indices}
+    moved = {}
+    for key, some in then.items():
+        for cells in {had[at] for at in some}:
+            old = [at for at in some if had[at] == cells]
+            new = [at for at in now[key] if cells <= have.get(at, frozenset())]  # a column may have been added
+            if set(old) <= set(new) or len(old) == len(new):
+                moved |= dict(zip(old, old if set(old) <= set(new) else new, strict=True))
+    return moved
+
+
+def _filled(cells: own_rows.Cells) -> frozenset[tuple[str, bytes]]:
+    return frozenset((name, bytes(cell)) for name, cell in cells.items() if bytes(cell) not in (b"null", b'""'))
 
 
 def _indices_in_the_source(run: Run, keys: set[_Key]) -> dict[_Key, list[int]]:

@@ -63,7 +63,7 @@ class Labelling:
     def watch(self, engine: Engine) -> None:
         """Before it is asked anything. Another model's answers then give labels, for review, and do not stop it."""
         if engine.screen:
-            engine.screen.lenient = True
+            engine.screen.expect(self.saved.answered_by)
             self._screen = engine.screen
 
     def verdicts(self, labelled: Labelled) -> Iterator[Verdict]:
@@ -77,7 +77,7 @@ class Labelling:
 
     def _model_has_changed(self) -> bool:
         if not self.other_model and self._screen:
-            self.other_model = self._screen.answered_by_other_than(self.saved.answered_by)
+            self.other_model = self._screen.other_model
             if self.other_model:
                 log.warning(
                     "The server now answers as %s, which is not the model that %s. So no label has a confidence or a "

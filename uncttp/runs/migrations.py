@@ -192,5 +192,5 @@ def is_of(transfer: "ResultFile", model: str, identity: str) -> bool:
     """The first release stored only the name of a transfer's model."""
     if transfer.results.identity or transfer.results.model != model:
         return False
-    log.warning("%s names no server, and is taken to be of %s. If not, move it.", transfer.path, identity)
+    log.warning("%s names no server, and is taken to be of %s. If not, move it.", transfer.path, hidden(identity))
     return True

@@ -30,11 +30,9 @@ class ResultFile:
     def of_transfer(cls, run: "Run", model: str, identity: str) -> "ResultFile":
         """Named for the model, and for its identity too if another model has that name."""
         for file in run.result_files:
-            stored = file.results.identity
-            if file.is_transfer and (stands_for(stored, identity) if stored else file.results.model == model):
-                if not file.results.identity:
-                    said = "%s names no server, and is taken to be of %s. If not, move it."
-                    log.warning(said, file.path, hidden(identity))
+            if file.is_transfer and (
+                stands_for(file.results.identity or "", identity) or migrations.is_of(file, model, identity)
+            ):
                 return file
         path = run.path / f"results-{slug(model)}.json"
         return cls(run, path.with_stem(f"{path.stem}-{digest(hidden(identity))}") if path.exists() else path)

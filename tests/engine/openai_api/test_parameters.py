@@ -173,7 +173,9 @@ def test_a_word_that_a_refusal_quotes_from_the_text_is_not_taken_for_a_field():
     }
 
 
-def test_a_key_that_a_reply_quotes_is_not_stored(serve, probe):
-    serve(lambda prompt, _: "The token a-very-long-gateway-secret has no credit." if "Text:" in prompt else "Blue.")
-    row = next(iter(probe(pairs(2), max_tokens=50, header={"X-Token": "a-very-long-gateway-secret"})))
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("key", ["a-very-long-gateway-secret", "abc123def456"])
+def test_a_key_that_a_reply_quotes_is_not_stored(serve, probe, key, batch):
+    serve(lambda prompt, _: f"The token {key} has no credit." if "Text:" in prompt else "Blue.")
+    row = next(iter(probe(pairs(2), max_tokens=50, header={"X-Token": key}, batch=batch)))
     assert row["replies"]["no_label"] == "The token [key] has no credit."

@@ -78,7 +78,7 @@ class Lines:
         """`size` is known for the lines that this invocation sent."""
         decoding, response = job.request.decoding, line.response or Response()
         cap = self.dialect.cap_of(decoding)
-        if outcome := outcome_of(response.status_code, bytes(response.body), job, cap):
+        if outcome := outcome_of(response.status_code, self._endpoint.scrubbed(bytes(response.body)), job, cap):
             results.cost += self._meter.count(outcome.usage, self._price and self._price.now())
             self.bounds.learn(size or Size(outcome.usage.input, cap, len(job.keys)), outcome.usage)
         if job.keys[0] == _CHECK:

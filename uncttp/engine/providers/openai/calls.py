@@ -70,8 +70,7 @@ class Caller:
         body, served, lane.sent_at = server.dialect.body(job), self.concurrency.served, self._now()
         try:
             status, headers, content = await self._post(server, body, lane)
-            for secret in server.endpoint.long_secrets:  # a gateway's notice may quote one, and replies are stored
-                content = content.replace(secret, b"[key]")
+            content = server.endpoint.scrubbed(content)
             if not (outcome := outcome_of(status, content, job, cap)):
                 raise classify(status, headers, content, server.dialect.doubtful(body))
             cost = self._meter.count(outcome.usage, self._price and self._price.now())

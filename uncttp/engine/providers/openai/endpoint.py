@@ -72,10 +72,18 @@ class Endpoint:
         return [self.key, *(word for value in self.extra_headers.values() for word in value.split())]
 
     @cached_property
-    def long_secrets(self) -> list[bytes]:
-        """Those that are too long to be a word of an honest reply."""
-        unlike_words = [key for key in self.possible_keys if " " not in key and any(map(str.isdigit, key))]
-        return [secret.encode() for secret in (*self._secrets, *unlike_words) if len(secret) >= 20]
+    def _telling_secrets(self) -> list[bytes]:
+        """Those that cannot be a word of an honest reply: the long ones, and those that mix letters and digits."""
+        mixed = [
+            one for one in (*self._secrets, *self.possible_keys) if re.fullmatch(r"(?=.*\d)(?=.*[a-zA-Z])\S{12,}", one)
+        ]
+        return [secret.encode() for secret in (*mixed, *(one for one in self._secrets if len(one) >= 20))]
+
+    def scrubbed(self, reply: bytes) -> bytes:
+        """A gateway's notice may quote a key, and replies are stored."""
+        for secret in self._telling_secrets:
+            reply = reply.replace(secret, b"[key]")
+        return reply
 
     def redact(self, text: str) -> str:
         return without(hidden(text), [*self._secrets, *self.possible_keys])
