@@ -25,8 +25,20 @@ def test_a_long_shared_footer_makes_no_copies():
 
 
 def test_small_changes_do_not_chain_unlike_texts():
-    found = families([" ".join(WORDS[start : start + 20]) for start in range(300)] + TEXTS)[:300]
-    assert len(set(found)) < 200 and all(found[at] != found[at + 8] for at in range(292))
+    found = families([" ".join(WORDS[start : start + 20]) for start in range(0, 900, 3)] + TEXTS)[:300]
+    assert len(set(found)) < 150 and all(found[at] != found[at + 20] for at in range(280))
+
+
+def test_short_texts_with_many_signatures_and_with_typing_errors_are_copies():
+    chance = random.Random(0)
+    names = [" ".join(chance.sample(WORDS, 4)) for _ in range(12)]
+
+    def signed(text):
+        slip = chance.randrange(len(text))
+        return f"Hi {chance.choice(WORDS[:10])}, {text[:slip]}{text[slip + 1 :]}\nBest regards, {chance.choice(names)}"
+
+    found = families([signed(text) for text in TEXTS for _ in range(3)])
+    assert 200 <= len(set(found)) < 210 and len({(kind, at // 3) for at, kind in enumerate(found)}) == len(set(found))
 
 
 def test_numbers_tell_short_texts_apart_and_scripts_without_spaces_have_copies():

@@ -1,15 +1,13 @@
-"""Finding near copies: a text that was forwarded, quoted, numbered or slightly retyped. The time is linear.
+"""Finding near copies: a text that was forwarded, quoted, signed, numbered or slightly retyped. The time is linear.
 
-A text's features are its words and pairs of words. MinHash proposes texts that share many, and each proposal is
-checked exactly. Features that many texts have, such as a signature or a template, do not make two texts alike.
+A text's features are its runs of eight characters. One that many texts have, as a signature's or a template's are,
+weighs little. Weighted MinHash finds the pairs of texts that share much of their weight, and estimates how much.
 """
 
 import re
 import unicodedata
-from array import array
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import count
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,20 +17,23 @@ _SINGLY = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u3040-\u30ff\u34
 _WORD = re.compile(rf"[^\W_{_SINGLY}]+|[{_SINGLY}]")
 _ADDRESS = re.compile(r"https?://\S+|@\w+")
 _FEWEST_WORDS = 3  # in a shorter text, the numbers are the content
-_FEWEST_RARE = 4  # features; a text with fewer is compared by all that it has
-_ALIKE = 0.7  # the Jaccard index of two copies' rare features
-_CONTAINED = 0.8  # the share of the shorter text's features, common ones too, that its copy has
-_BANDS, _BAND = 16, 3  # texts that are just alike enough share a band 99 times in 100
-_PROPOSED = 0.45  # the share of equal hashes from which two texts are compared
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_RUN = 8  # characters
+_RARE, _COMMON = 10, 40  # texts; a feature's weight falls once more have it, and then steeply
 
-Hashes = NDArray[np.uint64]
+# Two texts are copies if their weighted Jaccard index is high, or if it is fair and what they share is no chance: it
+# is half of one of them, and as much as a rare phrase of about four words. These were set on forwarded headlines.
+_ALIKE, _FAIRLY_ALIKE, _CONTAINED, _EVIDENCE = 0.7, 0.3, 0.5, 15
+_RELATED = 0.2  # the index of two families' shortest texts, from which copies may join them
+
+_HASHES = 64  # in bands of two, of which texts that are fairly alike share one 19 times in 20
+_CHUNK, _LARGEST_TABLE = 2**17, 2**28  # characters that are hashed at a time, and bytes that count the features
+_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 def families(texts: Sequence[str]) -> list[int]:
     """For each text, a number that it shares with its repeats and near copies. It does not depend on their order.
 
-    Each member of a family is a near copy of its shortest text, so no chain of small changes joins unlike texts.
+    A family is held together by its shortest text, so no chain of small changes joins unlike texts.
     """
     wordings = list(map(_wording, texts))
     distinct = sorted(set(wordings), key=lambda wording: (len(wording), wording))
@@ -49,66 +50,80 @@ def _wording(text: str) -> str:
 
 
 def _heads(wordings: Sequence[str]) -> list[int]:
-    heads = list(range(len(wordings)))
-    if len(heads) > 1:
-        features = _Features(wordings)
-        for text, earlier in _proposals(features.signatures()):
-            if heads[text] == text and features.are_copies(heads[earlier], text):
-                heads[text] = heads[earlier]
-    return heads
+    """Two copies join their families if the heads of those are related. No text is over two steps from its head."""
+    above, steps = list(range(len(wordings))), [0] * len(wordings)
+    if len(wordings) > 1:
+        sketches = _Sketches(wordings)
+        for pair in sketches.pairs():
+            head, other = sorted(above[above[text]] for text in pair)
+            if head != other and steps[other] < 2 and sketches.jaccard(head, other) >= _RELATED:
+                above[other], steps[head] = head, max(steps[head], steps[other] + 1)
+    return [above[one] for one in above]
 
 
-class _Features:
-    """Those of all the texts in one array, text after text."""
+class _Sketches:
+    """Each text's MinHash signature and the weight of its features. Nothing else of a text is kept."""
 
     def __init__(self, wordings: Sequence[str]) -> None:
-        numbers: dict[str, int] = defaultdict(count(1).__next__)
-        spelt, lengths = array("Q"), []
-        for wording in wordings:
-            spelt.extend(map(numbers.__getitem__, split := wording.split(" ")))
-            lengths.append(len(split))
-        words, ends = np.frombuffer(spelt, np.uint64), np.cumsum(lengths)
-        following = np.roll(words, -1)
-        following[ends - 1] = 0  # so a last word counts twice, and not as the start of a pair
-        self._values = np.column_stack([words << np.uint64(32), words << np.uint64(32) | following]).ravel()
-        self._bounds = np.append(0, 2 * ends)
+        holders = np.zeros(min(_LARGEST_TABLE, 2 ** (2 * sum(map(len, wordings)) + 2**16).bit_length()), np.uint8)
+        mask = np.uint64(len(holders) - 1)
+        for hashes, _ in _features(wordings):
+            places, counts = np.unique(hashes & mask, return_counts=True)
+            holders[places] = np.minimum(holders[places] + counts, 255)
 
-        _, kind, times = np.unique(self._values, return_inverse=True, return_counts=True)
-        rare = times[kind] <= max(8, min(50, len(wordings) / 4), len(wordings) / 50)
-        too_few = np.add.reduceat(rare, self._bounds[:-1], dtype=np.int64) < _FEWEST_RARE
-        self._compared = rare | np.repeat(too_few, np.diff(self._bounds))
+        weight_of = _weights(len(wordings))
+        factors = np.random.default_rng(0).integers(2**31, size=_HASHES, dtype=np.uint32) * 2 + 1
+        signatures, totals = [], []
+        for hashes, starts in _features(wordings):
+            weights, short = weight_of[holders[hashes & mask]], (hashes >> np.uint64(32)).astype(np.uint32)
+            inverse = 1 / weights
+            # The feature whose hash over its weight is least stands for the text, and so is drawn by its weight.
+            drawn = ((short * factor).astype(np.float32) * inverse for factor in factors)
+            signatures.append(np.column_stack([np.minimum.reduceat(one, starts) for one in drawn]))
+            totals.append(np.add.reduceat(weights, starts))
+        self._signatures, self._totals = np.concatenate(signatures), np.concatenate(totals)
 
-    def signatures(self) -> NDArray[np.uint32]:
-        """Hash functions by texts: the least hash of each text's features."""
-        values = self._values[self._compared] * _MIX
-        values ^= values >> np.uint64(29)
-        starts = np.append(0, np.cumsum(self._compared))[self._bounds[:-1]]
-        factors = np.random.default_rng(0).integers(2**63, size=_BANDS * _BAND, dtype=np.uint64) | np.uint64(1)
-        least = (np.minimum.reduceat(values * factor, starts) for factor in factors)
-        return np.array([(hashes >> np.uint64(24)).astype(np.uint32) for hashes in least])
+    def jaccard(self, first: Any, second: Any) -> Any:
+        """Of two texts, or of two arrays of them."""
+        return (self._signatures[first] == self._signatures[second]).sum(axis=-1) / _HASHES
 
-    def are_copies(self, first: int, second: int) -> bool:
-        (all_a, a), (all_b, b) = self._of(first), self._of(second)
-        return len(a & b) >= _ALIKE * len(a | b) and len(all_a & all_b) >= _CONTAINED * min(len(all_a), len(all_b))
+    def _are_copies(self, first: NDArray[np.int_], second: NDArray[np.int_]) -> Any:
+        jaccard = self.jaccard(first, second)
+        a, b = self._totals[first], self._totals[second]
+        shared = (a + b) * jaccard / (1 + jaccard)
+        is_no_chance = (shared >= _CONTAINED * np.minimum(a, b)) & (shared >= _EVIDENCE)
+        return (jaccard >= _ALIKE) | ((jaccard >= _FAIRLY_ALIKE) & is_no_chance)
 
-    def _of(self, text: int) -> tuple[set[int], set[int]]:
-        """All its features, and those that it is compared by."""
-        own = slice(self._bounds[text], self._bounds[text + 1])
-        return set(self._values[own].tolist()), set(self._values[own][self._compared[own]].tolist())
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """Texts in order, each with earlier copies. In each band, it meets the first and the latest that are alike."""
+        texts, found = len(self._totals), []
+        for keys in self._signatures.view(np.uint64).T:
+            order = np.argsort(keys, kind="stable")
+            opens = np.append(True, np.diff(keys[order]) != 0)
+            later = np.flatnonzero(~opens)
+            for earlier in (np.flatnonzero(opens)[np.cumsum(opens) - 1][later], later - 1):
+                a, b = order[later], order[earlier]
+                found.append((a * texts + b)[self._are_copies(a, b)])
+        return (divmod(pair, texts) for pair in np.unique(np.concatenate(found)).tolist())
 
 
-def _proposals(signatures: NDArray[np.uint32]) -> Iterator[tuple[int, int]]:
-    """Texts in order, each with earlier ones that may be its copies: in each band, the first and the last alike."""
-    texts, found = signatures.shape[1], []
-    for band in np.split(signatures, _BANDS):
-        keys: Hashes = np.zeros(texts, np.uint64)
-        for hashes in band:
-            keys = keys * _MIX + hashes
-        order = np.argsort(keys, kind="stable")
-        opens = np.append(True, keys[order][1:] != keys[order][:-1])
-        later = np.flatnonzero(~opens)
-        for earlier in (np.flatnonzero(opens)[np.cumsum(opens) - 1][later], later - 1):
-            a, b = order[later], order[earlier]
-            likely = (signatures[:, a] == signatures[:, b]).mean(axis=0) >= _PROPOSED
-            found.append(a[likely] * texts + b[likely])
-    return (divmod(pair, texts) for pair in np.unique(np.concatenate(found)).tolist())
+def _weights(texts: int) -> NDArray[np.float32]:
+    """By the number of texts that have a feature. In a small file, one that a quarter of them have is common."""
+    holders = np.arange(256).clip(1)
+    weights = np.minimum(1, _RARE / holders) * np.minimum(1, _COMMON / holders) ** 2
+    return np.where(holders > max(_RARE, texts / 4), weights[-1], weights).astype(np.float32)
+
+
+def _features(wordings: Sequence[str]) -> Iterator[tuple[NDArray[np.uint64], NDArray[np.int_]]]:
+    """For a few texts at a time, the hashes of their runs of characters, and where each text's begin."""
+    padded = [f" {wording} ".ljust(_RUN) for wording in wordings]
+    lengths = np.array(list(map(len, padded)))
+    for texts in np.split(np.arange(len(padded)), np.flatnonzero(np.diff(np.cumsum(lengths) // _CHUNK)) + 1):
+        codes = np.frombuffer("".join(padded[texts[0] : texts[-1] + 1]).encode("utf-32-le"), np.uint32)
+        hashes = np.zeros(len(codes) - _RUN + 1, np.uint64)
+        for offset in range(_RUN):
+            hashes = (hashes + codes[offset : offset + len(hashes)]) * _MIX
+        runs = lengths[texts] - _RUN + 1
+        within = np.arange(runs.sum()) + (_RUN - 1) * np.repeat(np.arange(len(texts)), runs)  # none spans two texts
+        hashes = hashes[within]
+        yield (hashes ^ hashes >> np.uint64(31)) * _MIX ^ hashes >> np.uint64(33), np.cumsum(runs) - runs

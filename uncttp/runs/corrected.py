@@ -89,7 +89,7 @@ def _told_by_their_cells(run: Run, then: Mapping[_Key, list[int]], now: Mapping[
     had = {row.id: _filled(cells) for row, cells in own_rows.with_cells(run)[1] if row.id in ids}
     today = other_cells(source, own_rows.reading_of(run), run.manifest.task)
     have = {at: _filled(cells) for at, cells in today if at in indices}
-    moved = {}
+    moved: dict[int, int] = {}
     for key, some in then.items():
         for cells in {had[at] for at in some}:
             old = [at for at in some if had[at] == cells]
