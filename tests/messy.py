@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import uncttp
 
 STOCK = ("ok", "n/a", "test")
+SENDERS = ("the accounts office", "your support team", "the front desk", "customer relations", "the night shift")
 DOMINANT = "Thank you for your message. I am out of the office until Monday."
 
 
@@ -36,7 +37,8 @@ class World:
 
     def near_copies(self, rows):
         def copies(text):
-            return f"Ticket #{self.chance.randrange(10**6)}: {text}", f"RT {text}", f"{text}."
+            ticket, sender = self.chance.randrange(10**6), self.chance.choice(SENDERS)
+            return f"Ticket #{ticket}: {text}", f"RT {text}.", f"Fwd: {text}\n--\nBest regards, {sender}"
 
         return [(copy, label) for text, label in rows[: len(rows) // 3] for copy in copies(text)]
 

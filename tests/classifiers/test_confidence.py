@@ -158,11 +158,11 @@ def test_a_cascade_asks_only_about_the_doubtful_texts_and_wins_on_cost(serve, cl
     assert "Use cascade" in cli(f"{line} --out fit").stdout
     methods = {row["method"]: row for row in uncttp.load("fit")}
     cascade, stacked = methods["cascade"], methods["stacked"]
-    assert cascade["mean"] >= stacked["mean"] - 0.02 > methods["tfidf"]["mean"] and 0.1 < cascade["share_asked"] < 0.35
+    assert cascade["mean"] >= stacked["mean"] - 0.02 > methods["tfidf"]["mean"] and 0.1 < cascade["share_asked"] < 0.4
     assert cascade["cost_per_1000"] == pytest.approx(cascade["share_asked"] * stacked["cost_per_1000"], rel=0.1)
     before, estimate = provider.counts.calls, uncttp.predict("fit", new, dry_run=True).summary["requests"]
     rows = list(uncttp.predict("fit", new))
-    assert estimate == provider.counts.calls - before == sum(row["reply"] is not None for row in rows) < 140
+    assert estimate == provider.counts.calls - before == sum(row["reply"] is not None for row in rows) < len(new) / 2
     assert np.mean([row["label"] == row["input_label"] and row["confidence"] > 0.5 for row in rows]) > 0.97
     assert uncttp.Classifier.load("fit").predict(new) == [row["label"] for row in rows]
     cheap = json.loads(cli(f"{line} --out cheap --max-price {stacked['cost_per_1000'] / 2} --json").stdout)

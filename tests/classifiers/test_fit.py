@@ -29,7 +29,7 @@ def test_where_words_tell_the_label_the_model_is_hardly_asked_and_is_said_to_add
     assert tfidf["vs_zero_shot"]["low"] > 0.3
     assert tfidf["per_label"]["billing"] == {"precision": 1, "recall": 1, "texts": pytest.approx(300, abs=10)}
     # Zero-shot on the test and on a first slice, three prompts with examples on 40 texts, the probe and its repeats
-    assert provider.counts.calls <= tfidf["texts"] + 300 + 3 * 40 + 3 * 100 + 50
+    assert provider.counts.calls <= len(lines("fit/data/test.jsonl")) + 300 + 3 * 40 + 3 * 100 + 50
     summary = stored("fit/summary.json")
     assert (summary["instances"], summary["repeats"], summary["requests"]) == (100, 50, provider.counts.calls)
 
@@ -144,7 +144,9 @@ def test_with_many_labels_nearest_shows_k_examples_and_offers_the_likely_labels(
     data = tickets.worded(200, dict.fromkeys(names, 1))
     uncttp.fit(data, out="fit", model="openai:m", methods="nearest", neighbours=3, sample=40)
     prompts = [seen.body["messages"][0]["content"] for seen in provider.seen]
-    assert len(prompts) == 80 and all(prompt.count("Answer: ") == 3 for prompt in prompts)
+    assert len(prompts) == 40 + len(lines("fit/data/test.jsonl")) and all(
+        prompt.count("Answer: ") == 3 for prompt in prompts
+    )
     for prompt in prompts:
         offered, text = tickets.labels_in(prompt), tickets.asked_about(prompt)
         assert len(offered) == 5 and dict(data)[text] in offered and prompt.count(text) == 1

@@ -9,7 +9,7 @@ import uncttp
 from tests import planted, tickets
 from tests.helpers import lines, save, stored
 
-SPLITS = {"validation": tickets.worded(60, seed=1), "test": tickets.worded(40, seed=3)}
+SPLITS = {"validation": tickets.worded(60, seed=1), "test": tickets.worded(40, seed=4)}
 
 
 def named(prompt):

@@ -251,3 +251,13 @@ def test_a_decision_goes_to_its_own_raters_row_after_the_source_is_sorted():
         ["bad", "bob"],
         ["good", "ann"],
     ]
+
+
+def test_unseen_words_make_a_new_text_no_surer_than_a_held_out_one():
+    def readings(count, seed):
+        chance = random.Random(seed)
+        drawn = [(chance.randint(1, 99), chance.randint(1, 999)) for _ in range(count)]
+        return [(f"disk latency on host {host} was {ms} ms", "slow" if ms >= 430 else "ok") for host, ms in drawn]
+
+    done = uncttp.fit(readings(1500, 0), test=readings(500, 1), out="fit", methods="tfidf")
+    assert chosen(done)["mean"] > 0.93 and done.summary["reliability"]["ece"] < 0.04

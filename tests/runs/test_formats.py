@@ -136,6 +136,7 @@ def test_a_fit_of_the_second_release_opens_whole_and_its_cached_notices_are_aske
         row["score"] for row in stored("fit/results.json")["methods"]
     ]
     cli("report fit")
+    assert "may not hold" in Path("fit/report.html").read_text()
     assert "same fit command" in cli(f"resume fit --base-url {provider.url}").stderr and provider.counts.calls == 0
     texts, labels = zip(*tickets.coded(3, seed=2), strict=True)
     assert tuple(row["label"] for row in uncttp.predict("fit", texts, model_id="tickets")) == labels

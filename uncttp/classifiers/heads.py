@@ -13,6 +13,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.svm import LinearSVC
 
 from uncttp.classifiers.recipe import Input, Linear, Scores
+from uncttp.classifiers.words import Words
 from uncttp.data.task import FEW_LABELS
 from uncttp.evaluation.clusters import Groups
 from uncttp.evaluation.metrics import Codes
@@ -47,6 +48,7 @@ class Training:
     labels: int
     repeated: NDArray[np.int_] | None = None  # for each further row, the one that it repeats
     groups: Groups = None  # of the distinct texts
+    words: Words | None = None  # that gave the features
 
     @cached_property
     def head(self) -> Linear:
@@ -63,8 +65,9 @@ class Training:
         scores = np.zeros((len(folds), self.labels), np.float32)
         for fold in np.unique(folds):
             taught, held = np.flatnonzero(np.hstack([folds, folds[repeated]]) != fold), np.flatnonzero(folds == fold)
-            head = _learn(self.kind, self.features[taught], self.gold[taught], self.labels)
-            scores[held] = head.scores(self.features[held])
+            known, new = self.features[taught], self.features[held]
+            head = _learn(self.kind, known, self.gold[taught], self.labels)
+            scores[held] = head.scores(self.words.as_if_new(new, known) if self.words else new)
         return scores
 
 

@@ -76,14 +76,14 @@ class Study:
         self.free: dict[Input, Training] = {}  # the heads that need no call
         self._readers = Recipe()
 
-    def _head_on(self, kind: Input, features: Any) -> Training:
+    def _head_on(self, kind: Input, features: Any, words: Words | None = None) -> Training:
         """`features` are those of all the rows."""
-        return Training(kind, features, self._gold, len(self.prompter.labels), self._repeated, self.groups)
+        return Training(kind, features, self._gold, len(self.prompter.labels), self._repeated, self.groups, words)
 
     def read_words(self) -> None:
         words, features = Words.learn([row.text for row in self._rows], len(self.prompter.labels))
         self._readers = replace(self._readers, words=words)
-        self.free["tfidf"] = self._head_on("tfidf", features)
+        self.free["tfidf"] = self._head_on("tfidf", features, words)
 
     def read_embeddings(self, model: str) -> None:
         embedder = Embedder.of(model, self.cache)

@@ -98,11 +98,11 @@ class Final:
         example = Counter(one.text for one in compress(texts, ~new)).most_common(1)[0][0]
         rows = f"{(~new).sum():,} of the {len(texts):,} test rows hold stock texts, such as '{example[:60]}'."
         if new.sum() < FEWEST_NEW:
-            return np.ones_like(new), [f"{rows} So the score is for such texts, and says nothing about new ones."]
+            return np.ones_like(new), [f"{rows} So the score, and any promise, are only for texts of those wordings."]
         with_them, without = metric.of(gold, said), metric.of(gold[new], said[new])
         if with_them < without:
             return np.ones_like(new), [f"{rows} They lower the score, which would be {without:.1%} without them."]
-        return new, [f"{rows} They are left out of the score, which they would raise to {with_them:.1%}."]
+        return new, [f"{rows} They are left out of the score, which would be {with_them:.1%} with them."]
 
     def _findings(
         self, metric: Metric, gold: Codes, said: Mapping[str, Codes], costs: Mapping[str, Cost], blank: Results

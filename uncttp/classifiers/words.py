@@ -41,15 +41,27 @@ class Words(Struct, frozen=True):
     def of(self, texts: Sequence[str]) -> Any:
         return self._weighted(_counts(_composed(texts) if self.normalised else texts))
 
-    def _weighted(self, counts: Any) -> Any:
-        """Words and characters weigh the same, and each row has a length of 1."""
-        from sklearn.preprocessing import normalize
+    def as_if_new(self, held: Any, taught: Any) -> Any:
+        """The features that the `held` rows would have if only the `taught` ones had given the columns.
 
+        A new text's unseen words are dropped, which makes the rest weigh more. If those of a held-out text stayed, a
+        confidence that was set on such texts would be too high for new ones.
+        """
+        seen = np.bincount(taught.indices, minlength=len(self.columns)) > 0
+        return self._of_length_one(held, held.indices, held.data * seen[held.indices])
+
+    def _weighted(self, counts: Any) -> Any:
         at = np.searchsorted(self.columns, counts.indices).clip(max=len(self.columns) - 1).astype(np.int32)
         values = (1 + np.log(counts.data)) * self.idf[at] * (self.columns[at] == counts.indices)
-        half = 2 * np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr)) + (counts.indices >= _BUCKETS)
+        return self._of_length_one(counts, at, values)
+
+    def _of_length_one(self, rows: Any, at: Any, values: Any) -> Any:
+        """Words and characters weigh the same. `at` is the column of each of the `values`, which lie as in `rows`."""
+        from sklearn.preprocessing import normalize
+
+        half = 2 * np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr)) + (self.columns[at] >= _BUCKETS)
         values /= np.sqrt(np.bincount(half, values**2)).clip(1e-9)[half].astype(np.float32)
-        kept = sparse.csr_matrix((values, at, counts.indptr.copy()), (counts.shape[0], len(self.columns)))
+        kept = sparse.csr_matrix((values, at.copy(), rows.indptr.copy()), (rows.shape[0], len(self.columns)))
         kept.eliminate_zeros()
         return normalize(kept, copy=False)
 

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 _SINGLY = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\U0001f000-\U0001faff"
 _WORD = re.compile(rf"[^\W_{_SINGLY}]+|[{_SINGLY}]")
 _ADDRESS = re.compile(r"https?://\S+|@\w+")
-_FEWEST_WORDS = 3  # in a shorter text, the numbers are the content
+_FEWEST_WORDS = 3  # in a shorter text, the numbers are content, and any change makes it another text
+_AS_IT_IS = "="  # marks the wording of such a text
 _RUN = 8  # characters
 _RARE, _COMMON = 10, 40  # texts; a feature's weight falls once more have it, and then steeply
 
@@ -37,8 +38,10 @@ def families(texts: Sequence[str]) -> list[int]:
     """
     wordings = list(map(_wording, texts))
     distinct = sorted(set(wordings), key=lambda wording: (len(wording), wording))
-    heads = dict(zip(distinct, _heads(distinct), strict=True))
-    return [heads[wording] for wording in wordings]
+    compared = [wording for wording in distinct if not wording.startswith(_AS_IT_IS)]
+    numbers = {wording: len(compared) + at for at, wording in enumerate(distinct)}
+    numbers |= zip(compared, _heads(compared), strict=True)
+    return [numbers[wording] for wording in wordings]
 
 
 def _wording(text: str) -> str:
@@ -46,7 +49,9 @@ def _wording(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text).casefold()
     tokens = _WORD.findall(_ADDRESS.sub(" ", plain))
     words = [token for token in tokens if token.isalpha() or not token.isalnum()]
-    return " ".join(words if len(words) >= _FEWEST_WORDS else _WORD.findall(plain) or plain.split() or "_")
+    return (
+        " ".join(words) if len(words) >= _FEWEST_WORDS else _AS_IT_IS + " ".join(_WORD.findall(plain) or plain.split())
+    )
 
 
 def _heads(wordings: Sequence[str]) -> list[int]:
@@ -111,7 +116,7 @@ def _weights(texts: int) -> NDArray[np.float32]:
     """By the number of texts that have a feature. In a small file, one that a quarter of them have is common."""
     holders = np.arange(256).clip(1)
     weights = np.minimum(1, _RARE / holders) * np.minimum(1, _COMMON / holders) ** 2
-    return np.where(holders > max(_RARE, texts / 4), weights[-1], weights).astype(np.float32)
+    return np.asarray(np.where(holders > max(_RARE, texts / 4), weights[-1], weights), np.float32)
 
 
 def _features(wordings: Sequence[str]) -> Iterator[tuple[NDArray[np.uint64], NDArray[np.int_]]]:

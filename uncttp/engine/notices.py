@@ -56,7 +56,7 @@ class Notices:
     def __init__(self) -> None:
         self._held: list[Call] = []
         self._in_a_row, self._most_in_a_row = 0, _IN_A_ROW
-        self._controls: deque[tuple[Job, Reader]] = deque(maxlen=_TRIED)  # the latest calls that got a label
+        self._controls: deque[tuple[Job, Reader]] = deque(maxlen=_TRIED)  # the latest greedy calls with a label
         self._own: set[str] = set()
         self._passing: set[str] = set()  # it gave way to a label, as a refusal of a model that is not greedy may too
         self._certain: set[str] = set()  # it was given to a control
@@ -73,7 +73,7 @@ class Notices:
             return False
         if label := next(filter(None, map(reader, call.replies)), None):
             self._in_a_row = 0
-            if call.job.request.messages and reader(first):
+            if call.job.request.messages and not call.job.request.decoding.temperature and reader(first):
                 self._controls.append((call.job.part(0, 1), reader))
             if len(first.text) > len(label) + 10:
                 self._note_if_led_by(label, call)

@@ -104,8 +104,10 @@ def _split(rows: list[Instance], seed: int) -> tuple[list[Instance], list[Instan
             f"that were drawn at random, and add them or give them as {option('test')}. If you labelled every text of "
             "a file, delete the column `rank`."
         )
+    if len({row.group for row in rows}) == 1 and isinstance(rows[0].group, str):
+        raise InputError(f"Every row has the same value in {option('group_column')}, so none can be held out.")
     ids = held_out(groups, share_for_a_test(groups), seed)
-    said = "Of %s rows, %s are learnt from and %s are held out for the test."
+    said = "Of %s rows, %s are for training and %s are held out for the test."
     log.info(said, *(f"{count:,}" for count in (len(rows), len(rows) - len(ids), len(ids))))
     if kept := len(rows) - sum(map(len, groups)):
         why = (

@@ -67,10 +67,10 @@ def check_finished(folder: Path) -> None:
         return
     if (folder / "classifier.json").exists() and not (folder / "results.json").exists():
         return  # only the results are gone
+    if not manifest.grouped:
+        raise InputError(f"The latest fit in {folder} stopped early. Give its fit command again.")
     earlier = max(folder.glob("earlier/fit-*"), key=lambda path: (len(path.name), path.name), default=None)
     instead = f"Or name the classifier before it, which is in {earlier}." if earlier else ""
-    if (folder / "classifier.json").exists():
-        instead = "The classifier there is from before it, and goes to earlier/ then."
     raise InputError(
         f"The latest fit in {folder} has no classifier yet. Go on with {command('resume', folder)}\n{instead}".strip()
     )

@@ -21,6 +21,7 @@ from uncttp.engine.providers.openai.endpoint import require_whole_fields
 from uncttp.engine.providers.openai.hosts import is_loopback
 from uncttp.engine.screen import Screen
 from uncttp.errors import InputError
+from uncttp.evaluation.results import Promise
 from uncttp.messages import option
 from uncttp.probing.prompts import Prompter
 from uncttp.runs import embedding, examples, fit_folder, migrations
@@ -65,6 +66,11 @@ class Labelling:
         if engine.screen:
             engine.screen.expect(self.saved.answered_by)
             self._screen = engine.screen
+
+    @property
+    def promise(self) -> Promise | None:
+        """The one that can still be stood behind."""
+        return self.saved.promise if self.saved.grouped and not self.other_model else None
 
     def verdicts(self, labelled: Labelled) -> Iterator[Verdict]:
         labels, promise, recipe = self.prompter.labels, self.saved.promise, self.saved.recipe

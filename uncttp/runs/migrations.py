@@ -38,7 +38,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FIT_AGAIN = "Give the same fit command again, which takes what it can from the cache."
+_UNGROUPED = (
+    "This fit was split without regard to repeated texts and near copies, so its score and any promise may not hold. "
+    "Give the same fit command again, which takes what it can from the cache."
+)
 
 
 def summary(path: Path, kind: type[Summary]) -> Summary:
@@ -112,17 +115,15 @@ def drop_superseded_rows(run: "Run") -> None:
 def check_resumable(run: "Run") -> None:
     """A fit whose rows were not grouped may have scored texts that it had learnt from."""
     if run.manifest.fit and not run.manifest.grouped:
-        said = f"{run.path} was split without regard to near copies, so its score and its promise may be too good."
         if not run.holds_its_fit:
-            raise InputError(f"{said} {FIT_AGAIN}")
-        log.warning("%s %s", said, FIT_AGAIN)
+            raise InputError(_UNGROUPED)
+        log.warning("%s", _UNGROUPED)
 
 
 def check_promise(classifier: "Saved") -> None:
     """It keeps its labels, its confidences and its threshold."""
     if classifier.promise and classifier.promise.threshold is not None and not classifier.grouped:
-        said = "This classifier's promise was certified without regard to repeated texts, and may not hold. %s"
-        log.warning(said, FIT_AGAIN)
+        log.warning("%s", _UNGROUPED)
 
 
 def results(path: Path, run: "Run", is_transfer: bool) -> Results:
@@ -130,6 +131,8 @@ def results(path: Path, run: "Run", is_transfer: bool) -> Results:
         stored = _with_examples_in_full(path, run)
     else:
         stored = replace(read_json(path, Results, newest=FORMAT), format=FORMAT)
+    if run.stored and run.stored.fit and not run.stored.grouped:
+        stored = replace(stored, notes=[*stored.notes, _UNGROUPED])
     return stored if stored.identity or stored.data else _with_their_data(stored, run, is_transfer)
 
 

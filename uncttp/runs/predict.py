@@ -120,7 +120,7 @@ async def predict(
                     summary = PredictionSummary(promise=labelling.saved.promise, **total([engine.meter]))
                     # What was paid for is written through a Ctrl-C. What costs nothing need not be waited for.
                     await (engine.reading if labeller.recipe.asks else in_thread)(lambda: write(engine))
-                    summary.promise = None if labelling.other_model else summary.promise
+                    summary.promise = labelling.promise
                     result = await to_the_end(_keep, summary, made, texts, file, labelling.saved.task)
             if summary.errors:
                 engine.stop_unless_dry(f"{summary.errors} text(s) got no reply.")
