@@ -34,12 +34,16 @@ class Words(Struct, frozen=True):
         commonest = np.argsort(-holders[seen], kind="stable")[: min(_MOST_COLUMNS, _MOST_WEIGHTS // labels)]
         columns = np.sort(seen[commonest] if len(seen) else [0]).astype(np.int32)
         words = cls(columns, (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32), True)
+        column_of = np.zeros(2 * _BUCKETS, np.int32)  # far quicker than a search, for so many texts
+        column_of[columns] = np.arange(len(columns))
         for at, chunk in enumerate(chunks):
-            chunks[at] = words._weighted(chunk)
+            chunks[at] = words._weighted(chunk, column_of[chunk.indices])
         return words, sparse.vstack(chunks, "csr")
 
     def of(self, texts: Sequence[str]) -> Any:
-        return self._weighted(_counts(_composed(texts) if self.normalised else texts))
+        counts = _counts(_composed(texts) if self.normalised else texts)
+        at = np.searchsorted(self.columns, counts.indices).clip(max=len(self.columns) - 1).astype(np.int32)
+        return self._weighted(counts, at)
 
     def as_if_new(self, held: Any, taught: Any) -> Any:
         """The features that the `held` rows would have if only the `taught` ones had given the columns.
@@ -50,8 +54,8 @@ class Words(Struct, frozen=True):
         seen = np.bincount(taught.indices, minlength=len(self.columns)) > 0
         return self._of_length_one(held, held.indices, held.data * seen[held.indices])
 
-    def _weighted(self, counts: Any) -> Any:
-        at = np.searchsorted(self.columns, counts.indices).clip(max=len(self.columns) - 1).astype(np.int32)
+    def _weighted(self, counts: Any, at: Any) -> Any:
+        """`at` has the column of each count's bucket, or any column if that bucket is not kept."""
         values = (1 + np.log(counts.data)) * self.idf[at] * (self.columns[at] == counts.indices)
         return self._of_length_one(counts, at, values)
 

@@ -12,6 +12,7 @@ from uncttp.classifiers.methods import to_fit
 from uncttp.classifiers.options import metric_for
 from uncttp.data.groups import grouped, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve
+from uncttp.data.overlap import text_key
 from uncttp.data.rows import other_cells
 from uncttp.data.sampling import drawable, held_out, of_every_label, share_for_a_test
 from uncttp.data.task import FEW_LABELS, Instance
@@ -120,7 +121,12 @@ def _split(rows: list[Instance], seed: int) -> tuple[list[Instance], list[Instan
 
 
 def _check_sizes(train: list[Instance], test: list[Instance], metric: str) -> None:
-    if len(of_every_label(train, _FEWEST_TEXTS, 0)) < _FEWEST_TEXTS or not test:
+    distinct = set[bytes]()
+    for row in train:
+        distinct.add(text_key(row.text))
+        if len(distinct) == _FEWEST_TEXTS:
+            break
+    if len(distinct) < _FEWEST_TEXTS or not test:
         raise InputError("There are too few distinct texts to learn from some and test on others. Label more.")
     learnt, tested = Counter(row.label for row in train), Counter(row.label for row in test)
     if len(learnt) < 2:
