@@ -85,6 +85,13 @@ def test_rare_labels_are_tested_at_their_own_rate():
     assert 0.08 < sum(row["label"].startswith("rare") for row in test) / len(test) < 0.16
 
 
+def test_rare_labels_certify_a_promise_at_their_own_rate_too():
+    """Their texts look like any other, so an eighth of the answers are wrong at every confidence."""
+    rows = [(text, f"rare-{n}" if n % 16 < 2 else label) for n, (text, label) in enumerate(reviews(2000, clear=1))]
+    promise = uncttp.fit(rows, out="fit", methods="tfidf", max_error=0.05).summary["promise"]
+    assert promise["threshold"] is None
+
+
 def test_near_copies_stay_on_one_side_and_in_one_fold_and_count_once():
     rows = messy.World([], random.Random(0)).near_copies(reviews(1500, clear=0))
     done = uncttp.fit(rows, out="fit", methods="tfidf")

@@ -63,13 +63,13 @@ def divided(
     if max_error is None:
         return Division(train, [], test)
     if own_test and (len(test) >= 4 * _fewest(max_error) or any(row.picked for row in train)):
-        ids = held_out(drawable(test), 0.5, seed)
+        ids = held_out(drawable(test), 0.5, seed, "promise")
         return Division(train, [r for r in test if r.id in ids], [r for r in test if r.id not in ids], of_test=True)
     groups = drawable(train)
     rows = sum(map(len, counted := ordinary(groups)))
     if (count := _held_out(len(counted), max_error) * rows / max(len(counted), 1)) < _fewest(max_error):
         return Division(train, [], test)
-    ids = held_out(groups, count / rows, seed)
+    ids = held_out(groups, count / rows, seed, "promise")
     return Division([r for r in train if r.id not in ids], [r for r in train if r.id in ids], test)
 
 

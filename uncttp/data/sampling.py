@@ -47,15 +47,18 @@ def share_for_a_test(groups: Sequence[Sequence[Instance]]) -> float:
     return min(_TEST_SHARE, max(_LARGEST_TEST / sum(map(len, counted)), _FEWEST_GROUPS / len(counted)))
 
 
-def held_out(groups: Iterable[Sequence[Instance]], share: float, seed: int) -> set[int]:
-    """The ids of a `share` of the groups of each label and size. It is rounded by chance, so rare ones come too."""
+def held_out(groups: Iterable[Sequence[Instance]], share: float, seed: int, purpose: str) -> set[int]:
+    """The ids of a `share` of the groups of each label and size. It is rounded by chance, so rare ones come too.
+
+    Each `purpose` has a chance of its own. Else a rare label that one draw passed over, the next would pass over too.
+    """
     strata: dict[tuple[str, int, int], list[tuple[bytes, Sequence[Instance]]]] = defaultdict(list)
     for some in groups:
         place, label, stock = min(_place(row, seed) for row in some)
         strata[label, len(some).bit_length(), stock if len(some) == 1 else -1].append((place, some))
     drawn = []
     for (label, size, _), placed in strata.items():
-        count = int(share * len(placed) + random.Random(f"{seed}/{label}/{size}/{len(placed)}").random())
+        count = int(share * len(placed) + random.Random(f"{purpose}/{seed}/{label}/{size}/{len(placed)}").random())
         drawn += sorted(placed, key=lambda entry: entry[0], reverse=True)[:count]
     if not drawn and share and strata:
         drawn = [max((entry for placed in strata.values() for entry in placed), key=lambda entry: entry[0])]
