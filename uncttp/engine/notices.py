@@ -20,6 +20,7 @@ _FRUITLESS = 3  # rounds in a row that get past no notice, after which the rest 
 _SHORTEST_NOTICE = 4  # letters; a model may well say "no" to anything
 _OPENING = 6  # words by which a reply is known, as a notice may go on to quote the prompt
 _SAME_START = 12  # letters, which make two replies alike however they go on
+_A_SENTENCE = 4  # words; a label with fewer around it is no notice
 _REMEMBERED = 1000  # wordings
 
 Ask = Callable[[Sequence[Job]], Awaitable[list[list[Reply]]]]  # makes calls afresh, and caches nothing
@@ -75,7 +76,7 @@ class Notices:
             self._in_a_row = 0
             if call.job.request.messages and not call.job.request.decoding.temperature and reader(first):
                 self._controls.append((call.job.part(0, 1), reader))
-            if len(first.text) > len(label) + 10:
+            if len(first.text) > len(label) + 10 and len(call.wording.split()) >= _A_SENTENCE:
                 self._note_if_led_by(label, call)
             return False
         if call.wording in self._own:
