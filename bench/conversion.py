@@ -6,10 +6,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from bench.common import parser, read, show, smol
 from uncttp.data.task import Instance, Task
-from uncttp.engine.providers.llama.chat import Chat
-from uncttp.engine.providers.llama.context import Context
-from uncttp.engine.providers.llama.model import Model
-from uncttp.engine.providers.llama.models import pull
+from uncttp.engine.providers.local.decoding.chat import Chat
+from uncttp.engine.providers.local.llama.context import Context
+from uncttp.engine.providers.local.llama.model import Model
+from uncttp.engine.providers.local.llama.models import pull
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.prompts import Prompter
 

@@ -13,11 +13,11 @@ from bench.common import parser, read, requests_for, show, smol, through_engine
 from tests.tiny_models import ARCHITECTURES, write_tiny
 from uncttp.classifiers.recipe import DEPTHS
 from uncttp.data.task import Instance, Task
-from uncttp.engine.providers.llama import trie
-from uncttp.engine.providers.llama.decoder import Decoder
-from uncttp.engine.providers.llama.machine import cores
-from uncttp.engine.providers.llama.models import pull
-from uncttp.engine.providers.llama.worker_api import Setup
+from uncttp.engine.providers.local.decoding import trie
+from uncttp.engine.providers.local.decoding.decoder import Decoder
+from uncttp.engine.providers.local.llama.models import pull
+from uncttp.engine.providers.local.machine import cores
+from uncttp.engine.providers.local.worker_api import Setup
 from uncttp.engine.request import Decoding, Job, keys_of
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.prompts import Prompter
@@ -61,7 +61,7 @@ def tolerance():
     jobs = [Job(r, keys_of("", r)) for r in banking_requests("choice", 32) if not r.decoding.temperature]
 
     def probabilities():
-        decoder = Decoder(Setup(str(gguf), cores()))
+        decoder = Decoder(Setup("llama", str(gguf), cores()))
         return np.array([list(one.probabilities.values()) for (one,) in decoder.answer(decoder.prepare(jobs)).replies])
 
     searched, bound, trie.TOLERANCE = probabilities(), trie.TOLERANCE, 0

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 
 from bench.common import TASKS, WORK, parser, peer_python, smol
-from uncttp.engine.providers.llama.models import pull
+from uncttp.engine.providers.local.llama.models import pull
 
 QUIET = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "LITELLM_LOCAL_MODEL_COST_MAP": "true"}
 

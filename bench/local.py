@@ -15,9 +15,9 @@ from bench.common import parser, read, requests_for, show, smol, through_engine
 from bench.peers import llama, vllm
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
-from uncttp.engine.providers.llama.machine import cores
-from uncttp.engine.providers.llama.model import Model
-from uncttp.engine.providers.llama.models import pull
+from uncttp.engine.providers.local.llama.model import Model
+from uncttp.engine.providers.local.llama.models import pull
+from uncttp.engine.providers.local.machine import cores
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.prompts import Prompter
 

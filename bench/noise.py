@@ -5,8 +5,8 @@ from pathlib import Path
 
 import uncttp
 from bench.common import parser, read, show, smol
-from uncttp.engine.providers.llama.models import pull
-from uncttp.engine.providers.llama.quantize import quantized
+from uncttp.engine.providers.local.llama.models import pull
+from uncttp.engine.providers.local.llama.quantize import quantized
 
 options = parser(__doc__)
 options.add_argument("--model", default=smol("135M"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench.common import TASKS, WORK, parser, read, smol, uncttp, write
 from bench.findings import show_gains, show_probing
-from uncttp.engine.providers.llama.quantize import quantized
+from uncttp.engine.providers.local.llama.quantize import quantized
 
 
 def table(model):

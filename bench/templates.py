@@ -4,8 +4,8 @@ import json
 import re
 
 from bench.common import WORK, show
-from uncttp.engine.providers.llama.chat import Chat
-from uncttp.engine.providers.llama.model import Model
+from uncttp.engine.providers.local.decoding.chat import Chat
+from uncttp.engine.providers.local.llama.model import Model
 from uncttp.engine.request import Message
 
 (SOURCE,) = WORK.glob("llama_cpp_python-*/vendor/llama.cpp")

@@ -1,3 +1,4 @@
+import functools
 import os
 import shlex
 from contextlib import ExitStack, closing
@@ -77,7 +78,7 @@ def cli():
 @pytest.fixture(scope="session")
 def gguf():
     """UNCTTP_TEST_GGUF names another model for the logits test."""
-    from uncttp.engine.providers.llama.models import pull
+    from uncttp.engine.providers.local.llama.models import pull
 
     return pull(os.environ.get("UNCTTP_TEST_GGUF", "HuggingFaceTB/SmolLM2-135M-Instruct"))
 
@@ -88,6 +89,15 @@ def tiny(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("tiny")
     return {architecture: write_tiny(folder / f"{architecture}.gguf", architecture) for architecture in ARCHITECTURES}
+
+
+@pytest.fixture(scope="session")
+def tiny_hf(tmp_path_factory):
+    """From an architecture to the folder of a tiny model."""
+    from tests.tiny_transformers import write_tiny
+
+    folder = tmp_path_factory.mktemp("tiny-hf")
+    return functools.cache(lambda architecture: write_tiny(folder / architecture, architecture))
 
 
 @pytest.fixture

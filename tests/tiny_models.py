@@ -7,7 +7,7 @@ import gguf
 import numpy as np
 
 from tests.helpers import ROOT
-from uncttp.engine.providers.llama.convert import add_tokenizer
+from uncttp.engine.providers.local.llama.convert import add_tokenizer
 
 WIDTH, STATE, WINDOW, EXPERTS, PER_LAYER = 64, 16, 8, 4, 8
 CONTROL = ["<unk>", "<s>", "</s>", "<|user|>", "<|assistant|>"]

@@ -25,6 +25,7 @@ class _Part2(TypedDict, total=False):  # probe, run, fit, resume, evaluate, pred
     workers: int | None
     devices: str | None
     gpu_layers: int | None
+    dtype: Literal["bfloat16", "float16", "float32"] | None
     threads: int | None
     wave: int | None
     context: int | None

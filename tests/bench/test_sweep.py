@@ -23,7 +23,7 @@ def test_with_no_model_it_uses_the_simulated_provider(cli):
 
 
 def test_a_local_model_is_tried_in_each_weight_format(cli, tiny, monkeypatch, tmp_path):
-    monkeypatch.setattr("uncttp.engine.providers.llama.quantize.default_cache", lambda: tmp_path)
+    monkeypatch.setattr("uncttp.engine.providers.local.llama.quantize.default_cache", lambda: tmp_path)
     line = f"bench --model llama:{tiny['llama']} --answers choice --levels 24 --instances 8 --threads 1"
     summary = json.loads(cli(f"{line} --json").stdout)
     given, *copies = summary["setups"]

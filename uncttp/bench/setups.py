@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +15,9 @@ from uncttp.data.options import DataOptions
 from uncttp.data.task import Instance
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.llama.devices import placements
-from uncttp.engine.providers.llama.quantize import quantized
+from uncttp.engine.providers import provider_for
+from uncttp.engine.providers.local.llama.quantize import quantized
+from uncttp.engine.providers.local.provider import Local
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
 from uncttp.probing.options import AnswerOptions, ProbeOptions
@@ -63,12 +65,15 @@ async def compared(
         changed = sum(a != b for a, b in zip(first, said, strict=True))
         setups.append(Setup(name, options.model, workers, len(texts) / seconds, changed, len(said)))
 
-    usual = placements(model)
+    provider = provider_for(model)
+    assert isinstance(provider, Local)
+    usual = provider.placements()
     await measure(AS_GIVEN, model, len(usual))
     if not (model.workers or model.threads or model.ray or usual[0].gpus) and usual[0].threads > 1:
-        await measure(AS_GIVEN, replace(model, workers=2), 2)
+        with suppress(InputError):  # two may not fit into memory
+            await measure(AS_GIVEN, replace(model, workers=2), 2)
         model = replace(model, workers=fastest(setups).workers)
-    for kind in formats:
+    for kind in formats if provider.kind == "llama" else ():
         try:
             path = await in_thread(quantized, model.name, kind)
         except InputError as error:

@@ -44,7 +44,7 @@ def to_fit(names: Sequence[str], model: ModelOptions) -> tuple[list[str], list[s
     if model.model == NO_MODEL:
         lacking["model"] = lacking["states"] = f"a model: give {option('model')}, as {MODEL_FORMS}"
     elif "states" not in provider_for(model).can:
-        lacking["states"] = "a local model (llama:), as an API does not show its hidden states"
+        lacking["states"] = "a local model (hf: or llama:), as an API does not show its hidden states"
     if not has_embeddings():
         lacking["embeddings"] = "the 'embed' extra: in a clone of uncttp, run pip install '.[embed]'"
     left_out: dict[str, list[str]] = {}

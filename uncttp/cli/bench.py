@@ -21,19 +21,19 @@ def bench(
     ] = None,
     instances: Annotated[int | None, typer.Option(min=1, help="Texts at each level. Default: by level.")] = None,
     formats: Annotated[
-        str, typer.Option(help="For a local model, the weight formats to try, or none. The copies are kept.")
+        str, typer.Option(help="For a llama: model, the weight formats to try, or none. The copies are kept.")
     ] = "q8_0,q4_0",
     plot: Annotated[Path, typer.Option(metavar="FILE", help="Where the plot goes, as SVG.")] = Path("uncttp-bench.svg"),
     as_json: AsJson = False,
     **given: Any,
 ) -> None:
-    """Find the settings that suit your endpoint or GGUF. With no --model, it tries a simulated provider.
+    """Find the settings that suit your endpoint or local model. With no --model, it tries a simulated provider.
 
     Example: uncttp bench --model openai:my-model --base-url http://localhost:8000/v1 --price 0.1,0.4 --max-cost 0.5
     """
     from uncttp.bench import display
     from uncttp.bench.sweep import planned
-    from uncttp.engine.providers.llama.quantize import checked_format
+    from uncttp.engine.providers.local.llama.quantize import checked_format
 
     with reporting(), planned(spec := RunSpec.parse("bench", given), levels, instances) as sweep:
         if plot.suffix.lower() != ".svg":

@@ -13,7 +13,7 @@ from uncttp.cli.flags import AsJson, with_flags
 from uncttp.cli.output import how_to_go_on, present, reporting, show_runs
 from uncttp.engine.options import ModelOptions
 
-DEMO_MODEL = "llama:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
+DEMO_MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
 _NOT_IN_THE_DEMO = ("nearest",)  # its long prompts would take minutes on two cores
 
 Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the classifier and the report go.")]
@@ -22,7 +22,7 @@ Out = Annotated[Path, typer.Option(metavar="DIR", help="Where the classifier and
 @with_flags(
     "fit",
     methods=f"As a,b. Default: all of {', '.join(FITTED)}.",
-    model="openai:NAME, or llama: and a GGUF path or hub repo. With none, only methods that make no call are tried.",
+    model="openai:NAME, or hf: or llama: and a path or hub repo. With none, only methods that make no call are tried.",
     seeds="Example sets for random, and for each uncertain category. Default: 2.",
     limit="The texts that ttp-uncertain probes. Default: a sample of 100.",
     answers="free, or choice: held to the labels. Default: choice for a local model with up to 10 labels.",
@@ -38,7 +38,7 @@ def fit(
 ) -> None:
     """Find the best way to label your texts, score it on a test set that chose nothing, and save it.
 
-    Example: uncttp fit reviews.csv --model llama:HuggingFaceTB/SmolLM2-360M-Instruct --out fits/reviews
+    Example: uncttp fit reviews.csv --model hf:HuggingFaceTB/SmolLM2-360M-Instruct --out fits/reviews
     """
     with reporting(how_to_go_on(given, out)):
         present(lambda: uncttp.fit(data, out=out, test=test, progress=True, **given), show_runs, as_json)

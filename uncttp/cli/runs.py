@@ -28,7 +28,7 @@ def run(
 ) -> None:
     """Split, probe, evaluate, select and report, in one command that can be resumed.
 
-    Example: uncttp run reviews.csv --model llama:HuggingFaceTB/SmolLM2-360M-Instruct --out runs/reviews
+    Example: uncttp run reviews.csv --model hf:HuggingFaceTB/SmolLM2-360M-Instruct --out runs/reviews
     """
     with reporting(how_to_go_on(given, out)):
         present(
@@ -49,7 +49,7 @@ def probe(
 ) -> None:
     """Ask about each text three ways, and sort it by whether the model wavers.
 
-    Example: uncttp probe train.csv --model llama:HuggingFaceTB/SmolLM2-360M-Instruct --out runs/first
+    Example: uncttp probe train.csv --model hf:HuggingFaceTB/SmolLM2-360M-Instruct --out runs/first
     """
     with reporting(how_to_go_on(given, out)):
         present(lambda: uncttp.probe(data, out=out, progress=True, **given), show_runs, as_json)

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -14,12 +14,19 @@ from uncttp.files import as_path, default_cache
 from uncttp.messages import option
 
 Positive = Annotated[float, Meta(gt=0)]
+Dtype = Literal["float32", "bfloat16", "float16"]
 
 SUDDEN_TOKENS = 32_000  # by which every reply in flight may grow at once, while a cap still holds
 
 
 class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
-    model: Annotated[str, Meta(title="Model", description="openai:NAME, or llama: and a GGUF path or hub repo.")] = ""
+    model: Annotated[
+        str,
+        Meta(
+            title="Model",
+            description="openai:NAME, hf:OWNER/REPO, hf:FOLDER, llama:FILE or llama:OWNER/REPO.",
+        ),
+    ] = ""
     model_id: Annotated[
         str | None,
         Meta(title="Model", description="Cache under this name: says that several endpoints serve one model."),
@@ -78,6 +85,10 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     gpu_layers: Annotated[
         Annotated[int, Meta(ge=0)] | None,
         Meta(title="Local model", description="Layers on the GPU, if the model is too large for it. Default: all."),
+    ] = None
+    dtype: Annotated[
+        Dtype | None,
+        Meta(title="Local model", description="The number format of an hf: model. Default: the device's fastest."),
     ] = None
     threads: Annotated[
         Annotated[int, Meta(ge=1)] | None,

@@ -116,8 +116,9 @@ def _beside(file: Path, key: str, value: Any) -> Any:
         return [_beside(file, key, one) for one in value]
     if not isinstance(value, str):
         return value
-    if key == "model" and value.startswith("llama:") and (gguf := file.parent / value.partition(":")[2]).is_file():
-        return f"llama:{gguf}"
+    kind, _, name = value.partition(":")
+    if key == "model" and kind in ("llama", "hf") and name and (file.parent / name).exists():
+        return f"{kind}:{file.parent / name}"
     if key in ("data", "validation", "test", "task", "cache") and value not in PRESETS and "://" not in value:
         return str(file.parent / as_path(value))
     return value

@@ -42,7 +42,7 @@ def name_for(source: object) -> str:
 
 def _versions() -> dict[str, str]:
     found = {}
-    for package in ("uncttp", "llama-cpp-python"):
+    for package in ("uncttp", "llama-cpp-python", "torch", "transformers"):
         with suppress(PackageNotFoundError):
             found[package] = version(package)
     return found

@@ -30,7 +30,7 @@ class GridOptions(Struct, frozen=True, kw_only=True):
     """What `run` takes beyond the other commands, or takes several of."""
 
     model: Annotated[
-        tuple[str, ...], Meta(title="Model", description="openai:NAME or llama:...; repeat it for several.")
+        tuple[str, ...], Meta(title="Model", description="openai:NAME, hf:... or llama:...; repeat it for several.")
     ] = ()
     task: Annotated[
         tuple[str, ...],

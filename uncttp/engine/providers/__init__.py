@@ -21,11 +21,12 @@ if TYPE_CHECKING:
 
 PROVIDERS = {
     "openai": "uncttp.engine.providers.openai.provider:OpenAI",
-    "llama": "uncttp.engine.providers.llama.provider:Llama",
+    "llama": "uncttp.engine.providers.local.llama.provider:Llama",
+    "hf": "uncttp.engine.providers.local.hf.provider:HuggingFace",
     "none": "uncttp.engine.providers.absent:Absent",
 }
 NO_MODEL = "none:no-model"
-MODEL_FORMS = "openai:NAME, llama:FILE.gguf or llama:OWNER/REPO"
+MODEL_FORMS = "openai:NAME, hf:OWNER/REPO, hf:FOLDER, llama:FILE.gguf or llama:OWNER/REPO"
 
 Estimator = Callable[[Job], tuple[int, float]]  # a call's input tokens, and its share of a run's seconds
 

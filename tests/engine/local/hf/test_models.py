@@ -1,0 +1,220 @@
+"""Finding a model, knowing it again, and refusing what cannot be run safely."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import httpx
+import huggingface_hub
+import pytest
+import safetensors.torch
+import torch
+from huggingface_hub.errors import GatedRepoError
+
+import uncttp
+from tests.engine.local.hf.test_exactness import decoder_of
+from tests.helpers import DEMO, lines, pairs, save, stored
+from tests.tiny_transformers import write_tiny
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import provider_for
+from uncttp.engine.providers.local.hf import folder, formats, loading
+from uncttp.engine.providers.local.worker_api import Setup
+
+
+@pytest.fixture
+def model(tiny_hf):
+    return Path(shutil.copytree(tiny_hf("llama"), "model"))
+
+
+def identity(path, **options):
+    return provider_for(ModelOptions(model=f"hf:{path}", **options)).identity()
+
+
+def configure(model, **settings):
+    (model / "config.json").write_text(json.dumps(stored(model / "config.json") | settings))
+
+
+def test_a_model_is_known_by_its_content_and_its_number_format(model, tiny_hf):
+    (model / "README.md").write_text("notes")
+    known = [identity(model, dtype="float32"), identity(model, dtype="bfloat16")]
+    assert identity(tiny_hf("llama"), dtype="float32") == known[0]
+    for name in ("chat_template.jinja", "tokenizer.json", "config.json", "generation_config.json", "model.safetensors"):
+        with (model / name).open("ab") as file:
+            file.write(b" ")
+        known.append(identity(model, dtype="float32"))
+    assert len(set(known)) == 7
+
+
+def test_a_run_keeps_its_number_format_on_a_machine_that_would_choose_another(cli, model, monkeypatch):
+    monkeypatch.setattr(formats, "has_bf16", lambda: False)
+    save("data.csv", [*pairs(2), ("long " * 100, "good")])
+    line = "probe data.csv --model hf:model --devices cpu --max-tokens 2 --out run"
+    assert "id 2: too long" in cli(f"{line} --context 512").stderr
+    monkeypatch.setattr(formats, "has_bf16", lambda: True)
+    assert identity(model, devices="cpu").endswith(":bfloat16")
+    cli("resume run --context 1024")
+    assert stored("run/run.json")["identity"].endswith(":float32")
+    assert [bool(row["category"]) for row in lines("run/probes.jsonl")] == [True] * 3
+
+
+def test_a_dry_run_counts_the_tokens_and_a_cached_run_imports_no_torch(cli, model):
+    line = f"probe {save('data.csv', pairs(20))} --model hf:model --answers choice --devices cpu --json"
+    expected = json.loads(cli(f"{line} --dry-run").stdout)
+    cli(f"{line} --out run --workers 2")
+    assert expected["input_tokens"] == pytest.approx(stored("run/summary.json")["input_tokens"], rel=0.02)
+    command = [sys.executable, "-X", "importtime", "-m", "uncttp", *line.split(), "--out", "again"]
+    again = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(again.stdout)["requests"] == 0 and " torch\n" not in again.stderr
+
+
+def test_a_classifier_learns_from_hidden_states_and_refuses_another_model(model, tiny_hf):
+    def texts(count, mark):
+        return [(f"{mark} {n} " + "ab"[n % 2] * 30, ("good", "bad")[n % 2]) for n in range(count)]
+
+    fitted = uncttp.fit(texts(60, "train"), test=texts(10, "test"), model="hf:model", methods="hidden", out="fit")
+    new = texts(10, "new")
+    assert [row["label"] for row in uncttp.predict(fitted, [text for text, _ in new])] == [label for _, label in new]
+    with pytest.raises(uncttp.InputError, match="would misread"):
+        uncttp.Classifier.load("fit", model=f"hf:{tiny_hf('qwen3')}")
+
+
+def test_the_user_is_told_of_a_slower_path(cli, tiny_hf):
+    line = f"probe {save('data.csv', pairs(2))} --model hf:{tiny_hf('bloom')} --max-tokens 1 --out run"
+    assert "right but slower" in cli(line).stderr
+
+
+def test_bench_tries_waves_and_workers(cli, model):
+    found = json.loads(
+        cli("bench --model hf:model --answers choice --levels 24 --instances 2 --threads 1 --json").stdout
+    )
+    assert found["wave"] == 24 and [setup["model"] for setup in found["setups"]] == [f"hf:{model.absolute()}"]
+
+
+def test_a_repos_own_code_is_never_run(model):
+    (model / "own.py").write_text("open('ran', 'w')")
+    code = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model", "AutoTokenizer": ["own.Tokenizer", None]}
+    configure(model, auto_map=code, attn_implementation="someone/kernel")
+    assert not decoder_of(model).ready.notes
+    configure(model, model_type="own")
+    with pytest.raises(uncttp.InputError, match="code of its own"):
+        decoder_of(model)
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize("way", ["alone", "by the index", "by the settings", "as an adapter"])
+def test_a_pickle_is_never_loaded(model, way):
+    torch.save({}, model / "pytorch_model.bin")
+    if way in ("alone", "by the index"):
+        (model / "model.safetensors").unlink()
+    if way == "by the index":
+        (model / "model.safetensors.index.json").write_text('{"weight_map": {"a": "pytorch_model.bin"}}')
+    if way == "by the settings":
+        configure(model, transformers_weights="adapter_model.bin")
+    if way == "as an adapter":
+        (model / "adapter_config.json").write_text("{}")
+    with pytest.raises(uncttp.InputError, match=r"safetensors|adapter"):
+        identity(model)
+
+
+def test_weights_that_are_missing_cut_short_or_not_numbers_are_named(model):
+    path = model / "model.safetensors"
+    weights = {name: one.clone() for name, one in safetensors.torch.load_file(path).items()}
+    safetensors.torch.save_file({name: one for name, one in weights.items() if name != "lm_head.weight"}, path)
+    with pytest.raises(uncttp.InputError, match="no weights for lm_head"):
+        decoder_of(model)
+    safetensors.torch.save_file(weights | {"model.norm.weight": weights["model.norm.weight"] * 1e6}, path)
+    with pytest.raises(uncttp.InputError, match=r"not numbers.*float32"):
+        decoder_of(model, dtype="float16")
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(uncttp.InputError, match="cut short"):
+        decoder_of(model)
+
+
+def test_a_model_that_is_not_causal_is_refused():
+    with pytest.raises(uncttp.InputError, match="not a causal"):
+        decoder_of(write_tiny("model", "bert", num_attention_heads=4, intermediate_size=32))
+
+
+def test_too_little_memory_is_said_before_loading(model, monkeypatch):
+    monkeypatch.setattr(loading, "memory", lambda: 4 * folder.parameter_count(model) + 1)
+    assert decoder_of(model, gpu_layers=0).ready.context == 2048
+    with pytest.raises(uncttp.InputError, match=r"lower `workers`.*bfloat16.*quantized"):
+        decoder_of(model, gpu_layers=0, workers=2)
+
+
+@pytest.mark.parametrize(
+    ("cards", "layers", "placed"),
+    [([2], None, "cuda"), ([0.6, 0.6], None, "balanced"), ([0.6], 2, "auto"), ([0.6], None, None)],
+)
+def test_a_model_is_placed_on_the_gpus_that_it_fits(model, monkeypatch, cards, layers, placed):
+    size = 2 * folder.parameter_count(model)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda at: SimpleNamespace(total_memory=cards[at] * size))
+    setup = Setup("hf", str(model), 1, gpu_layers=layers)
+    if placed:
+        assert loading._placing(setup, model, "cuda", 2)[0]["device_map"] == placed
+    else:
+        with pytest.raises(uncttp.InputError, match=r"several GPUs.*gpu_layers"):
+            loading._placing(setup, model, "cuda", 2)
+
+
+class Hub:
+    """One repo, whose files lie in `source`."""
+
+    def __init__(self, source):
+        self.source, self.commit, self.fetched, self.fails = source, "first", [], None
+
+    def model_info(self, repo, revision=None):
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=path.name) for path in self.source.iterdir()])
+
+    def download(self, repo, file, revision=None):
+        if self.fails:
+            raise self.fails
+        self.fetched.append(file)
+        (snapshot := Path(revision or self.commit).absolute()).mkdir(exist_ok=True)
+        return shutil.copy(self.source / file, snapshot / file)
+
+
+@pytest.fixture
+def hub(model, monkeypatch):
+    hub = Hub(model)
+    monkeypatch.setattr(huggingface_hub, "HfApi", lambda: hub)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", hub.download)
+    monkeypatch.setattr(folder, "default_cache", lambda: Path("platform-cache"))
+    return hub
+
+
+def test_a_repo_is_the_model_that_its_folder_is_and_stays_so_until_it_is_pulled_again(cli, hub, model):
+    for name in ("pytorch_model.bin", "own.py", "consolidated.safetensors"):
+        (model / name).touch()
+    first = identity("owner/name")
+    assert first == identity(model) and {Path(name).suffix for name in hub.fetched} == {
+        ".json",
+        ".jinja",
+        ".safetensors",
+    }
+    assert hub.fetched[-1] == "model.safetensors" and "consolidated.safetensors" not in hub.fetched
+    hub.commit = "second"
+    configure(model, rms_norm_eps=0.1)
+    assert identity("owner/name") == first
+    assert cli("pull hf:owner/name").stdout.strip().endswith("second") and identity("owner/name") != first
+
+
+def test_a_gated_repo_says_how_to_get_in_and_leaves_nothing(cli, hub):
+    hub.fails = GatedRepoError("403", response=httpx.Response(403, request=httpx.Request("GET", "http://127.0.0.1")))
+    said = cli(f"probe {DEMO}/train.csv --model hf:owner/gated --out run", 2).stderr
+    assert "Accept its licence" in said and "HF_TOKEN" in said and not Path("run").exists()
+
+
+def test_a_model_in_several_files_needs_them_all():
+    path = write_tiny("model", "llama")
+    whole = decoder_of(path).runtime.network.module
+    (path / "model.safetensors").unlink()
+    whole.save_pretrained(path, max_shard_size="100KB")
+    assert folder.parameter_count(path) == whole.num_parameters() and not decoder_of(path).ready.notes
+    max(path.glob("model-*.safetensors")).unlink()
+    with pytest.raises(uncttp.InputError, match="lacks a part"):
+        identity(path)

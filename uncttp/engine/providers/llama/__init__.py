@@ -1,1 +1,0 @@
-"""llama.cpp, in worker processes."""

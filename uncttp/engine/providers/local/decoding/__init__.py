@@ -1,0 +1,1 @@
+"""From a wave of requests to its replies, on any runtime."""

@@ -1,0 +1,1 @@
+"""Models of the Hugging Face hub, on transformers and torch."""
