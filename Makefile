@@ -1,21 +1,42 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --constraint constraints.txt
 # llama.cpp is compiled once, with the settings in llama-targets.cmake.
 export CMAKE_ARGS += -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/llama-targets.cmake'
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
+# Only an OpenBLAS that is built on OpenMP shares its threads with llama.cpp. Any other would fight it for the cores.
+ifneq ($(findstring USE_OPENMP=1,$(shell pkg-config --variable=openblas_config openblas 2>/dev/null)),)
+CMAKE_ARGS += -DGGML_BLAS=ON -DGGML_BLAS_VENDOR=OpenBLAS
+endif
 
 .PHONY: install demo test wheel keywords
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+# On Linux, PyPI's torch brings gigabytes of CUDA. Without a GPU, take the build for CPUs: from where pip already
+# looks, or else from PyTorch's own index.
+TORCH_FOR_CPUS := $(shell grep ^torch== constraints.txt)+cpu
+.venv/created:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
-	@echo "Installing. The first time, this compiles llama.cpp, which takes 4 to 12 minutes."
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[local,embed,ray]" --group dev
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+		$(PIP) --no-compile --no-deps $(TORCH_FOR_CPUS) 2>/dev/null || \
+		$(PIP) --no-compile --no-deps $(TORCH_FOR_CPUS) --index-url https://download.pytorch.org/whl/cpu; \
+	fi
 	touch $@
 
-demo: install
+# Python compiles the modules that it imports, which are a small part of these packages.
+.venv/demo: pyproject.toml | .venv/created
+	@echo "Installing. This takes a minute or two."
+	$(PIP) --no-compile --editable ".[hf,embed]"
+	touch $@
+
+.venv/installed: pyproject.toml | .venv/created
+	@echo "Installing. The first time, this compiles llama.cpp, which takes 4 to 12 minutes."
+	$(PIP) --editable ".[hf,local,embed,ray]" --group dev
+	touch .venv/demo $@
+
+demo: .venv/demo
 	$(BIN)/uncttp demo
 
 test: install

@@ -5,22 +5,17 @@ import csv
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-import anyio
 import httpx
 from tabulate import tabulate
 
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
-from uncttp.engine.invocation import Invocation
-from uncttp.engine.options import ModelOptions
-from uncttp.engine.request import Decoding, Message, Request
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.prompts import Prompter
 from uncttp.probing.ttp import Ttp
@@ -99,24 +94,6 @@ def requests_for(task, rows, **answers):
     """For each text, its probing requests: no label, the samples, the right label and the wrong one."""
     protocol = Ttp(Prompter(taskfile.load(task).task(()), AnswerOptions(**answers)), ProbeOptions())
     return [list(protocol.requests(Instance(number, *row)).values()) for number, row in enumerate(rows)]
-
-
-def through_engine(gguf, requests, first=None, **options):
-    """Seconds through the whole engine (worker processes and cache included), and the tokens decoded.
-
-    The `first` requests load the model, and are not counted.
-    """
-    first = first or [Request((Message("user", f"Hello {n}"),), Decoding(1)) for n in range(400)]  # for every worker
-
-    async def measure(cache):
-        async with Invocation().engine(ModelOptions(model=f"llama:{gguf}", cache=cache, **options), "bench") as engine:
-            await engine.fill("", lambda: first, 0)
-            started, before = time.monotonic(), engine.backend.decoded
-            await engine.fill("", lambda: requests, 0)
-            return time.monotonic() - started, engine.backend.decoded - before
-
-    with tempfile.TemporaryDirectory() as cache:
-        return anyio.run(measure, cache)
 
 
 def counts(url):

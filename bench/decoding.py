@@ -9,7 +9,8 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from msgspec.structs import replace
 
-from bench.common import parser, read, requests_for, show, smol, through_engine
+from bench.common import parser, read, requests_for, show, smol
+from bench.engine import through_engine
 from tests.tiny_models import ARCHITECTURES, write_tiny
 from uncttp.classifiers.recipe import DEPTHS
 from uncttp.data.task import Instance, Task
@@ -30,7 +31,8 @@ def architectures():
     requests = [r for some in requests_for("sarcasm", sarcasm[:256], answers="free", max_tokens=1) for r in some]
     with tempfile.TemporaryDirectory() as folder:
         for name in ARCHITECTURES:
-            tokens[name] = through_engine(write_tiny(Path(folder) / name, name, tokenizer, 49152), requests)[1]
+            path = write_tiny(Path(folder) / name, name, tokenizer, 49152)
+            tokens[name] = through_engine(f"llama:{path}", requests)[1]
     rows = [[name, f"{count / 256:.1f}", f"{count / tokens['llama']:.2f}"] for name, count in tokens.items()]
     show(["architecture", "tokens a text", "against Llama"], rows)
 
@@ -49,7 +51,7 @@ def labels():
     for _ in range(given.rounds):
         for answers, rounds in found.items():
             requests = banking_requests(answers, 1 + given.texts)
-            rounds.append(through_engine(gguf, requests[4:], first=requests[:4]))
+            rounds.append(through_engine(f"llama:{gguf}", requests[4:], first=requests[:4]))
     rows = [
         [answers, *(f"{median(x) / given.texts:.3f}" for x in zip(*r, strict=True))] for answers, r in found.items()
     ]
@@ -76,7 +78,8 @@ def depths():
     for count in range(1, len(DEPTHS) + 1):
         asked[DEPTHS[count - 1]] = [replace(one, decoding=Decoding(1, depths=DEPTHS[:count])) for one in plain]
     rounds = [
-        [through_engine(gguf, some[1:], first=some[:1])[0] for some in asked.values()] for _ in range(given.rounds)
+        [through_engine(f"llama:{gguf}", some[1:], first=some[:1])[0] for some in asked.values()]
+        for _ in range(given.rounds)
     ]
     leads = np.array(rounds)[:, :1] / np.array(rounds)
     rows = [

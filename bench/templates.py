@@ -38,5 +38,12 @@ for family, name, vocabulary, bos, ending in FAMILIES:
     plain, hostile = (chat.tokens((Message("user", text),)) for text in ("Hello", "".join(sorted(controls))))
     spelt = "".join(map(model.spelling, plain)).translate(str.maketrans("▁ĠĊ", "  \n")).replace("<0x0A>", "\n")
     same = [[t for t in tokens if model.spelling(t) in controls] for tokens in (plain, hostile)]
-    rows.append([family, plain.count(model.bos) == bos, spelt.endswith(ending), same[0] == same[1]])
+    rows.append(
+        [
+            family,
+            list(map(model.spelling, plain)).count(model.template_variables["bos_token"]) == bos,
+            spelt.endswith(ending),
+            same[0] == same[1],
+        ]
+    )
 show(["family", "BOS right", "ends rightly, thinking off", "a text adds no control token"], rows)

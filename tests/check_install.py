@@ -33,4 +33,5 @@ with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
     run("uncttp", "predict", "fit", DATA)
     (folder / "model.gguf").write_bytes(b"GGUF")
     assert "[local]" in run("uncttp", "demo", "--model", "llama:model.gguf", status=2)
+    assert "[hf]" in run("uncttp", "demo", status=2)
 print(f"{source} works with no extras.")

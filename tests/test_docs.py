@@ -20,7 +20,7 @@ def blocks(page):
 
 @pytest.mark.model
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
-def test_what_a_page_shows_runs(page, provider, cli, gguf, monkeypatch):
+def test_what_a_page_shows_runs(page, provider, cli, monkeypatch):
     shutil.copytree(DEMO, ".", dirs_exist_ok=True)
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copy("train.csv", "reviews.csv")
@@ -36,7 +36,11 @@ def test_what_a_page_shows_runs(page, provider, cli, gguf, monkeypatch):
             Path("task.toml").write_text(code)
             assert taskfile.load("task.toml").labels
         else:
-            for line in code.replace("$MODEL", "openai:m").replace("$LOCAL_MODEL", f"llama:{gguf}").splitlines():
+            for line in (
+                code.replace("$MODEL", "openai:m")
+                .replace("$LOCAL_MODEL", "hf:HuggingFaceTB/SmolLM2-135M-Instruct")
+                .splitlines()
+            ):
                 cli(line.removeprefix("uncttp "))
     assert provider.counts.answered
 

@@ -7,8 +7,6 @@ import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-
 from bench.common import WORK, peer_python
 from bench.peers.llama import chat
 
@@ -17,12 +15,12 @@ QUIET = {"VLLM_NO_USAGE_STATS": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1",
 
 
 @contextmanager
-def started(repo, threads, copies=1, env=None, **settings):
+def started(folder, threads, copies=1, env=None, **settings):
     """Yields a function from runs of requests to the seconds and the prompt tokens that they took.
 
     Several `copies` share out the cores and the runs. Each keeps its model loaded, and empties its prefix cache.
     """
-    folder, cores = Path(hf_hub_download(repo, "config.json")).parent, sorted(os.sched_getaffinity(0))[:threads]
+    cores = sorted(os.sched_getaffinity(0))[:threads]
     script = Path(__file__).with_name("vllm_job.py")
     command = [*ISOLATED, peer_python("vllm"), "-P", script, json.dumps(settings | {"model": str(folder)})]
     with ExitStack() as stack:

@@ -26,12 +26,22 @@ def memory(root: Path = Path("/")) -> int:
     return int(min([psutil.virtual_memory().total, *(limit for (limit,) in limits)]))
 
 
-@cache
 def has_bf16() -> bool:
-    """Whether the CPU has instructions that multiply in bfloat16. Only Linux says so."""
+    """Whether the CPU has instructions that multiply in bfloat16."""
+    return not _cpu_flags().isdisjoint({"avx512_bf16", "amx_bf16", "bf16"})
+
+
+def has_int8() -> bool:
+    """Whether it has instructions for dot products of bytes."""
+    return not _cpu_flags().isdisjoint({"avx512_vnni", "avx_vnni", "asimddp"})
+
+
+@cache
+def _cpu_flags() -> frozenset[str]:
+    """Only Linux tells them."""
     with suppress(OSError):
-        return not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
-    return False
+        return frozenset(Path("/proc/cpuinfo").read_text().split())
+    return frozenset()
 
 
 def _limits(root: Path, *files: str) -> Iterator[list[int]]:

@@ -3,6 +3,7 @@
 import ctypes
 import weakref
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import repeat
 from typing import Any
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from uncttp.engine.providers.local.decoding import tree
 from uncttp.engine.providers.local.decoding.runtime import MOST_SEQUENCES, Failed, Runtime, states_to_hold
 from uncttp.engine.providers.local.decoding.sharing import Output
+from uncttp.engine.providers.local.llama import ggml
 from uncttp.engine.providers.local.llama.model import Model, forget_errors, last_errors
 from uncttp.engine.providers.local.llama.states import Tap
 from uncttp.errors import InputError
@@ -49,8 +51,7 @@ class Context(Runtime):
             self.clear()
 
     def stop_early(self, stop: bool) -> None:
-        # llama.cpp skips only what is left for the current device, and another would go on with undefined values.
-        if self._tap and self._model.on_one_device:
+        if self._tap and self._tap.can_stop:
             if self._tap.stops and not stop:  # the upper layers lack the prefixes that are held
                 self.clear()
             self._tap.stops = stop
@@ -113,7 +114,11 @@ def _open(model: Model, cells: int, sequences: int, threads: int, batch: int, ta
     parameters.kv_unified = parameters.swa_full = parameters.no_perf = True
     if tap:
         parameters.cb_eval = tap.callback
-    return llama.llama_init_from_model(model.handle, parameters)
+    # BLAS is a device of its own, and stopping early, which takes a single one, gains more.
+    with (
+        nullcontext() if model.on_gpu or (model.gains_from_blas and not (tap and tap.can_stop)) else ggml.without_blas()
+    ):
+        return llama.llama_init_from_model(model.handle, parameters)
 
 
 def _states_to_hold(model: Model, threads: int) -> int:

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llama_cpp import llama_cpp as bindings
@@ -28,6 +29,18 @@ def devices() -> list[int]:
     """The CPU included."""
     device = function("ggml_backend_dev_get", ctypes.c_void_p, ctypes.c_size_t)
     return [device(index) for index in range(function("ggml_backend_dev_count", ctypes.c_size_t)())]
+
+
+@contextmanager
+def without_blas() -> Iterator[None]:
+    """A context takes every device that is registered when it is opened, and has no switch for this one."""
+    if blas := function("ggml_backend_reg_by_name", ctypes.c_void_p, ctypes.c_char_p)(b"BLAS"):
+        function("ggml_backend_unload", None, ctypes.c_void_p)(blas)
+    try:
+        yield
+    finally:
+        if blas:
+            function("ggml_backend_register", None, ctypes.c_void_p)(blas)
 
 
 def gpus() -> list[int]:

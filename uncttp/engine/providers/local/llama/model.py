@@ -11,6 +11,7 @@ import llama_cpp as llama
 
 from uncttp.engine.providers.local.decoding.vocabulary import TAG
 from uncttp.engine.providers.local.llama import ggml
+from uncttp.engine.providers.local.machine import has_bf16, has_int8
 from uncttp.errors import InputError
 from uncttp.messages import option
 
@@ -53,7 +54,8 @@ class Model:
         self.on_gpu = gpu_layers != 0 and not vocab_only and can_offload()
         parameters = llama.llama_model_default_params()
         parameters.n_gpu_layers = (gpu_layers or -1) if self.on_gpu else 0
-        self.on_one_device = len(ggml.gpus()) == 1 and not gpu_layers if self.on_gpu else len(ggml.devices()) == 1
+        with ggml.without_blas():
+            self.on_one_device = len(ggml.gpus()) == 1 and not gpu_layers if self.on_gpu else len(ggml.devices()) == 1
         self._gpu_layers = gpu_layers
         parameters.vocab_only = vocab_only
         self.handle = llama.llama_model_load_from_file(bytes(path), parameters)
@@ -82,6 +84,12 @@ class Model:
     @property
     def weight_bytes(self) -> int:
         return int(llama.llama_model_size(self.handle))
+
+    @property
+    def gains_from_blas(self) -> bool:
+        """BLAS multiplies in float32. That is faster only where the CPU has no instructions for the weights' format."""
+        bits = 8 * self.weight_bytes / self.parameter_count
+        return not has_bf16() and (bits >= 16 or (bits >= 8 and not has_int8()))
 
     @property
     def cache_bytes_a_token(self) -> int:

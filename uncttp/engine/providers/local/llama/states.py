@@ -25,6 +25,8 @@ class Tap:
         layers = llama.llama_model_n_layer(model.handle)
         self.depths = tuple(depths)
         self._names = [b"result_norm" if d == 100 else b"l_out-%d" % layer_at(d, layers) for d in depths]
+        # llama.cpp skips only what is left for the current device, and another would go on with undefined values.
+        self.can_stop = model.on_one_device and max(depths) < 100
         self.stops = False  # whether a pass ends with the deepest state, and so gives no logits
         self._last = self._names[self.depths.index(max(depths))]
         self._width = model.width

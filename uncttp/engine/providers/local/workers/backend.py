@@ -59,7 +59,9 @@ class LocalBackend:
             for index in range(len(self.workers)):
                 tasks.start_soon(drive, index)
         if not tasks.cancel_scope.cancel_called:
-            raise Stopped(f"No worker could be started: {self._why_lost}")
+            killed = "exit status -9" in self._why_lost  # as Linux ends a process for which it has no memory left
+            remedy = f". If memory is short, free some, lower {option('workers')}, or take a smaller model." * killed
+            raise Stopped(f"No worker could be started: {self._why_lost}{remedy}")
 
     async def aclose(self) -> None:
         for worker in self.workers:

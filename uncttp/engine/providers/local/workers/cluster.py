@@ -14,7 +14,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.local.worker_api import Decoded, Ready, Refusal, Setup, Worker, WorkerDied
-from uncttp.engine.providers.local.workers.devices import gpu_sets, visible_gpus
+from uncttp.engine.providers.local.workers.devices import TUNING, gpu_sets, visible_gpus
 from uncttp.engine.providers.local.workers.seating import Node, Seat, seats
 from uncttp.engine.request import Job
 from uncttp.errors import InputError
@@ -53,12 +53,13 @@ class _Actor:
 class RayWorker:
     def __init__(self, setup: Setup, seat: Seat) -> None:
         self.setup, self._seat = setup, seat
+        tuning = {name: os.environ.get(name, value) for name, value in TUNING.items()}
         self._kind = ray.remote(_Actor).options(
             num_cpus=seat.cpus,
             num_gpus=seat.gpus,
             max_concurrency=2,
             scheduling_strategy=NodeAffinitySchedulingStrategy(seat.node, soft=True),  # elsewhere, if it is lost
-            runtime_env={"env_vars": {_RAY_LEAVES_GPUS: "1"}} if seat.devices else None,
+            runtime_env={"env_vars": tuning | ({_RAY_LEAVES_GPUS: "1"} if seat.devices else {})},
         )
         self._actor: Any = None
         self._pending: deque[Any] = deque()

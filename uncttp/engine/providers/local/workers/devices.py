@@ -13,6 +13,16 @@ from uncttp.errors import InputError
 from uncttp.messages import option
 
 _THREADS_BESIDE_A_GPU = 4
+# Libraries read these when a worker starts. A user's own values win.
+TUNING = {
+    # A thread that waits for another soon sleeps. By default it spins, on the very core that the other is waiting for
+    # once anything else runs on the machine. The first is for GCC's OpenMP, and the second for LLVM's and Intel's.
+    "GOMP_SPINCOUNT": "3000",
+    "KMP_BLOCKTIME": "0",
+    # glibc keeps freed activations for the next layer, which would else take a page fault for each of their pages.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
 
 
 @dataclass(frozen=True)
@@ -24,8 +34,8 @@ class Placement:
     @property
     def environment(self) -> dict[str, str]:
         visible = {"CUDA_VISIBLE_DEVICES": ",".join(self.gpus)} if self.gpus or self.cpu_only else {}
-        # numpy's own thread pool would spin on the cores that llama.cpp needs.
-        return {**os.environ, "OPENBLAS_NUM_THREADS": "1", **visible}
+        # numpy's own thread pool would spin on the cores that the model needs.
+        return {**TUNING, **os.environ, "OPENBLAS_NUM_THREADS": "1", **visible}
 
 
 def visible_gpus() -> list[str]:
