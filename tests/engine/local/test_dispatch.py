@@ -48,3 +48,10 @@ def test_a_missing_gpu_is_named(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
     with pytest.raises(InputError, match="not there"):
         devices.placements(ModelOptions(model="llama:m", devices="0,1"), lambda: True)
+
+
+def test_a_workers_threads_do_not_spin_for_long_unless_the_user_says_so(monkeypatch):
+    monkeypatch.delenv("GOMP_SPINCOUNT", raising=False)
+    assert int(devices.Placement((), 2).environment["GOMP_SPINCOUNT"]) < 300_000  # GCC's default
+    monkeypatch.setenv("GOMP_SPINCOUNT", "infinite")
+    assert devices.Placement((), 2).environment["GOMP_SPINCOUNT"] == "infinite"

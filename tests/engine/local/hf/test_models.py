@@ -203,6 +203,13 @@ def test_a_repo_is_the_model_that_its_folder_is_and_stays_so_until_it_is_pulled_
     assert cli("pull hf:owner/name").stdout.strip().endswith("second") and identity("owner/name") != first
 
 
+def test_a_repo_that_another_program_has_fetched_runs_without_the_hub(hub, model, monkeypatch):
+    monkeypatch.setattr(folder, "_offline", {})
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda _, file, revision: str(model / file))
+    hub.fails = OSError("no network")
+    assert identity("owner/name") == identity(model)
+
+
 def test_a_gated_repo_says_how_to_get_in_and_leaves_nothing(cli, hub):
     hub.fails = GatedRepoError("403", response=httpx.Response(403, request=httpx.Request("GET", "http://127.0.0.1")))
     said = cli(f"probe {DEMO}/train.csv --model hf:owner/gated --out run", 2).stderr

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -29,13 +29,32 @@ class _Rule:
         return self
 
 
-@dataclass
 class _Pass:
-    store: "Store"
-    blocks: Blocks
-    new_cells: Cells
-    calls: int = 0
-    masks: dict[tuple[_Rule, torch.device, int], Tensor] = field(default_factory=dict)
+    """What every layer of a pass needs is made once for each device."""
+
+    def __init__(self, store: "Store", blocks: Blocks, new_cells: Cells) -> None:
+        self.store, self.blocks, self._new_cells = store, blocks, new_cells
+        self.calls = 0
+        self._indexes: dict[torch.device, list[Tensor]] = {}
+        self._masks: dict[tuple[_Rule, int, torch.device], Tensor] = {}
+
+    def indexes(self, device: torch.device) -> list[Tensor]:
+        """The cells of the new tokens, and the cells and the tokens of the blocks."""
+        if device not in self._indexes:
+            arrays = self._new_cells, self.blocks.cells, self.blocks.tokens
+            self._indexes[device] = [torch.from_numpy(one.ravel()).to(device) for one in arrays]
+        return self._indexes[device]
+
+    def mask(self, rule: _Rule, group: int, like: Tensor) -> Tensor:
+        """To be added to the scores, with a row for each head of a `group`."""
+        if (name := (rule, group, like.device)) not in self._masks:
+            arrays = self.blocks.visible, self.blocks.token_positions, self.blocks.key_positions
+            visible, tokens, keys = (torch.from_numpy(one).to(like.device) for one in arrays)
+            first = tokens.new_zeros(())
+            allowed = visible & rule.allows(first, first, tokens[:, :, None], keys[:, None])
+            added = like.new_zeros(allowed.shape).masked_fill_(~allowed, -torch.inf)
+            self._masks[name] = added.repeat_interleave(group, 1)[:, None]
+        return self._masks[name]
 
 
 _current = ContextVar[_Pass]("pass")
@@ -82,24 +101,22 @@ def _attend(
     """Each tensor is by sequence, head, token and feature. `s_aux` has a sink for each head."""
     if unknown := [name for name, one in others.items() if isinstance(one, Tensor) and name != "position_ids"]:
         raise NotImplementedError(f"its attention takes {unknown[0]}")
-    now, device, (sequences, heads, length, _) = _current.get(), query.device, query.shape
+    now, (sequences, heads, length, _) = _current.get(), query.shape
     query, key, value = (one.transpose(1, 2).flatten(0, 1) for one in (query, key, value))
     (blocks, size), shared_heads = now.blocks.tokens.shape, key.shape[1]
     group = heads // shared_heads
 
     stored, now.calls = now.store.layer(now.calls, key, value), now.calls + 1
-    new, wanted = (torch.from_numpy(cells.ravel()).to(device) for cells in (now.new_cells, now.blocks.cells))
+    new, wanted, tokens = now.indexes(query.device)
     key, value = (
         store.index_copy_(0, new, own).index_select(0, wanted).view(blocks, -1, *own.shape[1:]).transpose(1, 2)
         for store, own in zip(stored, (key, value), strict=True)
     )
     if blocks * size > len(query):
-        query = query[torch.from_numpy(now.blocks.tokens.ravel()).to(device)]
+        query = query[tokens]
     # The heads that share their keys become further rows of one head, so that no key is copied for each.
     query = query.reshape(blocks, size, shared_heads, group, -1).transpose(1, 2).flatten(2, 3)
-    if (attention_mask, device, group) not in now.masks:
-        now.masks[attention_mask, device, group] = _mask(now.blocks, attention_mask, group, query)
-    mask = now.masks[attention_mask, device, group]
+    mask = now.mask(attention_mask, group, query)
 
     if softcap is None and s_aux is None:
         found = scaled_dot_product_attention(query, key, value, mask, scale=scaling)
@@ -108,15 +125,6 @@ def _attend(
         found = _weights(query @ key.mT * (scaling or query.shape[-1] ** -0.5), mask, softcap, sinks) @ value
     found = found.reshape(blocks, shared_heads, size, group, -1).transpose(1, 2).reshape(blocks * size, heads, -1)
     return found[: sequences * length].view(sequences, length, heads, -1), None
-
-
-def _mask(blocks: Blocks, rule: _Rule, group: int, like: Tensor) -> Tensor:
-    tokens, keys = (torch.from_numpy(one).to(like.device) for one in (blocks.token_positions, blocks.key_positions))
-    first = tokens.new_zeros(())
-    allowed = torch.from_numpy(blocks.visible).to(like.device) & rule.allows(
-        first, first, tokens[:, :, None], keys[:, None]
-    )
-    return like.new_zeros(allowed.shape).masked_fill_(~allowed, -torch.inf).repeat_interleave(group, 1)[:, None]
 
 
 def _weights(scores: Tensor, mask: Tensor, softcap: float | None, sinks: Tensor | None) -> Tensor:

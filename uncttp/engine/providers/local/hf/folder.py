@@ -22,6 +22,8 @@ _OTHER_TOKENIZERS = re.compile(
     r"vocab\.(json|txt)|merges\.txt|[\w.-]+\.(model|tiktoken)"
 )  # tokenizer.json replaces them
 
+_offline: dict[tuple[str, str | None], Path] = {}  # so that a hub that does not answer is waited for only once
+
 
 def pull(name: str, *, newest: bool = False) -> Path:
     """The folder for a path, OWNER/REPO or OWNER/REPO@REVISION. A repo stays as it was fetched, unless `newest`."""
@@ -37,13 +39,16 @@ def pull(name: str, *, newest: bool = False) -> Path:
     if not newest:
         with suppress(OSError, InputError):
             return _checked(Path(record.read_text(encoding="utf-8")), name)
-    with fetching(match["repo"]):
+    repo, revision = match["repo"], match["revision"]
+    if not newest and (repo, revision) in _offline:
+        return _offline[repo, revision]
+    with fetching(repo):
         try:
-            folder = _fetch(match["repo"], match["revision"])
+            folder = _fetch(repo, revision)
         except Exception:
-            if newest or not (at_hand := _at_hand(match["repo"], match["revision"])):
+            if newest or not (at_hand := _at_hand(repo, revision)):
                 raise
-            return at_hand
+            return _offline.setdefault((repo, revision), at_hand)
     with suppress(OSError), replacing(record) as scratch:  # a service may have no folder that it can write to
         scratch.write_text(str(folder), encoding="utf-8")
     return folder

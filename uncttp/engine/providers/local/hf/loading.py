@@ -45,7 +45,7 @@ def load(setup: Setup) -> Loaded:
 
     weights = network.weight_bytes
     cells = setup.context or default_cells(total, weights, tried.bytes_a_cell, on_gpu=bool(gpu))
-    new_tokens, batch = (8192, 4096) if gpu else (4096, 512)
+    new_tokens, batch = (8192, 2048) if gpu else (4096, 512)
     # What a wave adds to the cache stays small beside the weights, as a CPU takes memory only for the cells in use.
     room = weights // 4 + 2**28
     new_cells = cells if gpu else room // max(tried.bytes_a_cell, 1)
