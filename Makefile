@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/pip install --quiet --constraint constraints.txt
+# pip would compile every module to bytecode, on one core. The demo needs few of them, and Python keeps those.
+PIP := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 # llama.cpp is compiled once, with the settings in llama-targets.cmake.
 export CMAKE_ARGS += -DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama_cpp_INCLUDE='$(CURDIR)/llama-targets.cmake'
 export CMAKE_BUILD_PARALLEL_LEVEL ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -20,20 +22,20 @@ TORCH_FOR_CPUS := $(shell grep ^torch== constraints.txt)+cpu
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
 	if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
-		$(PIP) --no-compile --no-deps $(TORCH_FOR_CPUS) 2>/dev/null || \
-		$(PIP) --no-compile --no-deps $(TORCH_FOR_CPUS) --index-url https://download.pytorch.org/whl/cpu; \
+		$(PIP) --no-deps $(TORCH_FOR_CPUS) 2>/dev/null || \
+		$(PIP) --no-deps $(TORCH_FOR_CPUS) --index-url https://download.pytorch.org/whl/cpu; \
 	fi
 	touch $@
 
-# Python compiles the modules that it imports, which are a small part of these packages.
 .venv/demo: pyproject.toml | .venv/created
 	@echo "Installing. This takes a minute or two."
-	$(PIP) --no-compile --editable ".[hf,embed]"
+	$(PIP) --editable ".[hf,embed]"
 	touch $@
 
 .venv/installed: pyproject.toml | .venv/created
 	@echo "Installing. The first time, this compiles llama.cpp, which takes 4 to 12 minutes."
 	$(PIP) --editable ".[hf,local,embed,ray]" --group dev
+	$(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true  # some files are for other Pythons
 	touch .venv/demo $@
 
 demo: .venv/demo

@@ -30,7 +30,7 @@ from uncttp.probing.options import AnswerOptions
 from uncttp.probing.prompts import Prompter
 
 _BEST = {"dtype": "bfloat16" if has_bf16() else "float32", "block_size": 32}  # the smallest block that it takes
-VLLM = [_BEST, _BEST | {"copies": 2}, _BEST | {"block_size": 128}]
+VLLM = [_BEST, _BEST | {"copies": 2}, _BEST | {"block_size": 128}, _BEST | {"preload": False}]
 
 
 def probing(answers):

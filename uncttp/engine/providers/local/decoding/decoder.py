@@ -1,7 +1,7 @@
 """What a worker does: answer a wave of jobs on one device."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from pkgutil import resolve_name
 
@@ -18,10 +18,16 @@ from uncttp.engine.request import Job, Reply
 from uncttp.messages import from_shell, option
 
 
+def loader(kind: str) -> Callable[[Setup], Loaded]:
+    """It imports the library."""
+    load: Callable[[Setup], Loaded] = resolve_name(f"uncttp.engine.providers.local.{kind}.loading:load")
+    return load
+
+
 class Decoder:
     def __init__(self, setup: Setup) -> None:
         from_shell.set(setup.from_shell)
-        loaded: Loaded = resolve_name(f"uncttp.engine.providers.local.{setup.kind}.loading:load")(setup)
+        loaded = loader(setup.kind)(setup)
         self._loaded, self.runtime, self.ready = loaded, loaded.runtime, loaded.ready
         self.chat = Chat(loaded.vocabulary)
         self._longest = min(self.runtime.cells, loaded.trained_context)

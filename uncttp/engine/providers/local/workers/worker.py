@@ -1,5 +1,6 @@
 """The worker process: JSON lines in, JSON lines out. Run with `python -m`."""
 
+import gc
 import os
 import queue
 import sys
@@ -8,7 +9,7 @@ import traceback
 
 import msgspec
 
-from uncttp.engine.providers.local.decoding.decoder import Decoder
+from uncttp.engine.providers.local.decoding.decoder import Decoder, loader
 from uncttp.engine.providers.local.decoding.free import Draw
 from uncttp.engine.providers.local.worker_api import Refusal, Setup
 from uncttp.engine.request import Job
@@ -37,7 +38,13 @@ def main() -> None:
     # It listens while the model loads, too. No wave is sent before Ready, when `decoder` exists.
     threading.Thread(target=listen, daemon=True).start()
     try:
-        decoder = Decoder(msgspec.json.decode(sys.argv[1], type=Setup))
+        setup = msgspec.json.decode(sys.argv[1], type=Setup)
+        # Importing torch makes a great many objects that never die, and searching them for cycles slows it.
+        gc.disable()
+        loader(setup.kind)
+        gc.freeze()
+        gc.enable()
+        decoder = Decoder(setup)
         say(decoder.ready)
         while True:
             say(decoder.answer(waves.get()))
