@@ -55,11 +55,12 @@ def job(tool, rows, url):
 options = parser(__doc__)
 options.add_argument("--texts", type=int, default=6000)
 options.add_argument("--rounds", type=int, default=3, help="the first has every peer; the rest, the best")
+options.add_argument("--peers", nargs="+", choices=COMMANDS, default=list(COMMANDS), help="those that are installed")
 given = options.parse_args()
 rows = list(numbered(read(given.data / "sarcasm" / "train.csv"), given.texts))
 seconds, start_up = defaultdict(list), {}
 with in_a_process(Behaviour()) as url:
-    for tool in ["uncttp", *COMMANDS]:
+    for tool in ["uncttp", *given.peers]:
         list(job(tool, rows[:2], url))  # so that no later run pays for compiling its modules
         start_up[tool] = min(cpu for _, cpu in job(tool, rows[:2], url))
     tools = list(start_up)
@@ -67,8 +68,8 @@ with in_a_process(Behaviour()) as url:
         for tool in tools:
             for kind, cpu in job(tool, rows, url):
                 seconds[kind, tool].append(cpu)
-                print(kind, tool, f"{cpu:.1f} s", flush=True)
-        tools = ["uncttp", min(COMMANDS, key=lambda peer: median(seconds["fresh", peer]))]
+                print(kind, tool, f"{cpu:.2f} s", flush=True)
+        tools = ["uncttp", min(given.peers, key=lambda peer: median(seconds["fresh", peer]))]
 
 table = []
 for (kind, tool), some in sorted(seconds.items(), reverse=True):
