@@ -14,7 +14,6 @@ from uncttp.engine.providers.openai.endpoint import endpoints
 from uncttp.engine.providers.openai.faults import Fault, Kind, classify, unusable
 from uncttp.engine.providers.openai.pacing import Pacer, charge_of
 from uncttp.engine.providers.openai.servers import Server, Servers
-from uncttp.engine.providers.openai.transport import ClientPoster, FastPoster
 from uncttp.engine.providers.openai.wire import Outcome, outcome_of
 from uncttp.engine.request import Job, Reply
 from uncttp.messages import option
@@ -147,6 +146,9 @@ class Caller:
 
 
 def _servers(options: ModelOptions, resources: Resources, clock: Callable[[], float]) -> list[Server]:
+    # httpx is slow to import, and a run whose replies are all cached needs none
+    from uncttp.engine.providers.openai.transport import ClientPoster, FastPoster
+
     client = resources.client
     return [
         Server(

@@ -4,6 +4,7 @@ import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -11,9 +12,11 @@ from uncttp.engine.providers.openai.dialect import Dialect
 from uncttp.engine.providers.openai.endpoint import Endpoint
 from uncttp.engine.providers.openai.faults import Fault, Kind
 from uncttp.engine.providers.openai.pacing import Pacer
-from uncttp.engine.providers.openai.transport import Poster
 from uncttp.errors import InputError, Stopped
 from uncttp.messages import option
+
+if TYPE_CHECKING:
+    from uncttp.engine.providers.openai.transport import Poster
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +31,7 @@ _QUIET_SECONDS, _REMINDER_SECONDS = 5.0, 120.0  # of an outage, before the user 
 @dataclass(eq=False)
 class Server:
     endpoint: Endpoint
-    poster: Poster
+    poster: "Poster"
     dialect: Dialect
     pacer: Pacer
     asking_about_n: anyio.Lock = field(default_factory=anyio.Lock)
