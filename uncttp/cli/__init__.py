@@ -49,4 +49,7 @@ def main() -> None:
     # The modules live as long as the process, and a run makes few cycles. Searching them all was a tenth of its CPU.
     gc.freeze()
     gc.set_threshold(50_000)
-    app(prog_name="uncttp")
+    try:
+        app(prog_name="uncttp")
+    finally:
+        gc.freeze()  # Python searches once more as it exits, also the modules that came later

@@ -230,6 +230,8 @@ def _text(cell: object) -> str:
 
 
 def _scalar(cell: object, role: str, longest: int) -> str:
+    if type(cell) is str and cell.isascii() and 0 < len(value := cell.strip()) <= longest:  # nothing below can fail
+        return value
     if blank(cell):
         raise Invalid(f"the {role} is empty")
     if isinstance(cell, CellError):

@@ -186,10 +186,12 @@ def _header_row(head: list[Sequence[object]], options: DataOptions) -> tuple[int
 
 
 def _same(cells: Sequence[object], header: Sequence[object]) -> bool:
-    return len(cells) == len(header) and all(
-        len(str(cell)) < 500 and fold(str(cell or "")) == fold(str(name or ""))
-        for cell, name in zip(reversed(cells), reversed(header), strict=True)
-    )
+    if len(cells) != len(header):
+        return False
+    for at in range(len(cells) - 1, -1, -1):  # every row comes here, and most differ in the first cell looked at
+        if len(str(cells[at])) >= 500 or fold(str(cells[at] or "")) != fold(str(header[at] or "")):
+            return False
+    return True
 
 
 @dataclass(frozen=True)

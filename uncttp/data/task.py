@@ -69,6 +69,7 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
         return self.labels, self.templates, self.system, self.descriptions, self.examples
 
 
+@lru_cache(maxsize=4096)
 def tidy(value: str) -> str:
     """A label or column name without the accidents of typing, such as stray spaces."""
     return " ".join(unicodedata.normalize("NFC", value).replace("\u200b", "").replace("\ufeff", "").split())

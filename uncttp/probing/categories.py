@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 SETTINGS = ("no_label", "right_label", "wrong_label")
 GROUPS = ("certain_right", "certain_wrong", "uncertain")
@@ -9,10 +10,15 @@ GROUPS = ("certain_right", "certain_wrong", "uncertain")
 
 def wrong_label(labels: Sequence[str], gold: str, text: str, seed: int) -> str:
     """Drawn from the seed and the text alone, so that the order of rows or labels cannot change it."""
-    others = sorted(label for label in labels if label != gold)
+    others = _others(tuple(labels), gold)
     if len(others) == 1:
         return others[0]
     return others[int.from_bytes(hashlib.sha256(f"{seed}\0{text}".encode()).digest()[:8]) % len(others)]
+
+
+@lru_cache(maxsize=1024)
+def _others(labels: tuple[str, ...], gold: str) -> list[str]:
+    return sorted(label for label in labels if label != gold)
 
 
 def category(gold: str, answers: Iterable[str | None]) -> str:

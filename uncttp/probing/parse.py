@@ -71,7 +71,11 @@ class LabelReader:
         return (self._remembered if len(reply) < 200 else self._read)(reply, cut_off)
 
     def of_reply(self, reply: Reply) -> str | None:
-        return self(reply.text, reply.cut_off) if reply.answered and reply.finish != "refusal" else None
+        if not reply.answered or reply.finish == "refusal":
+            return None
+        if reply.finish == "stop" and reply.text in self._labels:  # as nearly all are
+            return reply.text
+        return self(reply.text, reply.cut_off)
 
     def _read(self, reply: str, cut_off: bool) -> str | None:
         if reply in self._labels and not cut_off:
