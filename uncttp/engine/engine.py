@@ -70,7 +70,7 @@ class Engine:
         self.rough = rough  # a dry one that may count a sample of the texts, and do without indexes
         self._cache = cache
         self._failures = failures
-        self._watch = watch
+        self.watch = watch
         self._unreadable: list[bytes] = []
 
     async def fill(
@@ -84,7 +84,7 @@ class Engine:
         feed = Feed(requests, self._keys, self._cache, self._failures, self.meter, reader, screen, dry=self.dry)
         if screen:
             screen.begin()
-        with self._watch(title, draws, self.meter):
+        with self.watch(title, draws, self.meter):
             while await feed.peek():  # else no connection is opened, and no model loaded
                 await self._serve(feed)
                 for outcome in await screen.settle(self._ask_afresh, reader) if screen else ():
@@ -151,30 +151,69 @@ class Engine:
         """The requests of a second `fill`. In a dry run, `then` is given replies that are `NOT_ASKED`."""
         return (one for pair in self.read(items, requests_of) for one in _following(then, *pair).values())
 
+    def read_while_cached(
+        self, items: Iterable[T], requests_of: Callable[[T], Requests], reader: Reader
+    ) -> Iterator[tuple[T, Replies]]:
+        """What `fill` and then `read` would give, in one pass, up to the first item for which `fill` would ask.
+
+        Nothing is counted on the meter.
+        """
+        for wanted, keys in self._chunks(items, requests_of):
+            found = self._cache.get(keys)
+            decoded = self._serving(found.values(), reader)
+            self._note_unreadable(found, decoded, reader)
+            for item, named in wanted:
+                try:
+                    replies = {name: [decoded[found[key]] for key in draws] for name, draws in named.items()}
+                except KeyError:
+                    return
+                yield item, replies
+
+    def _serving(self, values: Iterable[bytes], reader: Reader) -> dict[bytes, Reply]:
+        """Those of the cached values that are sound and still serve, decoded."""
+        decoded, screen = {}, self.screen
+        for value in set(values):
+            try:
+                reply = decode_reply(value)
+            except (msgspec.DecodeError, TypeError):
+                continue
+            if not screen or screen.still_serves(reply, reader):
+                decoded[value] = screen.as_read(reply) if screen else reply
+        return decoded
+
     def _read(
         self, items: Iterable[T], requests_of: Callable[[T], Requests], reader: Reader | None
     ) -> Iterator[tuple[T, Replies]]:
-        remaining = iter(items)
-        while some := list(islice(remaining, _READ_AHEAD)):
-            wanted = [
-                {name: self._keys.within(self._cache, one) for name, one in requests_of(item).items()} for item in some
-            ]
-            keys = [key for named in wanted for draws in named.values() for key in draws]
+        for wanted, keys in self._chunks(items, requests_of):
             found = self._cache.get(keys)
             if len(found) < len(keys):
                 found = self._failures.get(keys) | found
-            try:
-                replies = {key: decode_reply(value) for key, value in found.items()}
+            try:  # most replies are the same few labels
+                decoded = {value: decode_reply(value) for value in set(found.values())}
             except (msgspec.DecodeError, TypeError) as error:
                 raise Stopped("The cache holds a damaged reply. `uncttp cache prune` removes it.") from error
             if self.screen:
-                replies = {key: self.screen.as_read(reply) for key, reply in replies.items()}
+                decoded = {value: self.screen.as_read(reply) for value, reply in decoded.items()}
             if reader:
-                self._unreadable += [key for key, reply in replies.items() if reply.is_text and not reader(reply)]
-                if len(self._unreadable) >= _MARKS_A_WRITE:
-                    self._mark()
-            for item, named in zip(some, wanted, strict=True):
+                self._note_unreadable(found, decoded, reader)
+            replies = {key: decoded[value] for key, value in found.items()}
+            for item, named in wanted:
                 yield item, {name: [replies.get(key, NOT_ASKED) for key in draws] for name, draws in named.items()}
+
+    def _chunks(
+        self, items: Iterable[T], requests_of: Callable[[T], Requests]
+    ) -> Iterator[tuple[list[tuple[T, dict[str, list[bytes]]]], list[bytes]]]:
+        """A few items at a time, each with its requests' keys, and all those keys in one list."""
+        remaining, within, cache = iter(items), self._keys.within, self._cache
+        while some := list(islice(remaining, _READ_AHEAD)):
+            wanted = [(item, {name: within(cache, one) for name, one in requests_of(item).items()}) for item in some]
+            yield wanted, [key for _, named in wanted for draws in named.values() for key in draws]
+
+    def _note_unreadable(self, found: Mapping[bytes, bytes], decoded: Mapping[bytes, Reply], reader: Reader) -> None:
+        if unreadable := {value for value, reply in decoded.items() if reply.is_text and not reader(reply)}:
+            self._unreadable += [key for key, value in found.items() if value in unreadable]
+            if len(self._unreadable) >= _MARKS_A_WRITE:
+                self._mark()
 
     def _mark(self) -> None:
         if self._unreadable:

@@ -144,11 +144,12 @@ class Feed:
         """Those whose cached replies serve. Others make way for new ones."""
         if not self._screen:
             return self._cache.known(keys)
-        found, stale = self._cache.get(keys), set()
-        for key, value in found.items():
+        found, expired = self._cache.get(keys), set()
+        for value in set(found.values()):  # most replies are the same few labels
             with suppress(msgspec.DecodeError, TypeError):  # reading it says that it is damaged
                 if not self._screen.still_serves(decode_reply(value), self._reader):
-                    stale.add(key)
+                    expired.add(value)
+        stale = {key for key, value in found.items() if value in expired}
         if stale and not self._dry:
             self._cache.delete(stale)
         return found.keys() - stale

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from uncttp.data.task import Instance
-from uncttp.engine.engine import NOT_ASKED, Engine, Requests
+from uncttp.engine.engine import NOT_ASKED, Engine, Replies, Requests
 from uncttp.engine.providers import provider_for
 from uncttp.engine.request import Reader, Request
 from uncttp.errors import InputError
@@ -46,13 +46,7 @@ class _Front:
 
 
 async def probe(run: "Run", engine: Engine) -> None:
-    front = _Front()
-    try:
-        asked, front.id = await ask(run, engine, front), math.inf
-        if engine.rough and asked:  # the real rows cannot be known, and a few stand in as well as all
-            await in_thread(run.thin_out)
-    finally:
-        summary = await engine.reading(lambda: _save_as_far_as(front.id, run, engine))
+    summary = await _rows_from_the_cache(run, engine) or await make_rows(run, engine)
     if repeats_due(run) and not engine.dry:
         summary = await engine.reading(lambda: count_flips(run, engine))
     if not engine.dry:
@@ -63,6 +57,48 @@ async def probe(run: "Run", engine: Engine) -> None:
         engine.stop_unless_dry(f"Every text was rejected, such as {summary.problems[-1]}")
     if run.manifest.probing.selfcheck and isinstance(run.protocol, Ttp):
         await add_selfcheck(run, engine)
+
+
+async def make_rows(run: "Run", engine: Engine) -> Summary:
+    front = _Front()
+    try:
+        asked, front.id = await ask(run, engine, front), math.inf
+        if engine.rough and asked:  # the real rows cannot be known, and a few stand in as well as all
+            await in_thread(run.thin_out)
+    finally:
+        summary = await engine.reading(lambda: _save_as_far_as(front.id, run, engine))
+    return summary
+
+
+async def _rows_from_the_cache(run: "Run", engine: Engine) -> Summary | None:
+    """A new run's rows, for as long as they need no call. Their prompts are then built and looked up once, not twice.
+
+    Returns None if any text is left. The run is then like one that was stopped there.
+    """
+    protocol, meter = run.protocol, engine.meter
+    if engine.dry or protocol.follow_up or repeats_due(run) or run.file(protocol.file).exists():
+        return None
+
+    def replied(texts: Iterable[Instance]) -> Iterator[tuple[Instance, Replies]]:
+        return engine.read_while_cached(texts, protocol.requests, run.prompter.answer)
+
+    def rows() -> Iterator[Any]:
+        for instance, replies in replied(run.probed()):
+            draws = sum(map(len, replies.values()))
+            meter.cached += len(replies)
+            meter.draws += draws
+            meter.cached_draws += draws
+            yield protocol.row(instance, replies)
+
+    if not (first := await engine.reading(lambda: list(replied(islice(run.probed(), 1))))):
+        return None
+    cached = meter.cached
+    with engine.watch("probing", run.probed_count * sum(map(len, first[0][1].values())), meter):
+        summary = await engine.reading(lambda: run.save_rows(rows(), [meter]))
+    if not summary.unasked:
+        return summary
+    meter.cached = cached  # `ask` counts the requests of finished rows
+    return None
 
 
 def _tell(run: "Run", summary: Summary) -> None:
