@@ -3,7 +3,7 @@ import string
 
 import pytest
 
-from uncttp.data.copies import families
+from uncttp.data.copies import _ASCII_WORD, _WORD, families
 
 CHANCE = random.Random(0)
 WORDS = ["".join(CHANCE.choices(string.ascii_lowercase, k=6)) for _ in range(5000)]
@@ -51,3 +51,8 @@ def test_numbers_tell_short_texts_apart_and_scripts_without_spaces_have_copies()
 def test_the_order_of_the_texts_does_not_matter():
     texts = [*TEXTS, *(f"RT {text}" for text in TEXTS[:50])]
     assert families(texts) == families(texts[::-1])[::-1]
+
+
+def test_ascii_is_split_into_words_as_any_other_text_is():
+    text = "a".join(map(chr, range(128))).casefold()
+    assert _ASCII_WORD.findall(text) == _WORD.findall(text)

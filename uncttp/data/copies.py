@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 # Scripts without spaces, and emoji: each character stands for a word.
 _SINGLY = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\U0001f000-\U0001faff"
 _WORD = re.compile(rf"[^\W_{_SINGLY}]+|[{_SINGLY}]")
+_ASCII_WORD = re.compile(r"[a-z0-9]+")  # the same for lower-case ASCII, and faster
 _ADDRESS = re.compile(r"https?://\S+|@\w+")
 _FEWEST_WORDS = 3  # in a shorter text, the numbers are content, and any change makes it another text
 _AS_IT_IS = "="  # marks the wording of such a text
@@ -47,7 +48,8 @@ def families(texts: Sequence[str]) -> list[int]:
 def _wording(text: str) -> str:
     """Its words, without letter case, punctuation, numbers or addresses."""
     plain = unicodedata.normalize("NFKC", text).casefold()
-    tokens = _WORD.findall(_ADDRESS.sub(" ", plain))
+    bare = _ADDRESS.sub(" ", plain)
+    tokens = (_ASCII_WORD if bare.isascii() else _WORD).findall(bare)
     words = [token for token in tokens if token.isalpha() or not token.isalnum()]
     return (
         " ".join(words) if len(words) >= _FEWEST_WORDS else _AS_IT_IS + " ".join(_WORD.findall(plain) or plain.split())

@@ -30,9 +30,12 @@ def numbered(rows: Sequence[Instance]) -> list[int]:
     return [numbers.setdefault(unit_of(row), len(numbers)) for row in rows]
 
 
-def grouped(rows: Sequence[Instance]) -> list[Instance]:
-    """With their `group` and `stock` filled in. A `group` that they have already is kept to."""
-    family = _families(rows)
+def grouped(rows: Sequence[Instance], family: Sequence[int] | None = None) -> list[Instance]:
+    """With their `group` and `stock` filled in. A `group` that they have already is kept to.
+
+    `family` is for a caller that has found the texts' `families` already.
+    """
+    family = family or _families(rows)
     stock = _stock(family)
     if any(row.group is not None for row in rows):
         units = _linked(rows, family, stock)

@@ -81,10 +81,11 @@ def _distinct(source: Path, without: Path | None, seed: int, most: int) -> list[
         load(database, "b", read_instances(without) if without else ())
         database.execute("DELETE FROM a WHERE key IN (SELECT key FROM b)")
         # Beside min(), SQLite gives the other columns of the row that has the least value.
-        one_row_each = "SELECT key, id, label, min(shuffled(CAST(key || id AS BLOB))) FROM a GROUP BY key"
+        one_row_each = (
+            "SELECT shuffled(key) AS place, id, label, min(shuffled(CAST(key || id AS BLOB))) FROM a GROUP BY key"
+        )
         ranked = (
-            "SELECT id, shuffled(key) AS place, row_number() OVER (PARTITION BY label ORDER BY shuffled(key)) AS rank"
-            f" FROM ({one_row_each})"
+            f"SELECT id, place, row_number() OVER (PARTITION BY label ORDER BY place) AS rank FROM ({one_row_each})"
         )
         places = dict(database.execute(f"SELECT id, place FROM ({ranked}) WHERE rank <= ?", (most,)))
     return sorted((row for row in read_instances(source) if row.id in places), key=lambda row: places[row.id])
@@ -94,8 +95,9 @@ def _groups(texts: Sequence[Instance], labels: Sequence[str], wanted: int) -> li
     """In the order of the texts. Stock texts count once too, unless some label has too few without their copies."""
     from uncttp.data.copies import families  # numpy is slow to import, and a probe needs none
 
-    rows = grouped(texts) if texts else []
-    first = {kind: row.id for row, kind in zip(rows[::-1], families([row.text for row in rows])[::-1], strict=True)}
+    family = families([row.text for row in texts])
+    rows = grouped(texts, family) if texts else []
+    first = {kind: row.id for row, kind in zip(rows[::-1], family[::-1], strict=True)}
     once = set(first.values())
     enough = min(map(Counter(row.label for row in rows if row.id in once).__getitem__, labels)) >= wanted
     groups: dict[Hashable, Group] = defaultdict(list)

@@ -69,7 +69,7 @@ def pieces_of(stream: IO[bytes], encoding: str, name: str) -> Iterator[str]:
         raise InputError(f"{option('encoding', encoding)} is unknown. Try cp1252, latin-1 or utf-16.") from None
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 2), ""), 1):
         # A text may hold a NUL, but one in the first line is half of a character in UTF-16.
-        if (undecoded := _UNDECODED.search(line)) or (number == 1 and "\0" in line):
+        if (undecoded := not line.isascii() and _UNDECODED.search(line)) or (number == 1 and "\0" in line):
             problem = f"is not {text.encoding} text" if undecoded else "holds a NUL character"
             raise InputError(
                 f"{name}, line {number} {problem}. Name the file's encoding, as in "
