@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from uncttp.evaluation import clusters
 from uncttp.evaluation.clusters import Groups
@@ -60,6 +59,8 @@ class Metric:
         return self.of(gold, a) - self.of(gold, b), math.sqrt(variance + self.step(gold) ** 2)
 
     def compare(self, gold: Codes, a: Codes, b: Codes) -> Difference:
+        from scipy import special  # slow to import, and a dry run never needs it
+
         lead, error = self.lead(gold, a, b)
         freedom = clusters.freedom(len(gold), self._groups(gold))
         reach = float(special.stdtrit(freedom, 1 - LEVEL / 2)) * error
@@ -103,6 +104,8 @@ class Metric:
 
 
 def wilson(share: float, texts: float) -> Estimate:
+    from scipy import special
+
     spread = float(special.ndtri(LEVEL / 2)) ** 2 / texts
     reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     low, high = ((share + spread / 2 + side * reach) / (1 + spread) for side in (-1, 1))

@@ -73,7 +73,7 @@ class Encoder:
 
     def cached(self, texts: Sequence[str], cache_folder: Path) -> list[Vectors | None]:
         """For a dry run, which neither fetches nor loads the model."""
-        if not self._is_here:
+        if not (_folder(cache_folder).exists() and self._is_here):  # finding the model needs a slow import
             return [None] * len(texts)
         with closing(_store(cache_folder)) as store:
             found = store.get(keys := self._keys(texts))
@@ -93,7 +93,11 @@ def _normal(text: str) -> str:
 
 
 def _store(cache_folder: Path) -> Store:
-    return Store(cache_folder / f"embeddings-v{FORMAT}")
+    return Store(_folder(cache_folder))
+
+
+def _folder(cache_folder: Path) -> Path:
+    return cache_folder / f"embeddings-v{FORMAT}"
 
 
 def _fetch(name: str) -> Source:
