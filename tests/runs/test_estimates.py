@@ -1,14 +1,18 @@
 """Dry runs of jobs that are too large to count prompt by prompt."""
 
+import itertools
 import logging
 import random
 import threading
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import uncttp
 from tests.helpers import pairs
+from uncttp.engine.prices import by_line, pieces
 from uncttp.engine.providers.openai.provider import OpenAI
 from uncttp.engine.strata import SAMPLE
 from uncttp.messages import heartbeat
@@ -133,3 +137,55 @@ def test_the_most_that_more_seeds_may_cost_allows_for_another_winner(provider, p
         <= uncttp.evaluate(run, seeds=3, **options).summary["requests"]
         <= ends["high"]["requests"]
     )
+
+
+MANY = tuple(f"request about subject {number}" for number in range(20))
+
+
+@pytest.fixture
+def evaluate_many(provider, probe):
+    """With twenty labels, and some texts repeated."""
+    run = probe(pairs(60, labels=MANY), samples=0)
+    held, new = pairs(200, "held", MANY), pairs(400, "new", MANY)
+    usual = {"validation": held, "test": new + new[:20], "methods": "zero-shot,bm25,ttp-uncertain", "price": "1,2"}
+    return lambda **options: uncttp.evaluate(run, **usual | options).summary
+
+
+def test_with_many_labels_a_small_sample_gives_what_a_large_one_does(evaluate_many, counted, monkeypatch):
+    found, few = evaluate_many(dry_run=True)["search"], len(counted)
+    monkeypatch.setattr("uncttp.evaluation.scoring.small_sample", lambda *_: None)
+    large = evaluate_many(dry_run=True)["search"]
+    assert few < (len(counted) - few) / 3
+    for search, end in itertools.product(("full", "race"), ("low", "high")):
+        assert found[search][end]["requests"] == large[search][end]["requests"]
+        assert found[search][end] == pytest.approx(large[search][end], rel=0.005)
+
+
+@pytest.mark.parametrize("reason", ["some are cached", "texts are long"])
+def test_the_large_sample_is_taken_where_it_tells_more(evaluate_many, monkeypatch, reason):
+    options = {"methods": "random", "validation": pairs(20, "held", MANY)}
+    if reason == "some are cached":
+        evaluate_many(**options, test=pairs(400, "new", MANY)[:60])
+    else:
+        options["test"] = [(text, MANY[n % 20]) for n, (text, _) in enumerate(varied(400))]
+    found = evaluate_many(**options, dry_run=True)
+    monkeypatch.setattr("uncttp.evaluation.scoring.small_sample", lambda *_: None)
+    assert found == evaluate_many(**options, dry_run=True)
+
+
+@pytest.mark.parametrize("selfcheck", [False, True])
+def test_probing_and_selfcheck_are_counted_once_and_are_in_every_range(provider, counted, selfcheck):
+    options = {"validation": pairs(2, "held"), "test": pairs(2, "new"), "model": "openai:m", "repeats": 0}
+    options |= {"methods": "selfcheck-max", "selfcheck": selfcheck}
+    found = uncttp.run(pairs(40), **options, out="run", dry_run=True).summary
+    probed = uncttp.probe(pairs(40), model="openai:m", selfcheck=True, dry_run=True).summary
+    assert len(counted) <= 2 * probed["requests"] + 4 * 12
+    for ends in found["search"].values():
+        for end in ends.values():  # two methods with three sets each, on two test texts
+            assert end["requests"] + end["cached"] == probed["requests"] + probed["cached"] + 12
+
+
+@given(st.lists(st.text("ab 1.\n\r\u2028é")))
+def test_tokens_that_are_counted_by_line_are_those_of_the_whole_text(texts):
+    count = by_line(pieces)
+    assert [count(text) for text in texts * 2] == [pieces(text) for text in texts * 2]

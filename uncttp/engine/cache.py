@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import diskcache
 import msgspec
@@ -112,6 +112,17 @@ class Store:
             raise Stopped(
                 f"The cache in {self.folder} failed: {cause}. Free some disk space, or run `uncttp cache verify`."
             ) from error
+
+
+class Failures(Protocol):
+    """The outcomes that hold for one invocation only. A `Store` in a scratch folder is one."""
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]: ...
+    def known(self, keys: Sequence[bytes]) -> set[bytes]: ...
+    def put(self, rows: Iterable[tuple[bytes, bytes]]) -> object: ...
+    def rows(self) -> Iterator[tuple[bytes, bytes | None, float]]: ...
+    def delete(self, keys: Iterable[bytes]) -> None: ...
+    def close(self) -> None: ...
 
 
 def open_replies(cache: Path) -> Store:

@@ -9,7 +9,7 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from uncttp.engine.cache import Keys, Store, decode_reply, open_unreadable
+from uncttp.engine.cache import Failures, Keys, Store, decode_reply, open_unreadable
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter
 from uncttp.engine.prices import Price
@@ -50,7 +50,7 @@ class Engine:
         keys: Keys,
         backend: Backend,
         cache: Store,
-        failures: Store,
+        failures: Failures,
         meter: Meter,
         watch: Callable[[str, int, Meter], AbstractContextManager[object]],
         dry: bool,
@@ -144,6 +144,10 @@ class Engine:
             return first
         both = self._read(first, lambda pair: _following(then, *pair), reader)
         return ((item, {**replies, **more}) for (item, replies), more in both)
+
+    def holds_any(self, requests: Iterable[Request]) -> bool:
+        """Whether the cache has a reply to one of them."""
+        return bool(self._cache.known([key for one in requests for key in self._keys.within(self._cache, one)]))
 
     def following(
         self, items: Iterable[T], requests_of: Callable[[T], Requests], then: FollowUp[T]

@@ -8,7 +8,7 @@ from itertools import islice
 import anyio.lowlevel
 import msgspec
 
-from uncttp.engine.cache import Keys, Store, decode_reply, encoded
+from uncttp.engine.cache import Failures, Keys, Store, decode_reply, encoded
 from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.meter import Meter
 from uncttp.engine.request import Decoding, Job, Reader, Reply, Request
@@ -32,7 +32,7 @@ class Feed:
         requests: Callable[[], Iterable[Request]],
         keys: Keys,
         cache: Store,
-        failures: Store,
+        failures: Failures,
         meter: Meter,
         reader: Reader | None = None,
         screen: Screen | None = None,

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from uncttp.engine.budget import Budget
-from uncttp.engine.cache import Keys, Store, open_replies
+from uncttp.engine.cache import Failures, Keys, Store, open_replies
+from uncttp.engine.counted import Counted
 from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
 from uncttp.engine.feed import Feed
@@ -49,6 +50,7 @@ class Invocation:
     client: "AsyncOpenAI | None" = None
     dry: bool = False
     rough: bool = False  # if dry: whether it may count from a sample
+    counted: Counted | None = None  # if rough: the calls that its engines share, and do not count again
     meters: list[Meter] = field(default_factory=list)
     refusal: str | None = None  # why no call may be made; work that needs none is still done
 
@@ -59,11 +61,7 @@ class Invocation:
         self.meters.append(meter)
         provider = provider_for(options)
         screen = Screen(options.cache_folder, _one_model(options, identity)) if provider.remote else None
-        with (
-            scratch_folder() as scratch,
-            closing(Store(scratch)) as failures,
-            closing(open_replies(options.cache_folder)) as cache,
-        ):
+        with self._failures() as failures, closing(open_replies(options.cache_folder)) as cache:
             try:
                 yield Engine(
                     Keys(identity, lru_cache(provider.revision), provider.revision_for),
@@ -81,6 +79,14 @@ class Invocation:
             finally:
                 with anyio.CancelScope(shield=True):
                     await backend.aclose()
+
+    @contextmanager
+    def _failures(self) -> Iterator[Failures]:
+        if self.counted:
+            yield self.counted
+            return
+        with scratch_folder() as scratch, closing(Store(scratch)) as store:
+            yield store
 
     def _watch(self, title: str, draws: int, meter: Meter) -> AbstractContextManager[object]:
         if not (self.watch and draws):

@@ -109,4 +109,15 @@ def estimate_tokens(request: Request, count: Callable[[str], int] = pieces) -> i
 def by_line(count: Callable[[str], int]) -> Callable[[str], int]:
     """A counter of tokens that is quick for prompts which have most of their lines in common."""
     remembered = lru_cache(maxsize=8192)(count)
-    return lambda text: sum(map(remembered, text.splitlines(keepends=True)))
+
+    def of_lines(text: str) -> int:
+        return sum(map(remembered, text.splitlines(keepends=True)))
+
+    of_start = lru_cache(maxsize=256)(of_lines)
+
+    def of_prompt(text: str) -> int:
+        """The last two lines are usually the text and "Answer:". What stands before them may be hundreds more."""
+        end = text.rfind("\n", 0, max(text.rfind("\n"), 0)) + 1
+        return of_start(text[:end]) + of_lines(text[end:])
+
+    return of_prompt

@@ -58,7 +58,7 @@ class Experiment:
     seeds: int
     validation: Sequence[Instance]  # in a random order
     test: Sequence[Instance]
-    _drawn: dict[Key, list[Selection]] = field(default_factory=dict)
+    drawn: dict[Key, list[Selection]] = field(default_factory=dict)  # by contender and shots
 
     async def run(
         self, scorer: Scorer, wanted: Sequence[Trial], search: Search, known: Mapping[Key, Marks], blank: Results
@@ -104,9 +104,9 @@ class Experiment:
     async def sets(self, contenders: Sequence[Contender], shots: int) -> dict[str, list[Selection]]:
         """Drawn once, and in a thread, where a user's selector may take its time or call the API."""
         for one in contenders:
-            if (one.name, shots) not in self._drawn:
-                self._drawn[one.name, shots] = await in_thread(one.sets, self.pool, shots, self.seed, self.seeds)
-        return {one.name: self._drawn[one.name, shots] for one in contenders}
+            if (one.name, shots) not in self.drawn:
+                self.drawn[one.name, shots] = await in_thread(one.sets, self.pool, shots, self.seed, self.seeds)
+        return {one.name: self.drawn[one.name, shots] for one in contenders}
 
     async def _choose(
         self, scorer: Scorer, wanted: Sequence[Trial], search: Search, shots: int
@@ -142,7 +142,7 @@ class Experiment:
                 category=categories[name],
                 chosen=(categories[name] or name) in chosen,
                 complete=not any(one.count(ERROR) for one in marks.values()),
-                **score_fields(some, self._drawn[name, shots]),
+                **score_fields(some, self.drawn[name, shots]),
             )
             for name, some in _usable(marks).items()
         ]

@@ -1,24 +1,23 @@
 """Putting texts to the model with example sets, and marking the answers."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from uncttp.data.task import Instance
+from uncttp.data.task import FEW_LABELS, Instance
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.request import Request
-from uncttp.engine.strata import SAMPLE, strata
+from uncttp.engine.strata import SAMPLE
 from uncttp.evaluation.clusters import groups_of
 from uncttp.evaluation.cost import Cost
+from uncttp.evaluation.dealing import Asking, Deal, large_sample, small_sample
 from uncttp.evaluation.marks import ERROR, FAILED, REJECTED, Marks, indices
 from uncttp.evaluation.metrics import label_fields
 from uncttp.evaluation.statistics import macro_f1
 from uncttp.probing.prompts import Prompter
 from uncttp.selectors.pool import Selection
-from uncttp.threads import in_thread
 
 _CHUNK = 1000  # texts labelled at once
 
@@ -29,6 +28,7 @@ class Scorer:
         self.rough = engine.rough
         self._prompter = prompter
         self._index = {label: index for index, label in enumerate(prompter.labels)}
+        self._askers: dict[int, tuple[Selection, Asking]] = {}  # the set is kept, so that no other gets its id
 
     async def mark(
         self,
@@ -36,20 +36,22 @@ class Scorer:
         contenders: Mapping[str, Sequence[Selection]],
         texts: Sequence[Instance],
         decisive: bool = True,
+        among: int = 0,
     ) -> dict[str, Marks]:
         """One pass, set after set, so that a local worker decodes each set's examples once.
 
         A rough engine gives marks for a large pass only if they are `decisive` for later calls, and seem to be cached.
+        A slice of a race may be sampled too, if it is `among` enough texts.
         """
         every = [selection for sets in contenders.values() for selection in sets]
 
         def requests() -> Iterator[Request]:
             for selection in every:
-                for named in map(selection.asking(self._prompter), texts):
+                for named in map(self._asking(selection), texts):
                     yield from named.values()
 
         def codes(selection: Selection) -> Any:
-            known = not sampled or (decisive and self._is_cached(selection, texts))
+            known = not sample or (decisive and self._is_cached(selection, texts))
             return list(self._read(selection, texts)) if known else np.full(len(texts), ERROR)
 
         def marks() -> dict[str, Marks]:
@@ -61,33 +63,45 @@ class Scorer:
 
         if not contenders:
             return {}
-        if sampled := self.rough and len(every) * len(texts) > SAMPLE:
-            await self._count_a_sample(title, every, texts)
-        else:
+        sample: list[Deal] = []
+        if self.rough:
+            sample, may_be_cached = await self._engine.reading(lambda: self._sample(every, texts, among), writes=False)
+            decisive = decisive and may_be_cached
+        for deal in sample:
+            with self._engine.meter.scaled(deal.each, deal.stratum.distinct, deal.stratum.rows):
+                await self._engine.fill(title, deal.requests.copy, deal.each * len(every))
+        if not sample:
             await self._engine.fill(title, requests, len(every) * len(texts), self._prompter.answer)
         return await self._engine.reading(marks)
 
-    async def _count_a_sample(self, title: str, sets: Sequence[Selection], texts: Sequence[Instance]) -> None:
-        """The sample is dealt out among the sets. Those with the same examples get the same texts, and share calls."""
-        turns: dict[tuple[int, ...], int] = {}
-        hands = [turns.setdefault(tuple(one.id for one in some.fixed), len(turns)) for some in sets]
-        asking = [selection.asking(self._prompter) for selection in sets]
-        for part in await in_thread(strata, texts, max(1, min(SAMPLE, len(texts) - 1))):
-            each = min(len(part.items), math.ceil(SAMPLE * part.rows / len(texts) / len(turns)))
-            dealt = [
-                requests_of(part.items[(hand * each + at) % len(part.items)])
-                for hand, requests_of in zip(hands, asking, strict=True)
-                for at in range(each)
-            ]
-            with self._engine.meter.scaled(each, part.distinct, part.rows):
-                await self._engine.fill(title, [one for named in dealt for one in named.values()].copy, len(dealt))
+    def _sample(self, sets: Sequence[Selection], texts: Sequence[Instance], among: int) -> tuple[list[Deal], bool]:
+        """No deals for a pass that is counted in full. With them, whether some of the pass may be cached."""
+        asking = list(map(self._asking, sets))
+        if len(sets) * max(len(texts), among) > SAMPLE and self._is_regular(sets):
+            small = small_sample(sets, asking, texts)
+            if small and not self._engine.holds_any(small.requests):
+                return [small], False
+        return large_sample(sets, asking, texts) if len(sets) * len(texts) > SAMPLE else [], True
+
+    def _is_regular(self, sets: Sequence[Selection]) -> bool:
+        """Whether each different set makes one call for every text, so that a few texts tell the number of calls.
+
+        With few labels, seeds may put retrieved examples in the same order. A method of `fit` may skip texts.
+        """
+        return len(self._prompter.labels) > FEW_LABELS and all(type(one) is Selection for one in sets)
+
+    def _asking(self, selection: Selection) -> Asking:
+        """A set's examples are written out once, however many passes it is in."""
+        if id(selection) not in self._askers:
+            self._askers[id(selection)] = selection, selection.asking(self._prompter)
+        return self._askers[id(selection)][1]
 
     def _is_cached(self, selection: Selection, texts: Sequence[Instance]) -> bool:
         """A set that is cached only in part cannot be ranked yet, and its last text is the last to be asked."""
         return ERROR not in self._read(selection, texts[-1:])
 
     def _read(self, selection: Selection, texts: Sequence[Instance]) -> Iterator[int]:
-        read = self._engine.read(texts, selection.asking(self._prompter), self._prompter.answer)
+        read = self._engine.read(texts, self._asking(selection), self._prompter.answer)
         while some := list(islice(read, _CHUNK)):
             troubles = [trouble(replies) for _, replies in some]
             answered = [pair for pair, found in zip(some, troubles, strict=True) if not any(found)]
@@ -100,7 +114,7 @@ class Scorer:
 
         def fields() -> dict[str, Any]:
             cost, replied = Cost(self._engine.price), False
-            for _, replies in self._engine.read(texts, sets[marks.seeds[0]].asking(self._prompter)):
+            for _, replies in self._engine.read(texts, self._asking(sets[marks.seeds[0]])):
                 cost.count(replies)
                 replied = replied or not any(trouble(replies))
             return label_fields(marks, self._prompter.labels) | (cost.fields if replied else {})

@@ -47,7 +47,8 @@ async def validate(
         running = {name: contenders[name] for names in alive.values() for name in names if len(names) > 1 or not done}
         if search == "shortest-race" and any(some.count(ERROR) for some in marks.values()):
             break
-        for name, more in (await scorer.mark(f"{title}, to {size} texts", running, texts[done:size])).items():
+        sliced = await scorer.mark(f"{title}, to {size} texts", running, texts[done:size], among=len(texts))
+        for name, more in sliced.items():
             marks[name] = marks[name].followed_by(more) if done else more
         alive, done = {contest: race.survivors(standing) for contest, standing in standings().items()}, size
     if not full and ZERO_SHOT in contenders:  # as far as any set went, so that each can be held against it

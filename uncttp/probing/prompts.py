@@ -34,6 +34,7 @@ class Prompter:
         self._as_turns = task.examples == "turns"
         self._question = around_examples(task.templates.plain_prompt)[1]
         self._gentle_prompt = _with_hint(task.templates.plain_prompt)
+        self._remembered = lru_cache(maxsize=8192)(self._example)  # sets share examples; fields cannot be hashed
         self._narrowed = lru_cache(maxsize=1024)(lambda labels: Prompter(replace(task, labels=labels), answers))
 
     def offering(self, labels: Collection[str]) -> "Prompter":
@@ -42,8 +43,7 @@ class Prompter:
 
     def examples(self, examples: Iterable[Instance]) -> Shown:
         if not self._as_turns:
-            template = self._templates.example
-            return "".join(fill(template, {"input": self._input(one), "label": one.label or ""}) for one in examples)
+            return "".join([self._remembered(one) if one.fields is None else self._example(one) for one in examples])
         turns: tuple[Message, ...] = ()
         for one in examples:
             turns += (self._asking(one, turns), Message("assistant", one.label or ""))
@@ -69,6 +69,9 @@ class Prompter:
     def selfcheck(self, instance: Instance, sample: str, answer: str) -> tuple[Message, ...]:
         """Another question than the task's, so the task's system prompt is left out."""
         return (Message("user", self._filled(self._templates.selfcheck, instance, sample=sample, answer=answer)),)
+
+    def _example(self, instance: Instance) -> str:
+        return fill(self._templates.example, {"input": self._input(instance), "label": instance.label or ""})
 
     def _asking(self, instance: Instance, examples: Shown) -> Message:
         """Only the first turn holds the instruction."""

@@ -1,13 +1,9 @@
 """Dry runs: the real steps, on engines that count and send nothing, writing only to a scratch folder."""
 
 import logging
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
-from copy import copy
 from dataclasses import replace
-from functools import partial
-from itertools import cycle
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +11,11 @@ import msgspec
 
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import Meter, Watch
-from uncttp.probing import categories
-from uncttp.probing.ttp import Probe, Ttp
-from uncttp.runs import probing
+from uncttp.evaluation.results import Key
 from uncttp.runs.plans import Fitting, Plan, Step
-from uncttp.runs.run import Run
+from uncttp.runs.rehearsal import Rehearsal
+from uncttp.selectors.pool import Selection
+from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
     from uncttp.evaluation.search import Search
@@ -43,21 +39,24 @@ async def estimate(plan: Plan, scratch: Path, watch: Watch) -> dict[str, Any]:
     if any(run.has_open_batches for run in plan.runs):
         log.warning("This run has open batches. Their requests are counted here, but will not be sent again.")
 
+    start = Invocation(dry=True, rough=True, watch=watch)
+    rehearsals = {run: Rehearsal(run, scratch) for run in plan.runs}
+    for run, rehearsal in rehearsals.items():
+        await rehearsal.probe([step for step in plan.steps if step.run is run], start)
+    drawn: dict[tuple[int, bool], dict[Key, list[Selection]]] = defaultdict(dict)  # no search changes the sets
+
     async def count(search: "Search", *, most: bool) -> dict[str, Any]:
-        invocation = Invocation(dry=True, rough=True, watch=watch)
-        runs = {run: _rehearsal(run, Path(tempfile.mkdtemp(dir=scratch)), most) for run in plan.runs}
-        for step in plan.steps:
+        invocation = replace(start, meters=list(start.meters))
+        runs = {run: await in_thread(rehearsal.outcome, most=most) for run, rehearsal in rehearsals.items()}
+        for number, step in enumerate(plan.steps):
             run, evaluation = runs[step.run], step.evaluation
-            if evaluation:
-                options = msgspec.structs.replace(evaluation.options, search=search.removeprefix("shortest-"))
-                evaluation = replace(evaluation, options=options, search=search)
             if isinstance(step, Fitting):
                 await Fitting(run, step.probe, assume="most" if most else "least").take(invocation)
-            elif evaluation or run.manifest.probing.selfcheck:
-                await Step(run, step.probe, evaluation).take(invocation)
-            else:  # nothing would read the rows
-                async with invocation.engine(run.manifest.model, run.manifest.identity) as engine:
-                    await probing.ask(run, engine)
+            elif evaluation:
+                options = msgspec.structs.replace(evaluation.options, search=search.removeprefix("shortest-"))
+                evaluation = replace(evaluation, options=options, search=search, drawn=drawn[number, most])
+                counted = rehearsals[step.run].counted.copy()
+                await Step(run, False, replace(evaluation, selfchecked=True)).take(replace(invocation, counted=counted))
         return invocation.estimate()
 
     async def ends(shortest: "Search", longest: "Search") -> dict[str, Any]:
@@ -73,30 +72,3 @@ async def estimate(plan: Plan, scratch: Path, watch: Watch) -> dict[str, Any]:
         return heading | await count("full", most=True)
     searches = {"full": await ends("shortest-full", "full"), "race": await ends("shortest-race", "race")}
     return {**heading, **searches["full" if "full" in chosen else "race"]["high"], "search": searches}
-
-
-def _rehearsal(run: Run, scratch: Path, most: bool) -> Run:
-    """The run as it might turn out: with every category, or with the fewest that give Unc-TTP a result."""
-    rehearsal = copy(run)
-    rehearsal.drafts = [scratch, *run.drafts]
-    if isinstance(run.protocol, Ttp):
-        every = categories.every(len(run.protocol.settings))
-        rehearsal.assume = partial(_assuming, every if most else [every[0], every[len(every) // 2 - 1], every[-1]])
-    return rehearsal
-
-
-def _assuming(assumed: Sequence[str], rows: Iterable[Probe]) -> Iterator[Probe]:
-    """Give the rows that are not probed yet these categories in turn, and replies that vary as much as can be."""
-    for index, (row, category) in enumerate(zip(rows, cycle(assumed))):
-        if row.error:
-            draws = len(row.samples)
-            said = [row.wrong_label if (index >> draw) & 1 else row.label for draw in range(draws)]
-            row = msgspec.structs.replace(
-                row,
-                category=category,
-                group=categories.group_of(category),
-                samples_right=index % (draws + 1) if draws else None,
-                replies=row.replies | {"no_label": row.label, "samples": said},
-                error=None,
-            )
-        yield row

@@ -19,13 +19,13 @@ from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import provider_for
 from uncttp.engine.request import Request
 from uncttp.evaluation.options import EvaluationOptions
-from uncttp.evaluation.results import ZERO_SHOT, Results
+from uncttp.evaluation.results import ZERO_SHOT, Key, Results
 from uncttp.files import digest, slug
 from uncttp.runs import migrations, probing
 from uncttp.runs.manifest import Split
 from uncttp.runs.result_files import ResultFile
 from uncttp.selectors.method import CustomSelector, Learning, Materials, Method
-from uncttp.selectors.pool import Pool
+from uncttp.selectors.pool import Pool, Selection
 from uncttp.threads import in_thread, to_the_end
 
 if TYPE_CHECKING:
@@ -46,9 +46,15 @@ class Evaluation:
     transfer: tuple[ModelOptions, str] | None = None  # another model, and its identity, to give the examples to
     selectors: Mapping[str, CustomSelector] = field(default_factory=dict)
     search: "Search | None" = None  # for a dry run, in place of that of the options
+    drawn: "dict[Key, list[Selection]] | None" = None  # for a dry run, whose searches share their example sets
+    selfchecked: bool = False  # for a dry run that has counted the SelfCheck calls already
     results: Results | None = None  # for the methods asked for
     stored: Results | None = None  # with the earlier ones
     changed: bool = False  # whether the stored results did
+
+    def needs_selfcheck(self, run: "Run") -> bool:
+        methods, _ = methods_for(self.options.methods, run.manifest.probing.samples, self.selectors)
+        return not self.selfchecked and any("selfcheck" in method.needs for method in methods)
 
 
 async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluation: Evaluation) -> None:
@@ -60,7 +66,7 @@ async def evaluate(run: "Run", engine: Engine, invocation: Invocation, evaluatio
 
     options, manifest = evaluation.options, run.manifest
     methods, notes = methods_for(options.methods, manifest.probing.samples, evaluation.selectors)
-    if any("selfcheck" in method.needs for method in methods):
+    if evaluation.needs_selfcheck(run):
         await probing.add_selfcheck(run, engine)
     model, identity = evaluation.transfer or (manifest.model, manifest.identity)
     blank = Results(
@@ -203,4 +209,5 @@ async def prepare(
     label, fewest = min(pool.by_label.items(), key=lambda entry: len(entry[1]))
     if len(fewest) < max(options.shots):
         notes.append(f"The label '{label}' has only {len(fewest)} usable text(s), so larger sets hold fewer of it.")
-    return Experiment(pool, contenders, manifest.probing.seed, options.seeds, validation, test)
+    drawn = {} if evaluation.drawn is None else evaluation.drawn
+    return Experiment(pool, contenders, manifest.probing.seed, options.seeds, validation, test, drawn)

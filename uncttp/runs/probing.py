@@ -46,7 +46,7 @@ class _Front:
 
 
 async def probe(run: "Run", engine: Engine) -> None:
-    summary = await _rows_from_the_cache(run, engine) or await make_rows(run, engine)
+    summary = await _rows_from_the_cache(run, engine) or await _ask_and_save(run, engine)
     if repeats_due(run) and not engine.dry:
         summary = await engine.reading(lambda: count_flips(run, engine))
     if not engine.dry:
@@ -59,7 +59,7 @@ async def probe(run: "Run", engine: Engine) -> None:
         await add_selfcheck(run, engine)
 
 
-async def make_rows(run: "Run", engine: Engine) -> Summary:
+async def _ask_and_save(run: "Run", engine: Engine) -> Summary:
     front = _Front()
     try:
         asked, front.id = await ask(run, engine, front), math.inf
