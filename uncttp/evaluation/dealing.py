@@ -31,15 +31,19 @@ class Deal:
 
 
 def large_sample(sets: Sequence[Selection], asking: Sequence[Asking], texts: Sequence[Instance]) -> list[Deal]:
-    parts = strata(texts, max(1, min(SAMPLE, len(texts) - 1)))
-    return [_dealt(part, SAMPLE * part.rows / len(texts), sets, asking) for part in parts]
+    hands = _hands(sets)
+    return [
+        _dealt(part, math.ceil(SAMPLE * part.rows / len(texts) / len(set(hands))), hands, asking)
+        for part in strata(texts, max(1, min(SAMPLE, len(texts) - 1)))
+    ]
 
 
 def small_sample(sets: Sequence[Selection], asking: Sequence[Asking], texts: Sequence[Instance]) -> Deal | None:
     """None unless the length of a set's prompts hardly depends on the text, as where they list many labels."""
-    distinct = list({(one.label, one.text): one for one in texts}.values())
-    random.Random(0).shuffle(distinct)
-    deal = _dealt(Stratum(distinct, len(distinct), len(texts)), SMALL_SAMPLE, sets, asking)
+    hands, distinct = _hands(sets), list({(one.label, one.text): one for one in texts}.values())
+    each = math.ceil(SMALL_SAMPLE / len(set(hands)))
+    part = Stratum(_of_every_length(distinct, each * len(set(hands))), len(distinct), len(texts))
+    deal = _dealt(part, each, hands, asking)
     longest_text, spread, least = max(len(one.text) for one in texts), 0, 0
     for requests in deal.by_set:
         lengths = [sum(len(message.content) for message in request.messages) for request in requests]
@@ -48,11 +52,21 @@ def small_sample(sets: Sequence[Selection], asking: Sequence[Asking], texts: Seq
     return deal if spread <= _ALIKE * least else None
 
 
-def _dealt(part: Stratum[Instance], prompts: float, sets: Sequence[Selection], asking: Sequence[Asking]) -> Deal:
-    """Sets with the same examples get the same texts, and so share calls."""
-    turns: dict[tuple[int, ...], int] = {}
-    hands = [turns.setdefault(tuple([one.id for one in some.fixed]), len(turns)) for some in sets]
-    each, by_set = min(len(part.items), math.ceil(prompts / len(turns))), []
+def _of_every_length(texts: Sequence[Instance], count: int) -> list[Instance]:
+    """At even steps from the shortest to the longest, wherever they stand, and in a random order."""
+    chance, count = random.Random(0), min(count, len(texts))
+    ranked = sorted(chance.sample(texts, len(texts)), key=lambda one: len(one.text))
+    return chance.sample([ranked[int((step + 0.5) * len(texts) / count)] for step in range(count)], count)
+
+
+def _hands(sets: Sequence[Selection]) -> list[int]:
+    """Sets with the same examples get the same number. So they get the same texts, and share calls."""
+    numbers: dict[tuple[int, ...], int] = {}
+    return [numbers.setdefault(tuple([one.id for one in some.fixed]), len(numbers)) for some in sets]
+
+
+def _dealt(part: Stratum[Instance], each: int, hands: Sequence[int], asking: Sequence[Asking]) -> Deal:
+    each, by_set = min(len(part.items), each), []
     for hand, requests_of in zip(hands, asking, strict=True):
         texts = (part.items[(hand * each + at) % len(part.items)] for at in range(each))
         by_set.append([request for text in texts for request in requests_of(text).values()])
