@@ -1,6 +1,7 @@
 """The command line: thin wrappers over the API."""
 
 import gc
+import os
 from importlib.metadata import version
 from typing import Annotated
 
@@ -49,6 +50,8 @@ def main() -> None:
     # The modules live as long as the process, and a run makes few cycles. Searching them all was a tenth of its CPU.
     gc.freeze()
     gc.set_threshold(50_000)
+    # Each idle thread of NumPy's BLAS spins for long before it sleeps, from the import on. This is 2**20 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         app(prog_name="uncttp")
     finally:
