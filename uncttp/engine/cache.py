@@ -46,6 +46,10 @@ class Store:
     def known(self, keys: Sequence[bytes]) -> set[bytes]:
         return set(chain.from_iterable(self._lookup("key", keys)))
 
+    def is_empty(self) -> bool:
+        with self._database() as database:
+            return not database.execute("SELECT 1 FROM Cache LIMIT 1").fetchall()
+
     def put(self, rows: Iterable[tuple[bytes, bytes]]) -> int:
         """Store the rows in one transaction, and return how many were new."""
         insert = (

@@ -147,6 +147,8 @@ class Engine:
 
     def holds_any(self, requests: Iterable[Request]) -> bool:
         """Whether the cache has a reply to one of them."""
+        if self._cache.is_empty():  # long prompts are slow to hash
+            return False
         return bool(self._cache.known([key for one in requests for key in self._keys.within(self._cache, one)]))
 
     def following(

@@ -4,7 +4,7 @@ import logging
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec import Struct
 
@@ -16,6 +16,8 @@ from uncttp.probing.prompts import Prompter
 from uncttp.probing.ttp import Probe
 
 log = logging.getLogger(__name__)
+
+_key_of_example = lru_cache(maxsize=4096)(text_key)  # the same candidates are in many sets
 
 
 class Candidate(Struct, frozen=True, gc=False):
@@ -89,7 +91,7 @@ class Selection:
 
     @cached_property
     def _keys(self) -> list[bytes]:
-        return [text_key(example.text) for example in self.fixed]
+        return [_key_of_example(example.text) for example in self.fixed]
 
     def examples_for(self, instance: Instance) -> Sequence[Candidate]:
         """No text is its own example: for that text alone, a spare of the same label stands in."""
