@@ -145,8 +145,3 @@ def test_a_price_does_not_follow_a_run_to_another_server(serve, cli, command):
     assert "needs a price" in cli(f"{command} --base-url {other.url} --max-cost 1", 2).stderr
     assert Path("run/run.json").read_bytes() == manifest
     cli(f"resume run --base-url {first.url}/ --max-cost 1")
-
-
-@pytest.mark.parametrize("url", ["http://127.0.0.1:8000/v1", "https://localhost/v1", "http://[::1]:8080/v1"])
-def test_the_list_has_no_server_on_this_machine_and_so_need_not_be_loaded_for_one(url):
-    assert not [one.id for one in data_snapshot.get_snapshot().providers if re.match(one.api_pattern, url)]

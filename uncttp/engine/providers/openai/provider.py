@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import sys
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -16,7 +15,6 @@ from uncttp.engine.providers import Estimator, Provider, Resources
 from uncttp.engine.providers.openai.billing import Bounds, Size
 from uncttp.engine.providers.openai.dialect import Dialect, checked_fields, refuses_temperature, room_for_json
 from uncttp.engine.providers.openai.endpoint import base_urls, users_headers
-from uncttp.engine.providers.openai.hosts import is_loopback
 from uncttp.engine.providers.openai.pacing import charge_of
 from uncttp.engine.request import Decoding, Job
 from uncttp.messages import option
@@ -83,8 +81,6 @@ class OpenAI(Provider):
         return dearest(filter(None, listed)) if all(listed) else None
 
     def _listed_at(self, url: str) -> Price | None:
-        if is_loopback(url) and "genai_prices" not in sys.modules:  # only a program that changed the list has one there
-            return None
         from uncttp.engine.price_list import listed_price  # the list is slow to import
 
         terms = {name: value for name, value in self.options.extra_fields.items() if isinstance(value, str)}
