@@ -23,7 +23,7 @@ from bench.common import parser, read, requests_for, show, smol
 from bench.peers import llama, vllm
 from uncttp.data import taskfile
 from uncttp.data.task import Instance
-from uncttp.engine.providers.local.hf import folder
+from uncttp.engine.providers.local.hf import content, folder
 from uncttp.engine.providers.local.llama.models import pull
 from uncttp.engine.providers.local.machine import cores, has_bf16
 from uncttp.probing.options import AnswerOptions
@@ -142,7 +142,7 @@ given = options.parse_args()
 source, rows = folder.pull(given.model), read(given.data / "sarcasm" / "train.csv")
 config = AutoConfig.from_pretrained(source)
 # Those that every token is multiplied by.
-weights = folder.parameter_count(source) - config.vocab_size * config.hidden_size * (2 - config.tie_word_embeddings)
+weights = content.parameter_count(source) - config.vocab_size * config.hidden_size * (2 - config.tie_word_embeddings)
 
 with ExitStack() as stack:
     settings = given.vllm if "vllm" in given.tools else []

@@ -1,6 +1,7 @@
 """Flags, made from the options that `RunSpec` declares."""
 
 import inspect
+import re
 from collections.abc import Callable, Collection
 from typing import Annotated, Any, TypeVar, get_args
 
@@ -67,7 +68,7 @@ def _flag(info: FieldInfo, description: str | None) -> inspect.Parameter:
         rich_help_panel=meta.title,
         allow_from_autoenv=False,
         show_default=False,
-        metavar="N" if "int" in str(kind) or "float" in str(kind) else "TEXT",
+        metavar="N" if re.search(r"\b(int|float)\b", str(kind)) else "TEXT",
     )
     # Values stay strings here. They are converted and checked in one place, for keywords and TOML too.
     parsed = (

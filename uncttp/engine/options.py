@@ -88,7 +88,7 @@ class ModelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
     ] = None
     dtype: Annotated[
         Dtype | None,
-        Meta(title="Local model", description="The number format of an hf: model. Default: the device's fastest."),
+        Meta(title="Local model", description="For hf:, float32, bfloat16 or float16. Default: the device's fastest."),
     ] = None
     threads: Annotated[
         Annotated[int, Meta(ge=1)] | None,

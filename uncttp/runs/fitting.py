@@ -161,4 +161,4 @@ def _keep(run: Run, final: "Final", findings: "Findings", test: list[Instance], 
 
 def _portable(model: ModelOptions) -> ModelOptions:
     kept = ModelOptions(model=model.model, model_id=model.model_id, extra_body=model.extra_body, price=model.price)
-    return replace(kept, base_url=model.base_url, rpm=model.rpm, tpm=model.tpm).storable()
+    return replace(kept, base_url=model.base_url, rpm=model.rpm, tpm=model.tpm, dtype=model.dtype).storable()

@@ -129,11 +129,11 @@ def _model(saved: stored.Saved, spec: RunSpec) -> ModelOptions:
     """The stored options count only with the stored model, and its price and limits only with its servers."""
     own, given, shown = saved.model, spec.model, saved.model.storable()
     if given.model not in ("", own.model):
-        return given
+        return replace(given, dtype=given.dtype or own.dtype)  # it may be the same model in another folder
     if own.extra_body and "extra_body" not in spec.given:
         require_whole_fields(own)
         log.info("Sending the stored extra fields with each call: %s", shown.extra_body)
-    kept = ModelOptions(model=own.model, extra_body=own.extra_body)
+    kept = ModelOptions(model=own.model, extra_body=own.extra_body, dtype=own.dtype)
     if not own.base_url:
         return spec.over(replace(kept, model_id=own.model_id))
     servers = provider_for(spec.over(kept)).settled().base_url

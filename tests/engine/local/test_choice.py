@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tests.engine.local.test_decoding import alone, answers, ask, reference
 from uncttp.data.task import Instance, Task
 from uncttp.engine.providers.local.decoding import trie
+from uncttp.engine.providers.local.decoding.chat import Chat
 from uncttp.engine.providers.local.decoding.decoder import Decoder
 from uncttp.engine.providers.local.llama.model import Model
 from uncttp.engine.providers.local.worker_api import Setup
@@ -29,7 +30,7 @@ GREEDY, SAMPLED = Decoding(16, choices=LABELS), Decoding(16, 0.7, 0, LABELS)
 
 
 def test_the_search_finds_the_exact_answer_and_keeps_its_bound_whatever_the_logits(tiny):
-    labels = trie.Trie(Model(tiny["llama"], vocab_only=True), LABELS)
+    labels = trie.Trie(Chat(Model(tiny["llama"], vocab_only=True)), LABELS)
 
     @settings(max_examples=40)
     @given(st.integers(0, 10**6), st.sampled_from([0.0, 0.1, 1.0, 4.0]))
@@ -66,7 +67,7 @@ def test_a_labels_probability_is_that_of_its_tokens_decoded_alone(tiny, architec
     decoder = Decoder(Setup("llama", str(tiny[architecture]), 1))
     request = ask("x", Decoding(16, choices=labels))
     ((reply,),), ((draw,),) = answers(decoder, [request]).replies, decoder.prepare([Job(request, [b""])])
-    llama, found, seen = reference(tiny[architecture]), trie.Trie(Model(tiny[architecture]), labels), {}
+    llama, found, seen = reference(tiny[architecture]), trie.Trie(decoder.chat, labels), {}
     while forks := found.odds(seen, 1.0).to_open(0, decisive=False):
         seen |= {fork: alone(llama, draw.prompt + fork.path)[fork.tokens] for fork in forks}
     assert len(seen) > 3 and list(reply.probabilities.values()) == pytest.approx(found.odds(seen, 1.0).least, abs=0.005)

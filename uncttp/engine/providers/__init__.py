@@ -113,6 +113,7 @@ class Provider(ABC):
 def provider_for(options: ModelOptions) -> Provider:
     kind = options.model.partition(":")[0]
     if kind not in PROVIDERS or not options.name:
-        raise InputError(f"'{options.model}' is not a model. Write {MODEL_FORMS}.")
+        on_the_hub = f" For a model of the hub, that is hf:{kind}." if kind == options.model and "/" in kind else ""
+        raise InputError(f"'{options.model}' is not a model. Write {MODEL_FORMS}.{on_the_hub}")
     provider: Provider = resolve_name(PROVIDERS[kind])(options)
     return provider

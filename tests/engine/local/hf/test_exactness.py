@@ -17,6 +17,7 @@ from uncttp.engine.providers.local.decoding.decoder import Decoder
 from uncttp.engine.providers.local.hf import attention
 from uncttp.engine.providers.local.hf.blocks import lay_out
 from uncttp.engine.providers.local.hf.folder import pull
+from uncttp.engine.providers.local.hf.packing import can_pack
 from uncttp.engine.providers.local.worker_api import Setup
 from uncttp.engine.request import Decoding
 from uncttp.probing.options import AnswerOptions, ProbeOptions
@@ -94,7 +95,7 @@ def test_a_real_models_logits_and_states_are_those_of_prompts_alone(repo):
             np.testing.assert_allclose(logits, expected_logits, atol=2e-3, rtol=0)
             state = np.frombuffer(decoder.runtime.states[prompt], "<f2")
             np.testing.assert_allclose(state, expected_state, rtol=2e-3, atol=2e-3)
-    assert not decoder.ready.notes and decoder.runtime.decoded < 0.5 * total
+    assert decoder.runtime.decoded < 0.5 * total
 
 
 @pytest.mark.model
@@ -128,7 +129,7 @@ def test_a_labels_probability_is_that_of_its_tokens_decoded_alone(tiny_hf, archi
     labels = ("AAAAAAAAAA1", "AAAAAAAAAA2X", "AAAAAAAAAA2Y", "B")  # with forks further apart than a window is long
     decoder, model = decoder_of(tiny_hf(architecture)), reference(tiny_hf(architecture))
     ((reply,),) = answers(decoder, [request := ask("x", Decoding(16, choices=labels))]).replies
-    prompt, found, seen = decoder.chat.tokens(request.messages), trie.Trie(decoder.chat.vocabulary, labels), {}
+    prompt, found, seen = decoder.chat.tokens(request.messages), trie.Trie(decoder.chat, labels), {}
     while forks := found.odds(seen, 1.0).to_open(0, decisive=False):
         seen |= {fork: alone(model, prompt + fork.path)[0][fork.tokens] for fork in forks}
     assert len(seen) > 3 and list(reply.probabilities.values()) == pytest.approx(found.odds(seen, 1.0).least, abs=1e-4)
@@ -164,6 +165,17 @@ def test_a_model_that_also_reads_images_is_run_for_its_text(architecture):
     for _, prompt, logits in decoder.runtime.prefill([(5, 6, 7, 8), (5, 6, 9)]):
         np.testing.assert_allclose(logits, model(torch.tensor([prompt])).logits[0, -1].detach(), atol=2e-4)
     assert not decoder.ready.notes
+
+
+@pytest.mark.parametrize(
+    ("architecture", "trims", "packed"), [("llama", True, True), ("gpt_oss", False, True), ("mamba", True, False)]
+)
+def test_a_shortcut_is_taken_only_where_the_architecture_bears_it(tiny_hf, architecture, trims, packed):
+    network = decoder_of(tiny_hf(architecture)).runtime.network
+    assert network.trims == trims
+    assert any(one.is_mkldnn for one in network.module.parameters()) == (
+        packed and can_pack(network.device, network.dtype)
+    )
 
 
 def test_a_window_that_is_longer_than_the_check_still_holds():

@@ -12,6 +12,7 @@ import huggingface_hub
 import pytest
 import safetensors.torch
 import torch
+import transformers
 from huggingface_hub.errors import GatedRepoError
 
 import uncttp
@@ -21,6 +22,7 @@ from tests.tiny_transformers import write_tiny
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import provider_for
 from uncttp.engine.providers.local.hf import folder, formats, loading
+from uncttp.engine.providers.local.hf.content import parameter_count
 from uncttp.engine.providers.local.worker_api import Setup
 
 
@@ -41,11 +43,76 @@ def test_a_model_is_known_by_its_content_and_its_number_format(model, tiny_hf):
     (model / "README.md").write_text("notes")
     known = [identity(model, dtype="float32"), identity(model, dtype="bfloat16")]
     assert identity(tiny_hf("llama"), dtype="float32") == known[0]
-    for name in ("chat_template.jinja", "tokenizer.json", "config.json", "generation_config.json", "model.safetensors"):
-        with (model / name).open("ab") as file:
-            file.write(b" ")
+    changes = {
+        "chat_template.jinja": (b"<|user|>", b"<|user|> "),
+        "tokenizer.json": (b"<think>", b"<thought>"),
+        "config.json": (b"silu", b"gelu"),
+        "generation_config.json": (b'"eos_token_id": 2', b'"eos_token_id": 3'),
+        "model.safetensors": ((model / "model.safetensors").read_bytes()[-8:], bytes(8)),
+    }
+    for name, (old, new) in changes.items():
+        (model / name).write_bytes((model / name).read_bytes().replace(old, new))
         known.append(identity(model, dtype="float32"))
     assert len(set(known)) == 7
+
+
+def test_it_stays_the_same_model_when_it_is_saved_again_in_other_parts(model):
+    loaded = transformers.AutoModelForCausalLM.from_pretrained(model)
+    loaded.generation_config.update(do_sample=True, temperature=0.6)
+    loaded.save_pretrained("again", max_shard_size="50KB")
+    transformers.AutoTokenizer.from_pretrained(model).save_pretrained("again")
+    assert identity("again") == identity(model)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("hf:.", "such as .*model"),
+        ("llama:model", "Write hf:model"),
+        ("hf:model/config.json", "Name the folder"),
+        ("owner/name", "that is hf:owner/name"),
+    ],
+)
+def test_a_name_that_is_nearly_right_is_told_the_right_one(model, probe, name, said):
+    with pytest.raises(uncttp.InputError, match=said):
+        probe(pairs(2), model=name)
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
+def test_a_clone_without_its_large_files_is_told_to_pull_them(model, file):
+    (model / file).write_text("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n")
+    with pytest.raises(uncttp.InputError, match=f"{file} is only a pointer.*git lfs pull"):
+        identity(model)
+
+
+def test_a_model_that_was_saved_for_another_task_is_refused(model):
+    configure(model, architectures=["LlamaForSequenceClassification"])
+    with pytest.raises(uncttp.InputError, match="not a causal language model"):
+        identity(model)
+
+
+def test_a_word_without_an_embedding_is_named_but_a_spare_control_token_does_no_harm(model):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(model)
+    tokenizer.add_tokens(["<image>"], special_tokens=True)
+    tokenizer.save_pretrained(model)
+    assert not decoder_of(model).ready.notes
+    tokenizer.add_tokens(["soup"])
+    tokenizer.save_pretrained(model)
+    with pytest.raises(uncttp.InputError, match=r"'soup'.*no embedding"):
+        decoder_of(model)
+
+
+@pytest.mark.parametrize("kind", ["hf", "llama"])
+def test_a_dry_run_says_that_a_prompt_will_not_fit(cli, model, tiny, kind):
+    line = f"probe data.csv --model {kind}:{model if kind == 'hf' else tiny['llama']} --dry-run"
+    save("data.csv", pairs(2))
+    assert "will be rejected" not in cli(line).stderr
+    save("data.csv", [*pairs(2), ("long " * 1000, "good")])
+    assert "will be rejected" in cli(line).stderr
+
+
+def test_an_unknown_number_format_is_told_the_known_ones(cli):
+    assert "It takes float32, bfloat16, float16" in cli("probe data.csv --model hf:model --dtype bf16", 2).stderr
 
 
 def test_a_run_keeps_its_number_format_on_a_machine_that_would_choose_another(cli, model, monkeypatch):
@@ -74,7 +141,10 @@ def test_a_classifier_learns_from_hidden_states_and_refuses_another_model(model,
     def texts(count, mark):
         return [(f"{mark} {n} " + "ab"[n % 2] * 30, ("good", "bad")[n % 2]) for n in range(count)]
 
-    fitted = uncttp.fit(texts(60, "train"), test=texts(10, "test"), model="hf:model", methods="hidden", out="fit")
+    test = texts(10, "test")
+    fitted = uncttp.fit(texts(60, "train"), test=test, model="hf:model", dtype="float16", methods="hidden", out="fit")
+    for elsewhere in (None, f"hf:{tiny_hf('llama')}"):  # it keeps its number format, and so finds its replies
+        assert uncttp.predict(fitted, [text for text, _ in test], model=elsewhere).summary["requests"] == 0
     new = texts(10, "new")
     assert [row["label"] for row in uncttp.predict(fitted, [text for text, _ in new])] == [label for _, label in new]
     with pytest.raises(uncttp.InputError, match="would misread"):
@@ -139,7 +209,7 @@ def test_a_model_that_is_not_causal_is_refused():
 
 
 def test_too_little_memory_is_said_before_loading(model, monkeypatch):
-    monkeypatch.setattr(loading, "memory", lambda: 4 * folder.parameter_count(model) + 1)
+    monkeypatch.setattr(loading, "memory", lambda: 4 * parameter_count(model) + 1)
     assert decoder_of(model, gpu_layers=0).ready.context == 2048
     with pytest.raises(uncttp.InputError, match=r"lower `workers`.*bfloat16.*quantized"):
         decoder_of(model, gpu_layers=0, workers=2)
@@ -150,7 +220,7 @@ def test_too_little_memory_is_said_before_loading(model, monkeypatch):
     [([2], None, "cuda"), ([0.6, 0.6], None, "balanced"), ([0.6], 2, "auto"), ([0.6], None, None)],
 )
 def test_a_model_is_placed_on_the_gpus_that_it_fits(model, monkeypatch, cards, layers, placed):
-    size = 2 * folder.parameter_count(model)
+    size = 2 * parameter_count(model)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda at: SimpleNamespace(total_memory=cards[at] * size))
     setup = Setup("hf", str(model), 1, gpu_layers=layers)
@@ -218,10 +288,10 @@ def test_a_gated_repo_says_how_to_get_in_and_leaves_nothing(cli, hub):
 
 def test_a_model_in_several_files_needs_them_all():
     path = write_tiny("model", "llama")
-    whole = decoder_of(path).runtime.network.module
+    whole = transformers.AutoModelForCausalLM.from_pretrained(path)
     (path / "model.safetensors").unlink()
     whole.save_pretrained(path, max_shard_size="100KB")
-    assert folder.parameter_count(path) == whole.num_parameters() and not decoder_of(path).ready.notes
+    assert parameter_count(path) == whole.num_parameters() and not decoder_of(path).ready.notes
     max(path.glob("model-*.safetensors")).unlink()
     with pytest.raises(uncttp.InputError, match="lacks a part"):
         identity(path)

@@ -1,8 +1,10 @@
 """The tokens and the time of a local model's calls, for a dry run. Only its vocabulary is loaded."""
 
+import logging
 from collections import deque
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from uncttp.engine.dry import REPLY_TOKENS
 from uncttp.engine.prices import by_line
@@ -12,11 +14,23 @@ from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
 from uncttp.engine.providers.local.workers.devices import Placement
 from uncttp.engine.request import Job, Message
 
+log = logging.getLogger(__name__)
+
 _FLOPS_A_CORE, _FLOPS_A_GPU = 1e11, 1e14
 
 
+class Outline(NamedTuple):
+    """What is known of a model without loading its weights."""
+
+    vocabulary: Vocabulary
+    parameters: int
+    trained_context: int
+
+
 class Estimates:
-    def __init__(self, vocabulary: Vocabulary, parameters: int, placements: Sequence[Placement]) -> None:
+    def __init__(self, outline: Outline, placements: Sequence[Placement]) -> None:
+        vocabulary, parameters, self._longest = outline
+        self._has_warned = False
         self._chat = Chat(vocabulary)
         flops = sum(_FLOPS_A_GPU if at.gpus else _FLOPS_A_CORE * at.threads for at in placements)
         self._seconds_a_token = 2 * parameters / flops
@@ -34,7 +48,15 @@ class Estimates:
         self._recent.append(text)
         new = self._count(own) + closing if own else 0
         generated = 0 if decoding.choices or decoding.depths else REPLY_TOKENS * job.request.draws
-        return frame + sum(self._count(one.content) for one in messages), (new + generated) * self._seconds_a_token
+        tokens = frame + sum(self._count(one.content) for one in messages)
+        if tokens + decoding.max_tokens > self._longest and not self._has_warned:
+            self._has_warned = True
+            log.warning(
+                "A prompt has about %d tokens, with its instruction, labels and examples, and this model takes %d with "
+                "its reply. The text of any such prompt will be rejected.",
+                *(tokens, self._longest),
+            )
+        return tokens, (new + generated) * self._seconds_a_token
 
     def _frame_of(self, roles: tuple[str, ...]) -> tuple[int, int]:
         """The tokens that the chat template adds, and how many of them follow the last message."""

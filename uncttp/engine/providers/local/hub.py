@@ -23,4 +23,6 @@ def fetching(repo: str) -> Iterator[None]:
         ) from error
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
         reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"Cannot fetch {repo} from the hub. Check its name and your access: {reason}") from error
+        raise InputError(
+            f"Cannot fetch {repo} from the hub, and there is no such path. Check its name and your access: {reason}"
+        ) from error

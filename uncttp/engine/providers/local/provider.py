@@ -11,8 +11,7 @@ from uncttp.engine.engine import Backend
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price
 from uncttp.engine.providers import Estimator, Provider, Resources
-from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
-from uncttp.engine.providers.local.estimates import Estimates
+from uncttp.engine.providers.local.estimates import Estimates, Outline
 from uncttp.engine.providers.local.worker_api import Setup, Worker
 from uncttp.engine.providers.local.workers.backend import LocalBackend
 from uncttp.engine.providers.local.workers.devices import Placement, gpu_layers, placements
@@ -47,8 +46,7 @@ class Local(Provider):
     def content_hash(self) -> str: ...
 
     @abstractmethod
-    def outline(self) -> tuple[Vocabulary, int]:
-        """Its vocabulary and the number of its parameters. No weights are loaded."""
+    def outline(self) -> Outline: ...
 
     def backend(self, resources: Resources) -> Backend:
         return LocalBackend(self.options, resources.meter, self._workers, self.for_a_gpu)
@@ -65,7 +63,7 @@ class Local(Provider):
 
     def estimator(self) -> Estimator:
         self.require_library()
-        return Estimates(*self.outline(), self.placements())
+        return Estimates(self.outline(), self.placements())
 
     def placements(self) -> list[Placement]:
         return placements(self.options, self.can_use_gpus)

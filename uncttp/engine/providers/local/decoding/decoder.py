@@ -30,8 +30,11 @@ class Decoder:
         loaded = loader(setup.kind)(setup)
         self._loaded, self.runtime, self.ready = loaded, loaded.runtime, loaded.ready
         self.chat = Chat(loaded.vocabulary)
+        if self.chat.is_plain:
+            plain = "This model has no chat template, so it gets the plain prompt."
+            self.ready = replace(self.ready, notes=(*self.ready.notes, plain))
         self._longest = min(self.runtime.cells, loaded.trained_context)
-        self._trie = lru_cache(maxsize=256)(partial(Trie, loaded.vocabulary))
+        self._trie = lru_cache(maxsize=256)(partial(Trie, self.chat))
         self._chooser = Chooser()
 
     def prepare(self, jobs: Sequence[Job]) -> list[list[Draw]]:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from uncttp.engine.providers.local.decoding.chat import Chat
 from uncttp.engine.providers.local.decoding.sharing import Logits
 from uncttp.engine.providers.local.decoding.tree import Tokens
-from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
 from uncttp.errors import InputError
 
 _EXACT_UP_TO = 10  # labels; a head learns from the odds of so few, of which the least likely count too
@@ -35,14 +35,13 @@ Seen = Mapping[Fork, Logits]  # for one prompt: the logits of a fork's tokens
 class Trie:
     """Most label sets have a single fork, at the empty path, so that nothing is generated at all."""
 
-    def __init__(self, vocabulary: Vocabulary, labels: Sequence[str]) -> None:
-        ends = [*sorted(vocabulary.turn_ends), *vocabulary.tokenize(".")[-1:], *vocabulary.tokenize("\n")[-1:]]
-        spaces = [""] if vocabulary.chat_template else ["", " "]  # with no template, the answer goes on from a line
+    def __init__(self, chat: Chat, labels: Sequence[str]) -> None:
+        ends = [*sorted(chat.turn_ends), *chat.vocabulary.tokenize("a.")[-1:], *chat.vocabulary.tokenize("\n")[-1:]]
         paths = {
-            (*vocabulary.tokenize(space + spelling), end): index
+            (*tokens, end): index
             for index, label in enumerate(labels)
             for spelling in _spellings(label, labels)
-            for space in spaces
+            for tokens in chat.spellings(spelling)
             for end in ends  # what tells "good" from "good enough"
         }
         if lost := set(range(len(labels))) - set(paths.values()):

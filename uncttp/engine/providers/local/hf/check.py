@@ -32,6 +32,7 @@ class Check:
     def fault_of(self, runtime: TorchRuntime) -> str | None:
         try:
             self._network.module.set_attn_implementation(runtime.attention)
+            runtime.clear()
             found = {prompt: logits.copy() for _, prompt, logits in runtime.prefill(self._first)}
             ((sequence, _, second),) = runtime.prefill([self._second])
             runtime.fork(sequence, sequence + 1)

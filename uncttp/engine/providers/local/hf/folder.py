@@ -1,22 +1,22 @@
 """The files of a model, in a folder of the user's or of the hub's cache. Nothing here imports torch."""
 
-import hashlib
 import json
-import math
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from uncttp.engine.hashes import remembered_sha256
 from uncttp.engine.providers.local.hub import REPO, fetching
 from uncttp.errors import InputError
 from uncttp.files import as_path, default_cache, replacing
+from uncttp.messages import visible
 
 _NAME = re.compile(REPO + r"(?:@(?P<revision>[\w./-]+))?")
 _INDEX, _WHOLE = "model.safetensors.index.json", "model.safetensors"
+_POINTER = b"version https://git-lfs"
+_OTHER_TASK = re.compile(r"For(?!\w*(CausalLM|Generation|ToText))[A-Z]")  # in a class's name
 _SETTINGS = re.compile(
-    r"(generation_|tokenizer_)?config\.json|(tokenizer|special_tokens_map|added_tokens)\.json|chat_template\.jinja"
+    r"(generation_|tokenizer_)?config\.json|(tokenizer|special_tokens_map|added_tokens)\.json|chat_template\.(jinja|json)"
 )
 _OTHER_TOKENIZERS = re.compile(
     r"vocab\.(json|txt)|merges\.txt|[\w.-]+\.(model|tiktoken)"
@@ -80,11 +80,26 @@ def _at_hand(repo: str, revision: str | None) -> Path | None:
 
 
 def _checked(folder: Path, name: str) -> Path:
-    _check_listing(name, _names_in(folder))
+    files = _names_in(folder)
+    if "config.json" not in files:  # such as a trainer's output, or a repo's folder in the hub's cache
+        within = [*folder.glob("*/config.json"), *folder.glob("snapshots/*/config.json")]
+        if within:
+            raise InputError(f"{name} holds no model itself. Name one of its folders, such as {max(within).parent}.")
+    _check_listing(name, files)
+    for path in settings_in(folder):
+        _check_fetched(path)
     _check_settings(name, folder)
-    if missing := [path.name for path in _weights(folder) if not path.is_file()]:
-        raise InputError(f"{name} lacks a part of its weights: {missing[0]}.")
+    for path in weights_in(folder):
+        if not path.is_file():
+            raise InputError(f"{name} lacks a part of its weights: {path.name}.")
+        _check_fetched(path)
     return folder
+
+
+def _check_fetched(path: Path) -> None:
+    with suppress(OSError), path.open("rb") as file:  # what reads it later says why it cannot be read
+        if file.read(len(_POINTER)) == _POINTER:
+            raise InputError(f"{path} is only a pointer to the real file. Run `git lfs pull` in its folder.")
 
 
 def _check_listing(name: str, files: list[str]) -> None:
@@ -103,14 +118,16 @@ def _check_listing(name: str, files: list[str]) -> None:
 
 
 def _check_settings(name: str, folder: Path) -> None:
-    config = _read(folder / "config.json")
+    config = read_json(folder / "config.json")
     if config.get("is_encoder_decoder"):
         raise InputError(f"{name} is an encoder and a decoder. hf: runs causal language models, such as Llama or Qwen.")
+    if (classes := config.get("architectures")) and _OTHER_TASK.search(str(classes)):
+        raise InputError(f"{name} is not a causal language model: it was saved as {visible(str(classes))[:80]}.")
     if config.get("transformers_weights", _WHOLE) not in (_WHOLE, _INDEX):
         raise InputError(f"The config.json of {name} names other weights than {_WHOLE}, which are not loaded.")
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_json(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError, RecursionError) as error:
@@ -126,36 +143,18 @@ def _settings(files: list[str]) -> list[str]:
     return sorted([*filter(_SETTINGS.fullmatch, files), *others])
 
 
+def settings_in(folder: Path) -> list[Path]:
+    """With the tokenizer and the template."""
+    return [folder / name for name in _settings(_names_in(folder))]
+
+
 def _shards(folder: Path) -> list[str]:
-    places = _read(folder / _INDEX).get("weight_map")
+    places = read_json(folder / _INDEX).get("weight_map")
     names = sorted(set(map(str, places.values()))) if isinstance(places, dict) else []
     if not names or not all(re.fullmatch(r"[\w.-]+\.safetensors", name) for name in names):
         raise InputError(f"{folder / _INDEX} must name safetensors files that lie beside it, and nothing else.")
     return names
 
 
-def _weights(folder: Path) -> list[Path]:
+def weights_in(folder: Path) -> list[Path]:
     return [folder / name for name in ([_WHOLE] if (folder / _WHOLE).is_file() else _shards(folder))]
-
-
-def content_hash(folder: Path) -> str:
-    """Of the weights, the settings, the tokenizer and the template. Other files and the folder's name do not count."""
-    files = [*(folder / name for name in _settings(_names_in(folder))), *_weights(folder)]
-    try:
-        listing = "".join(f"{path.name} {remembered_sha256(path)}\n" for path in files)
-    except OSError as error:
-        raise InputError(f"Cannot read the model in {folder}: {error}") from error
-    return hashlib.sha256(listing.encode()).hexdigest()
-
-
-def parameter_count(folder: Path) -> int:
-    from safetensors import SafetensorError, safe_open
-
-    count = 0
-    for path in _weights(folder):
-        try:
-            with safe_open(path, "numpy") as file:
-                count += sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
-        except SafetensorError as error:
-            raise InputError(f"{path} is damaged or cut short: {error}. Copy or pull it again.") from error
-    return count

@@ -35,6 +35,18 @@ def loading(folder: Path) -> Iterator[None]:
         transformers.logging.set_verbosity(level)
 
 
+def trained_context(config: Any) -> int:
+    """Past some lengths, a token's state depends on how long its whole prompt is, and so cannot be shared."""
+    config = config.get_text_config(decoder=True)
+    rope = getattr(config, "rope_parameters", None) or {}
+    limits = [getattr(config, "max_position_embeddings", None), getattr(config, "max_seq_len", None), 2**31]
+    if rope.get("rope_type") == "longrope":
+        limits.append(rope["original_max_position_embeddings"])
+    if getattr(config, "attn_temperature_tuning", False):
+        limits.append(config.floor_scale - 1)
+    return int(min(limit for limit in limits if limit and limit > 0))
+
+
 def config_of(folder: Path) -> Any:
     with loading(folder):
         return transformers.AutoConfig.from_pretrained(folder, **FROM_THE_FOLDER)

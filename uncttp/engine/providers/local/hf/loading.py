@@ -8,10 +8,12 @@ import torch
 
 from uncttp.engine.providers.local.decoding.runtime import MOST_SEQUENCES, Failed, Loaded, default_cells, states_to_hold
 from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
+from uncttp.engine.providers.local.hf import packing
 from uncttp.engine.providers.local.hf.check import Check
-from uncttp.engine.providers.local.hf.folder import content_hash, parameter_count, pull
+from uncttp.engine.providers.local.hf.content import content_hash, parameter_count
+from uncttp.engine.providers.local.hf.folder import pull
 from uncttp.engine.providers.local.hf.formats import fastest_dtype, gpu_kind
-from uncttp.engine.providers.local.hf.library import config_of, transformers
+from uncttp.engine.providers.local.hf.library import config_of, trained_context, transformers
 from uncttp.engine.providers.local.hf.network import Network
 from uncttp.engine.providers.local.hf.recurrence import Recurrence
 from uncttp.engine.providers.local.hf.runtimes import OneByOne, Shared, TokenByToken, TorchRuntime, Uncached
@@ -35,6 +37,11 @@ def load(setup: Setup) -> Loaded:
     vocabulary = Tokenizer(folder)
     placing, total = _placing(setup, folder, gpu, getattr(torch, dtype).itemsize)
     network = Network(folder, getattr(torch, dtype), placing)
+    if token := vocabulary.token_beyond(network.module.get_input_embeddings().weight.shape[0]):
+        raise InputError(
+            f"The tokenizer in {folder} has the token {token!r}, for which the model has no embedding. After "
+            "add_tokens, call resize_token_embeddings, and save the model again."
+        )
     try:
         tried, notes = _first_that_is_right(network, vocabulary, folder)
     except Failed as error:
@@ -55,7 +62,7 @@ def load(setup: Setup) -> Loaded:
     )
     runtime = type(tried)(network, cells, sequences, setup.batch or batch, is_recurrent=is_recurrent)
     ready = Ready(240, bool(gpu), cells, cells, runtime.batch, tuple(notes))
-    return Loaded(vocabulary, runtime, ready, network.trained_context, new_tokens, new_cells)
+    return Loaded(vocabulary, runtime, ready, trained_context(network.config), new_tokens, new_cells)
 
 
 def _first_that_is_right(network: Network, vocabulary: Vocabulary, folder: Path) -> tuple[TorchRuntime, list[str]]:
@@ -71,11 +78,24 @@ def _first_that_is_right(network: Network, vocabulary: Vocabulary, folder: Path)
             continue
         if kind is Uncached and not check.is_causal():
             raise InputError(f"{folder} is not a causal language model: its tokens see those that follow them.")
+        _speed_up(runtime, check)
         if not faults:
             return runtime, []
         said = f"This architecture ({network.config.model_type}) failed the check of the fast path: {faults[0]}."
         return runtime, [f"{said} So {kind.drawback}, which is right but slower."]
     raise InputError(f"transformers cannot run {folder}: {faults[-1]}.")
+
+
+def _speed_up(runtime: TorchRuntime, check: Check) -> None:
+    """Each step is taken back if the architecture does not bear it."""
+    network = runtime.network
+    network.trims = isinstance(runtime, Shared)
+    if network.trims and check.fault_of(runtime):
+        network.trims = False
+    if packing.can_pack(network.device, network.dtype):
+        packing.pack(network.module)
+        if check.fault_of(runtime):  # some layer reads a weight by itself
+            packing.unpack(network.module)
 
 
 def _placing(setup: Setup, folder: Path, gpu: str | None, bytes_a_weight: int) -> tuple[dict[str, Any], int]:

@@ -46,24 +46,14 @@ class Network:
         self.weight_bytes: int = self.module.get_memory_footprint()
         self.depths: tuple[int, ...] = ()  # at which states are read
         self.stops = False  # whether a pass ends with the deepest state
+        self.trims = False  # whether the last feed-forward layer of a pass is run only for the tokens that are read
         self._head = self.module.get_output_embeddings()
         self._layers = _layers_of(self.module, self.config.num_hidden_layers)
-
-    @property
-    def trained_context(self) -> int:
-        """Past some lengths, a token's state depends on how long its whole prompt is, and so cannot be shared."""
-        config, rope = self.config, getattr(self.config, "rope_parameters", None) or {}
-        limits = [getattr(config, "max_position_embeddings", None), getattr(config, "max_seq_len", None), 2**31]
-        if rope.get("rope_type") == "longrope":
-            limits.append(rope["original_max_position_embeddings"])
-        if getattr(config, "attn_temperature_tuning", False):
-            limits.append(config.floor_scale - 1)
-        return int(min(limit for limit in limits if limit and limit > 0))
 
     @torch.inference_mode()
     def run(self, tokens: NDArray[np.int32], ends: Sequence[int] | NDArray[np.int64], **inputs: Any) -> list[Output]:
         """`tokens` has a row for each sequence. `ends` are the places that give an output, counted over all rows."""
-        rows = torch.as_tensor(ends, dtype=torch.long)
+        rows = torch.as_tensor(ends if len(ends) else [0], dtype=torch.long)  # not every kernel takes no rows
         states: dict[int, torch.Tensor] = {}
         logits: torch.Tensor | None = None
         with ExitStack() as hooks:
@@ -76,7 +66,7 @@ class Network:
                 if isinstance(error, torch.OutOfMemoryError) or "memory" in str(error):
                     raise MemoryError(str(error)) from None
                 raise
-        if not len(rows):
+        if not len(ends):
             return []
         read = [_finite(states[depth], "states") for depth in self.depths if depth in states]
         if self.depths and not read:
@@ -110,10 +100,29 @@ class Network:
 
         if self._head is not None:
             hooks.enter_context(self._head.register_forward_pre_hook(before_the_head))
+        if self.trims and self._layers:
+            deepest = max(self.depths) if self.stops else 100
+            _trim(hooks, self._layers[layer_at(deepest, len(self._layers))], tokens, rows)
         for depth in sorted(self.depths):
             if depth < 100 and self._layers:
                 layer = self._layers[layer_at(depth, len(self._layers))]
                 hooks.enter_context(layer.register_forward_hook(after_a_layer(depth)))
+
+
+def _trim(hooks: ExitStack, layer: torch.nn.Module, tokens: int, rows: torch.Tensor) -> None:
+    """No later layer attends to what the last one makes of the other tokens, so they get zeros."""
+    shapes = []
+
+    def before(_: object, given: tuple[torch.Tensor, ...]) -> torch.Tensor:
+        shapes.append(given[0].shape)
+        return _at(given[0], rows)[None]
+
+    def after(_: object, __: object, some: torch.Tensor) -> torch.Tensor:
+        return some.new_zeros(tokens, some.shape[-1]).index_copy_(0, rows.to(some.device), some[0]).view(shapes.pop())
+
+    if isinstance(mlp := getattr(layer, "mlp", None), torch.nn.Module):
+        hooks.enter_context(mlp.register_forward_pre_hook(before))
+        hooks.enter_context(mlp.register_forward_hook(after))
 
 
 def _at(hidden: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:

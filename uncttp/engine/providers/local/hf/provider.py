@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from uncttp.engine.hashes import remembered
 from uncttp.engine.options import Dtype, ModelOptions
-from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
-from uncttp.engine.providers.local.hf.folder import content_hash, parameter_count, pull
+from uncttp.engine.providers.local.estimates import Outline
+from uncttp.engine.providers.local.hf.content import content_hash, parameter_count
+from uncttp.engine.providers.local.hf.folder import pull
 from uncttp.engine.providers.local.hf.formats import fastest_dtype, gpu_kind
 from uncttp.engine.providers.local.provider import Local
 from uncttp.engine.providers.local.workers.devices import gpu_layers
@@ -38,11 +39,12 @@ class HuggingFace(Local):
     def content_hash(self) -> str:
         return content_hash(self.pull())
 
-    def outline(self) -> tuple[Vocabulary, int]:
+    def outline(self) -> Outline:
         folder = self.pull()
+        from uncttp.engine.providers.local.hf.library import config_of, trained_context
         from uncttp.engine.providers.local.hf.vocabulary import Tokenizer
 
-        return Tokenizer(folder), parameter_count(folder)
+        return Outline(Tokenizer(folder), parameter_count(folder), trained_context(config_of(folder)))
 
     def settled(self) -> ModelOptions:
         """A run keeps its number format, so that it is the same model when it goes on elsewhere."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from uncttp.engine.providers.local.decoding.vocabulary import TAG
+from uncttp.engine.providers.local.hf.folder import read_json
 from uncttp.engine.providers.local.hf.library import FROM_THE_FOLDER, config_of, loading, transformers
 
 
@@ -14,6 +15,8 @@ class Tokenizer:
         with loading(folder):
             self._own = own = transformers.AutoTokenizer.from_pretrained(folder, config=config, **FROM_THE_FOLDER)
             self.chat_template: str | None = own.get_chat_template() if own.chat_template else None
+            if not self.chat_template and (folder / "chat_template.json").is_file():  # as a processor saves it
+                self.chat_template = read_json(folder / "chat_template.json")["chat_template"]
             settings = [own, config.get_text_config(decoder=True)]
             if (folder / "generation_config.json").is_file():
                 settings.append(transformers.GenerationConfig.from_pretrained(folder, local_files_only=True))
@@ -34,6 +37,15 @@ class Tokenizer:
         controls, added = set(self.control_strings()), self._own.added_tokens_decoder.items()
         tags = [(token, one.content) for token, one in added if one.content in controls or TAG.fullmatch(one.content)]
         return [spelling for token, spelling in tags if token in self.tokenize(spelling)]
+
+    def token_beyond(self, embeddings: int) -> str | None:
+        """One that a prompt or a reply may hold, though the model lacks it. Some have spare control tokens."""
+        controls = set(self.control_strings())
+        for spelling, token in self._own.get_vocab().items():
+            is_spare = spelling in controls and token not in self.turn_ends
+            if token >= embeddings and (not is_spare or spelling in (self.chat_template or "")):
+                return str(spelling)
+        return None
 
     def tokenize(self, text: str, *, control: bool = False) -> list[int]:
         with self._lock:

@@ -79,7 +79,9 @@ class Model:
 
     @property
     def trained_context(self) -> int:
-        return int(llama.llama_model_n_ctx_train(self.handle))
+        """With `vocab_only`, only the metadata has it."""
+        stated = self._metadata(f"{self._metadata('general.architecture')}.context_length")
+        return int(llama.llama_model_n_ctx_train(self.handle) or stated or 2**31)
 
     @property
     def weight_bytes(self) -> int:

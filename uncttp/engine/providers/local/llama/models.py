@@ -31,6 +31,8 @@ def pull(name: str) -> Path:
             if file.read(4) != b"GGUF":
                 raise InputError(f"{name} is not a GGUF file.")
         return _first_part(path.absolute()) if _SHARD.search(path.name) else path.resolve()
+    if (path / "config.json").is_file():
+        raise InputError(f"{name} is a model's folder, and llama: takes a GGUF. Write hf:{name}.")
     match = _REPO.fullmatch(name)
     if not match or (name.endswith(".gguf") and not match["file"]):
         raise InputError(f"There is no file {name}. Give a GGUF's path, or a hub repo as OWNER/NAME.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
+from uncttp.engine.providers.local.estimates import Outline
 from uncttp.engine.providers.local.llama.models import content_hash, pull
 from uncttp.engine.providers.local.llama.traits import Traits
 from uncttp.engine.providers.local.provider import Local
@@ -38,17 +38,23 @@ class Llama(Local):
     def content_hash(self) -> str:
         return content_hash(self.pull())
 
-    def outline(self) -> tuple[Vocabulary, int]:
+    def outline(self) -> Outline:
         from uncttp.engine.providers.local.llama.model import Model
 
         model = Model(self.pull(), vocab_only=True)
-        return model, model.parameter_count
+        return Outline(model, model.parameter_count, model.trained_context)
 
     def _identity(self) -> str:
         return f"gguf:{self.content_hash()}"
 
     def revision(self, decoding: Decoding) -> str:
-        return "+to-the-answer" if self._traits.leads_to_the_answer else ""
+        traits = self._traits
+        changes = {
+            "+to-the-answer": traits.leads_to_the_answer,
+            "+template's-turn-end": traits.ends_turns_otherwise and not decoding.depths,
+            "+labels-within-a-line": traits.spaces_first and bool(decoding.choices),
+        }
+        return "".join(name for name, applies in changes.items() if applies)
 
     def revision_for(self, messages: Sequence[Message]) -> str:
         return "+markers-as-text" if any(self._traits.marker.search(one.content) for one in messages) else ""

@@ -10,12 +10,14 @@ from msgspec import Struct
 from uncttp.engine.hashes import remembered
 from uncttp.errors import require
 
-_MEMO = ".traits-1"  # its number goes up whenever `_read` comes to give something else
+_MEMO = ".traits-2"  # its number goes up whenever `_read` comes to give something else
 
 
 class Traits(Struct, frozen=True, dict=True):
     width: int  # of a hidden state
     leads_to_the_answer: bool  # whether `Chat` closes a thought, or opens the final channel, after the template
+    ends_turns_otherwise: bool  # whether the template ends a turn with a token that llama.cpp does not take for an end
+    spaces_first: bool  # whether a word has other tokens alone than at the start of a line
     markers: list[str]  # tags that `Chat` must keep from becoming tokens of their own
 
     @classmethod
@@ -33,4 +35,12 @@ def _read(gguf: Path) -> str:
     from uncttp.engine.providers.local.llama.model import Model
 
     model = Model(gguf, vocab_only=True)
-    return msgspec.json.encode(Traits(model.width, bool(Chat(model).to_the_answer), model.marker_strings())).decode()
+    chat = Chat(model)
+    traits = Traits(
+        width=model.width,
+        leads_to_the_answer=bool(chat.to_the_answer),
+        ends_turns_otherwise=chat.turn_ends != model.turn_ends,
+        spaces_first=len(chat.spellings("a")) > 1,
+        markers=model.marker_strings(),
+    )
+    return msgspec.json.encode(traits).decode()

@@ -17,11 +17,14 @@ _THREADS_BESIDE_A_GPU = 4
 TUNING = {
     # A thread that waits for another soon sleeps. By default it spins, on the very core that the other is waiting for
     # once anything else runs on the machine. The first is for GCC's OpenMP, and the second for LLVM's and Intel's.
-    "GOMP_SPINCOUNT": "3000",
+    "GOMP_SPINCOUNT": "1000",
     "KMP_BLOCKTIME": "0",
     # glibc keeps freed activations for the next layer, which would else take a page fault for each of their pages.
     "MALLOC_MMAP_THRESHOLD_": str(2**25),
     "MALLOC_TRIM_THRESHOLD_": str(2**28),
+    # oneDNN, and torch in front of it, keep a kernel for each shape of matrix, and nearly every pass has new shapes.
+    "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64",
+    "LRU_CACHE_CAPACITY": "64",
 }
 
 
