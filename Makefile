@@ -21,7 +21,7 @@ TORCH_FOR_CPUS := $(shell grep ^torch== constraints.txt)+cpu
 .venv/created:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
-	if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+	@if [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
 		$(PIP) --no-deps $(TORCH_FOR_CPUS) 2>/dev/null || \
 		$(PIP) --no-deps $(TORCH_FOR_CPUS) --index-url https://download.pytorch.org/whl/cpu; \
 	fi
