@@ -178,6 +178,12 @@ def test_a_shortcut_is_taken_only_where_the_architecture_bears_it(tiny_hf, archi
     )
 
 
+@pytest.mark.parametrize(("architecture", "drops_it"), [("mamba", True), ("qwen3_5_text", False), ("falcon_h1", False)])
+def test_the_check_catches_a_state_that_is_dropped_even_where_rounding_is_as_large(tiny_hf, architecture, drops_it):
+    notes = decoder_of(tiny_hf(architecture), dtype="bfloat16").ready.notes
+    assert any("one token at a time" in note for note in notes) == drops_it
+
+
 def test_a_window_that_is_longer_than_the_check_still_holds():
     folder = write_tiny("model", "mistral", sliding_window=100)
     prompt = tuple(range(5, 250))

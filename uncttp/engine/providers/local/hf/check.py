@@ -40,12 +40,24 @@ class Check:
                 Stretch(sequence + n, len(self._second), one) for n, one in enumerate([self._more, self._last_step])
             ]
             further = {step: output.logits for step, output in runtime.extend([*steps])}
+            if runtime.is_recurrent and self._drops_its_state(runtime):
+                return "its layers do not go on from their state"
         except MemoryError:
             raise
         except Exception as error:  # an architecture that expects something else may fail in any way
             return f"{type(error).__name__}: {error}".partition("\n")[0][:200]
         logits = np.array([*map(found.get, self._first), second, *map(further.get, steps)])
         return None if self._is_close(logits, self._expected) else "its logits differ from those of plain prompts"
+
+    def _drops_its_state(self, runtime: TorchRuntime) -> bool:
+        """After so few tokens, rounding in 16 bits would hide that. Here, both passes round alike."""
+        ((kept, _, _),) = runtime.prefill([self._second])
+        runtime.fork(kept, wiped := kept + 1)
+        if not runtime.wipe_state(wiped):
+            return False
+        steps = [Stretch(sequence, len(self._second), self._more) for sequence in (kept, wiped)]
+        with_it, without = (output.logits for step in steps for _, output in runtime.extend([step]))
+        return np.array_equal(with_it, without)
 
     def is_causal(self) -> bool:
         """Whether a token's logits stay the same when more tokens follow it."""

@@ -18,9 +18,8 @@ _OTHER_TASK = re.compile(r"For(?!\w*(CausalLM|Generation|ToText))[A-Z]")  # in a
 _SETTINGS = re.compile(
     r"(generation_|tokenizer_)?config\.json|(tokenizer|special_tokens_map|added_tokens)\.json|chat_template\.(jinja|json)"
 )
-_OTHER_TOKENIZERS = re.compile(
-    r"vocab\.(json|txt)|merges\.txt|[\w.-]+\.(model|tiktoken)"
-)  # tokenizer.json replaces them
+# tokenizer.json takes the place of these.
+_OTHER_TOKENIZERS = re.compile(r"vocab\.(json|txt)|merges\.txt|[\w.-]+\.(model|tiktoken)")
 
 _offline: dict[tuple[str, str | None], Path] = {}  # so that a hub that does not answer is waited for only once
 

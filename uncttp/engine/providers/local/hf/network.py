@@ -1,5 +1,6 @@
 """A model's weights on their device, and one pass over them that gives logits and states for a few tokens alone."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from uncttp.engine.providers.local.decoding.sharing import Output
 from uncttp.engine.providers.local.hf.library import FROM_THE_FOLDER, config_of, loading, transformers
 from uncttp.errors import InputError
 
+_NO_MEMORY = re.compile("DefaultCPUAllocator|out of memory")  # only CUDA has an error of its own for that
 _NO_LOGITS = np.empty(0, np.float32)
 
 
@@ -63,7 +65,7 @@ class Network:
             except _DeepEnough:
                 pass
             except RuntimeError as error:
-                if isinstance(error, torch.OutOfMemoryError) or "memory" in str(error):
+                if isinstance(error, torch.OutOfMemoryError) or _NO_MEMORY.search(str(error)):
                     raise MemoryError(str(error)) from None
                 raise
         if not len(ends):

@@ -37,6 +37,10 @@ class TorchRuntime(Runtime):
     def bytes_a_state(self) -> int:
         return 0
 
+    def wipe_state(self, sequence: int) -> bool:
+        """For the check: set its recurrent states to zero. False if there are none that we hold."""
+        return False
+
     def read_states(self, depths: tuple[int, ...]) -> None:
         if depths != self.network.depths:
             self.stop_early(False)
@@ -75,6 +79,12 @@ class Shared(TorchRuntime):
     def release(self, sequence: int) -> None:
         self._paths.pop(sequence, None)
         self._states.pop(sequence, None)
+
+    def wipe_state(self, sequence: int) -> bool:
+        state = self._states.get(sequence, {})
+        zeros = {name: torch.zeros_like(part) for name, part in state.items() if name[0] == "recurrent"}
+        self._states[sequence] = state | zeros
+        return bool(zeros)
 
     def decode(self, nodes: Tree, ids: NDArray[np.int32]) -> Iterator[Output]:
         new_cells = self._allot(nodes, ids)
