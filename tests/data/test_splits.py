@@ -33,6 +33,17 @@ def test_phrasebanks_test_texts_are_those_short_of_full_agreement(provider, cli)
     assert [{row["text"].split()[0] for row in split} for split in splits("run")] == [{"sûr"}, {"sûr"}, {"so"}]
 
 
+def test_a_tasks_sizes_give_way_where_near_copies_leave_a_label_short(provider, cli):
+    def sentences(count, stem):
+        return "".join(f"{t}@{label}\n" for t, label in pairs(count, stem, ("positive", "neutral", "negative")))
+
+    members = {"Sentences_AllAgree.txt": sentences(3 * 257, "sure"), "Sentences_75Agree.txt": sentences(270, "so")}
+    Path("FinancialPhraseBank-v1.0.zip").write_bytes(zipped({k: v.encode() for k, v in members.items()}))
+    line = f"run FinancialPhraseBank-v1.0.zip --task phrasebank {RUN} --dry-run"
+    assert "Split into 300 train, 471 validation and 270 test" in cli(f"{line} --out a").stderr
+    assert "too few" in cli(f"{line} --sizes 300,600,300 --out b", 2).stderr
+
+
 @pytest.mark.parametrize(
     ("task", "cause"),
     [

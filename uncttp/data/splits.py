@@ -32,10 +32,13 @@ def split(
     seed: int,
     targets: Mapping[str, Path],
     test_source: Path | None = None,
+    *,
+    at_most: bool = False,
 ) -> None:
     """A text counts once with its repeats and near copies, under the label of one of its rows.
 
     With `test_source`, the test split comes from those of its texts that are not in `source`.
+    If the sizes hold `at_most`, as a task's do, the held-out splits may be smaller.
     """
     each = [size // len(labels) for size in sizes or ()]
     if not all(each):
@@ -56,12 +59,16 @@ def split(
     for at, (name, rows) in enumerate(zip(SPLITS, parts, strict=True)):
         have = Counter(row.label for row in rows)
         rarest = min(labels, key=have.__getitem__)
-        if have[rarest] < (each[at] if sizes else 1):
+        may_shrink = at_most and name != "train"
+        if have[rarest] < (each[at] if sizes and not may_shrink else 1):
             raise InputError(
                 f"The label '{rarest}' has {_by_label(groups)[rarest]} distinct text(s), too few for balanced splits "
                 f"of these sizes. Give smaller {option('sizes')}, or your own {option('validation')} and "
                 f"{option('test')} files."
             )
+        if may_shrink and have[rarest] < each[at]:
+            said = "The label '%s' has too few distinct texts for the task's sizes, so %s has %d a label."
+            log.warning(said, rarest, name, have[rarest])
         each[at] = have[rarest]  # whole groups of the user's own may leave a split short
         write_lines(targets[name], sorted(_dealt([rows], [each[at]])[0], key=lambda row: row.id))
     log.info("Split into %d train, %d validation and %d test texts.", *(count * len(labels) for count in each))

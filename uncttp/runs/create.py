@@ -166,7 +166,15 @@ def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
     if file.download and file.download.test_member and str(source).lower().endswith(".zip"):
         for_test = folder / "for-test"
         ingest(source, replace(resolved, member=file.download.test_member), for_test, task=task)
-    split(whole, task.labels, sizes or file.sizes, spec.probing.seed, paths, for_test)
+    split(
+        whole,
+        task.labels,
+        sizes or file.sizes,
+        spec.probing.seed,
+        paths,
+        for_test,
+        at_most=bool(file.sizes and not sizes),
+    )
     return {name: described(paths[name], source) for name in SPLITS[1:]}
 
 

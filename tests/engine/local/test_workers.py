@@ -231,4 +231,6 @@ def test_a_real_server_that_ignores_n(cli, gguf):
         result = cli(f"probe {DEMO}/train.csv --model openai:m --base-url http://127.0.0.1:{port}/v1 --limit 2 --out r")
     finally:
         server.kill()
-    assert "ignores `n`" in result.stderr and stored("r/summary.json")["requests"] == 13  # one for top_k
+    assert "ignores `n`" in result.stderr and [len(row["samples"]) for row in lines("r/probes.jsonl")] == [3, 3]
+    # One call is for top_k. A sample that names no label takes more, to check that it is the model's own.
+    assert stored("r/summary.json")["requests"] >= 13
