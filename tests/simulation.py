@@ -36,7 +36,7 @@ class Replay:
     def __init__(self, correct):
         self.correct, self.calls = correct, 0
 
-    async def mark(self, title, contenders, texts):
+    async def mark(self, title, contenders, texts, among=0):
         found = {name: self.correct[name][:, texts].astype(np.int16) for name in contenders}
         self.calls += sum(marks.size for marks in found.values())
         return {

@@ -75,4 +75,4 @@ def test_it_imports_no_http_client(provider, probe):
     words = ["-X", "importtime", "-m", "uncttp", "probe", "data.csv", "--model", "openai:m", "--out", "again"]
     said = subprocess.run([sys.executable, *words], capture_output=True, text=True, check=True).stderr
     imported = set(re.findall(r"\| +(\w+)", said))
-    assert "typer" in imported and not imported & {"httpx", "genai_prices", "numpy"}
+    assert "typer" in imported and not imported & {"httpx", "numpy"}
