@@ -25,6 +25,14 @@ def test_work_goes_to_the_worker_that_holds_its_prefix_and_a_quick_worker_takes_
         assert anyio.run(prefixes, store) == "ababba"
 
 
+@pytest.mark.parametrize(("workers", "size"), [(1, 5), (2, 3)])
+def test_only_a_lone_workers_wave_holds_several_prefixes(workers, size):
+    requests = [Request((Message("user", f"{p}{i}"),), Decoding(1), prefix=p) for p in "ab" for i in range(3)]
+    with closing(Store(Path("cache"))) as store:
+        dispatch = Dispatch(Feed(lambda: requests, Keys("m"), store, store, Meter()), workers)
+        assert len(anyio.run(dispatch.take, 0, 5).jobs) == size
+
+
 @pytest.mark.parametrize(
     ("options", "visible", "threads"),
     [

@@ -27,6 +27,8 @@ class Dispatch:
     def __init__(self, feed: Feed, workers: int) -> None:
         self._feed = feed
         self._lookahead = 1 + _LOOKAHEAD * (workers - 1)
+        # A lone worker's wave may hold several prefixes, so that their few long replies share their passes.
+        self._mixes = workers == 1
         self._waiting: list[Wave] = []
         self._held: dict[int, str] = {}  # the prefix in each worker's cache
         self._out = 0
@@ -68,7 +70,7 @@ class Dispatch:
         while job := await self._feed.peek():
             # A prompt's greedy answer and its samples stay together: they come from the same logits.
             apart = jobs and job.request.messages != jobs[-1].request.messages
-            if apart and (draws <= 0 or job.request.prefix != jobs[0].request.prefix):
+            if apart and (draws <= 0 or (job.request.prefix != jobs[0].request.prefix and not self._mixes)):
                 break
             await self._feed.next()
             jobs.append(job)
