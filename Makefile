@@ -11,7 +11,7 @@ ifneq ($(findstring USE_OPENMP=1,$(shell pkg-config --variable=openblas_config o
 CMAKE_ARGS += -DGGML_BLAS=ON -DGGML_BLAS_VENDOR=OpenBLAS
 endif
 
-.PHONY: install demo test wheel keywords
+.PHONY: install demo lint check test wheel keywords
 
 install: .venv/installed
 
@@ -41,12 +41,20 @@ TORCH_FOR_CPUS := $(shell grep ^torch== constraints.txt)+cpu
 demo: .venv/demo
 	$(BIN)/uncttp demo
 
-test: install
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/lint-imports --no-logo
+
+# Each core has a process of tests, so more threads would only wait for each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+check: lint
+	$(PYTEST) -m "not slow and not model"
+
+test: lint
+	$(PYTEST)
 
 # Builds the wheel, installs it with no extras outside the checkout, and tries it there.
 wheel: install

@@ -13,8 +13,8 @@ import numpy as np
 import uncttp
 from bench.common import TASKS, parser, peer_python, read, show
 from bench.fits import OUT, on_its_test
-from uncttp.evaluation.options import EvaluationOptions
-from uncttp.selectors.encoder import Encoder
+from uncttp.classify.encoder import Encoder
+from uncttp.selectors.options import EvaluationOptions
 
 
 def flipped(rows, seed):

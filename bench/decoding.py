@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from bench.common import parser, read, requests_for, show, smol
 from bench.engine import through_engine
 from tests.tiny_models import ARCHITECTURES, write_tiny
-from uncttp.classifiers.recipe import DEPTHS
+from uncttp.classify.features import DEPTHS
 from uncttp.data.task import Instance, Task
 from uncttp.engine.providers.local.decoding import trie
 from uncttp.engine.providers.local.decoding.decoder import Decoder

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import stats
 
 from bench.common import show
-from uncttp.classifiers.signals import ranked
+from uncttp.fitting.signals import ranked
 from uncttp.reports.overview import told_apart
 from uncttp.reports.verdict import in_words
-from uncttp.runs.grid import runs_in
+from uncttp.store.grid import runs_in
 
 CONTRASTS = [
     ("ttp-uncertain", ["random"]),

@@ -14,9 +14,9 @@ from sklearn.model_selection import GridSearchCV
 
 from bench.common import TASKS, parser, read, show, write
 from bench.fits import OUT, fitted, on_its_test
-from uncttp.evaluation.options import EvaluationOptions
-from uncttp.reports.fit_verdict import beats_majority, with_interval
-from uncttp.selectors.encoder import Encoder
+from uncttp.classify.encoder import Encoder
+from uncttp.reports.fit.verdict import beats_majority, with_interval
+from uncttp.selectors.options import EvaluationOptions
 
 
 def labels_of(name, method):

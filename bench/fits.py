@@ -2,7 +2,7 @@
 
 import uncttp
 from bench.common import TASKS, WORK, smol
-from uncttp.runs.run import Run
+from uncttp.store.grid import open_run
 
 OUT = WORK / "fit"
 NO_CALLS = {"model": None, "methods": "majority,tfidf,embedding,stacked"}
@@ -10,7 +10,7 @@ NO_CALLS = {"model": None, "methods": "majority,tfidf,embedding,stacked"}
 
 def fitted(name, data, **options):
     options = {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", **options}
-    return Run.open(uncttp.fit(data, out=OUT / name, progress=True, **options).path).results
+    return open_run(uncttp.fit(data, out=OUT / name, progress=True, **options).path).results
 
 
 def on_its_test(data, name, task, train=None, **options):

@@ -13,7 +13,7 @@ from uncttp.data import taskfile
 from uncttp.data.task import Instance
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import provider_for
+from uncttp.engine.providers.table import provider_for
 from uncttp.probing.categories import wrong_label
 from uncttp.probing.options import AnswerOptions
 from uncttp.probing.prompts import Prompter

@@ -9,7 +9,7 @@ import numpy as np
 import uncttp
 from bench.common import TASKS, parser, read, show
 from bench.fits import NO_CALLS, OUT, on_its_test
-from uncttp.classifiers.promise import Answers, certified
+from uncttp.fitting.promise import Answers, certified
 
 LIMITS = {"banking": (0.02, 0.05), **dict.fromkeys(TASKS, (0.05, 0.1))}
 

@@ -8,25 +8,28 @@ import numpy as np
 
 from bench.common import show
 from tests.simulation import raced
+from uncttp.classify.scoring import Scoring
 from uncttp.engine.invocation import Invocation
-from uncttp.evaluation.race import accuracy
-from uncttp.evaluation.scoring import Scorer
-from uncttp.runs.evaluating import Evaluation, prepare
-from uncttp.runs.run import Run
-from uncttp.selectors.methods import METHODS
+from uncttp.methods import method_named
+from uncttp.stats.race import accuracy
+from uncttp.steps.evaluating import prepare
+from uncttp.steps.evaluation import Evaluation
+from uncttp.steps.materials import materials, with_probes
+from uncttp.store.grid import open_run
 
 options = argparse.ArgumentParser(description=__doc__)
 options.add_argument("run", type=Path)
-run = Run.open(options.parse_args().run)
+run = open_run(options.parse_args().run)
 manifest = run.manifest
 
 
 async def validation_marks():
     asked = manifest.evaluation
     async with Invocation(dry=True).engine(manifest.model, manifest.identity) as engine:
-        experiment = await prepare(run, engine, Evaluation(asked, manifest.data), [METHODS["ttp-uncertain"]], [])
+        given = with_probes(materials(run, asked, engine), run)
+        experiment = await prepare(run, given, Evaluation(asked, manifest.data), [method_named("ttp-uncertain")], [])
         sets = await experiment.sets(experiment.contenders["ttp-uncertain"], asked.shots[0])
-        marks = await Scorer(engine, run.prompter).mark("", sets, experiment.validation)
+        marks = await Scoring(engine, given.context).mark("", sets, experiment.validation)
         assert not engine.meter.requests, "evaluate this run with --search full first"
     return {name: found.correct for name, found in marks.items()}
 

@@ -1,4 +1,4 @@
-"""Write uncttp/keywords.py from the options that `RunSpec` declares, so that type checkers know the keywords."""
+"""Write uncttp/keywords.py from the options that the commands declare, so that type checkers know the keywords."""
 
 import subprocess
 import sys
@@ -8,7 +8,10 @@ from typing import get_args
 
 from msgspec import inspect
 
-from uncttp.runs.spec import COMMA_SEPARATED, COMMANDS
+import uncttp
+from uncttp import classifier
+from uncttp.cli import COMMANDS
+from uncttp.steps.spec import COMMA_SEPARATED
 
 TARGET = Path(__file__).parent.parent / "uncttp" / "keywords.py"
 HEAD = '''"""The options as typed keywords. `make keywords` writes this file from their declarations: do not edit it."""
@@ -45,9 +48,10 @@ def line(info):
 def source():
     """Each keyword stands once, in the class of those that the same functions take."""
     takers, parts = defaultdict(list), defaultdict(list)
-    functions = [name for name in COMMANDS if name != "bench"]
-    for function in functions:
-        for _, info in COMMANDS[function].values():
+    public = [one for some in COMMANDS.values() for one in some if one.options and one.name in uncttp.__all__]
+    functions = {one.name: one.options for one in public} | {"classifier": classifier.OPTIONS}
+    for function, options in functions.items():
+        for _, info in options.values():
             takers[line(info)].append(function)
     for keyword, some in takers.items():
         parts[tuple(some)].append(keyword)

@@ -27,7 +27,7 @@ with tempfile.TemporaryDirectory() as name, in_a_process(Behaviour()) as url:
     venv.create(folder / "env", with_pip=True)
     run("pip", "install", source)
     assert not {"torch", "llama_cpp_python", "ray"} & set(run("pip", "list").split())
-    assert "similarity is left out" in run("uncttp", "run", DATA, "--model", "openai:m", "--out", "run")
+    assert "Left out: similarity" in run("uncttp", "run", DATA, "--model", "openai:m", "--out", "run")
     assert "role-mark" in (folder / "run" / "report.html").read_text(encoding="utf-8")
     assert "Left out: embedding" in run("uncttp", "fit", DATA, "--model", "openai:m", "--out", "fit")
     run("uncttp", "predict", "fit", DATA)

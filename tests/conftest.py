@@ -13,6 +13,7 @@ from tests.virtual_time import Night
 from uncttp.bench.provider.behaviour import Behaviour, arbitrary_answer
 from uncttp.bench.provider.server import SimulatedProvider
 from uncttp.cli import app
+from uncttp.reports import console
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=80, suppress_health_check=list(HealthCheck)
@@ -21,7 +22,7 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
+def _isolated(request, tmp_path, monkeypatch):
     """Each test has a folder and a cache of its own. No key or server of the developer's is in reach."""
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "AZURE_", "UNCTTP_")):
@@ -29,6 +30,10 @@ def _isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("UNCTTP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("COLUMNS", "200")
+    for stream in (console.stdout, console.stderr):  # they keep a width that was set when they were made
+        monkeypatch.setattr(stream, "_width", None)
+    if not request.node.get_closest_marker("report"):
+        monkeypatch.setenv("UNCTTP_NO_REPORT", "1")
     monkeypatch.setattr("uncttp.outputs.default_cache", lambda: tmp_path / "platform-cache")
 
 

@@ -1,14 +1,16 @@
 """Simulated example sets and texts, put through the real statistics and search. bench/ uses them too."""
 
+from types import SimpleNamespace
+
 import anyio
 import numpy as np
 from scipy.special import expit, logit
 
-from uncttp.evaluation import race
-from uncttp.evaluation.marks import Marks
-from uncttp.evaluation.results import LEVEL
 from uncttp.evaluation.search import validate
-from uncttp.evaluation.statistics import compare
+from uncttp.stats import race
+from uncttp.stats.marks import Marks
+from uncttp.stats.results import LEVEL
+from uncttp.stats.significance import compare
 
 BASE = 0.65
 _DIFFICULTY = 2.0  # the spread of texts, in logits
@@ -31,7 +33,7 @@ def finds_a_difference(chance, *, gain=0.0, spread=0.0, seeds=3, texts=200, grou
 class Replay:
     """A scorer that reads its marks from a table, and counts them as calls."""
 
-    rough = False
+    engine = SimpleNamespace(rough=False)
 
     def __init__(self, correct):
         self.correct, self.calls = correct, 0

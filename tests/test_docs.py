@@ -8,8 +8,8 @@ import pytest
 
 from tests.helpers import DEMO, ROOT, pairs, save
 from uncttp.data import taskfile
-from uncttp.runs import grid
-from uncttp.runs.spec import RunSpec
+from uncttp.steps.grid_file import members
+from uncttp.steps.spec import RunSpec
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -19,6 +19,7 @@ def blocks(page):
 
 
 @pytest.mark.model
+@pytest.mark.report
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_what_a_page_shows_runs(page, provider, cli, monkeypatch):
     shutil.copytree(DEMO, ".", dirs_exist_ok=True)
@@ -53,5 +54,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_papers_grid_is_three_data_sets_by_two_models():
-    members = list(grid.members(RunSpec().on(train=ROOT / "examples" / "paper.toml")))
-    assert [source for *_, source in members[:2]] == [None, "sarcasm/hosted"] and len(members) == 6
+    listed = list(members(RunSpec().on(train=ROOT / "examples" / "paper.toml")))
+    assert [source for *_, source in listed[:2]] == [None, "sarcasm/hosted"] and len(listed) == 6

@@ -4,29 +4,21 @@ The names in `__all__` are the public API. Every module below this one is privat
 """
 
 # Not on first use, which may come inside the caller's event loop and would hold it up.
-from uncttp.api import (
-    Candidate,
-    aevaluate,
-    afit,
-    apredict,
-    aprobe,
-    aresume,
-    arun,
-    audit,
-    evaluate,
-    fit,
-    load,
-    merge,
-    predict,
-    probe,
-    report,
-    resume,
-    run,
-    select,
-)
 from uncttp.classifier import Classifier
+from uncttp.commands.audit import audit
+from uncttp.commands.evaluate import aevaluate, evaluate
+from uncttp.commands.fit import afit, fit
+from uncttp.commands.merge import merge
+from uncttp.commands.predict import apredict, predict
+from uncttp.commands.probe import aprobe, probe
+from uncttp.commands.report import report
+from uncttp.commands.resume import aresume, resume
+from uncttp.commands.run import arun, run
+from uncttp.commands.select import select
 from uncttp.errors import InputError, Stopped, UncttpError
+from uncttp.probing.candidate import Candidate
 from uncttp.result import Result
+from uncttp.steps.carrying_out import load
 
 __all__ = [
     "Candidate",

@@ -9,21 +9,26 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from msgspec.structs import replace
 
 from uncttp.data.label_types import value_of
+from uncttp.data.options import DataOptions
 from uncttp.data.rows import read_rows
+from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError, Stopped
 from uncttp.files import as_path
 from uncttp.keywords import ClassifierKeywords, StrPath
-from uncttp.runs.spec import RunSpec
+from uncttp.steps.spec import LabellingOptions, RunSpec, options_of
 from uncttp.threads import blocking, in_background, in_thread, on_own_loop
 
 if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     import numpy as np
     from numpy.typing import NDArray
 
-    from uncttp.classifiers.labeller import Chunk, Labelled
-    from uncttp.classifiers.prompt import Case
-    from uncttp.runs.labelling import Labelling
-    from uncttp.runs.serving import Serving
+    from uncttp.classify.labeller import Chunk, Labelled
+    from uncttp.classify.prompt import Case
+    from uncttp.predicting.loaded import Loaded
+    from uncttp.predicting.session import Session
+
+_NOT_FOR_A_LIST = {*DataOptions.__struct_fields__, "batch", "pay_again"} - {"text_column"}
+OPTIONS = options_of(ModelOptions, DataOptions, LabellingOptions, without=_NOT_FOR_A_LIST)
 
 
 class Classifier:
@@ -36,24 +41,24 @@ class Classifier:
     labels: tuple[Any, ...]  # in the order of the columns of `predict_proba`
     method: str
 
-    def __init__(self, labelling: "Labelling", spec: RunSpec) -> None:
-        task = labelling.saved.task
+    def __init__(self, loaded: "Loaded", spec: RunSpec) -> None:
+        task = loaded.saved.task
         self._values: dict[str | None, Any] = {label: value_of(label, task) for label in task.labels}
-        self.labels, self.method = tuple(self._values.values()), labelling.saved.method
+        self.labels, self.method = tuple(self._values.values()), loaded.saved.method
         self._loaded_by = os.getpid()
-        self._labelling, self._reading = labelling, spec.reading
-        self._by_process: dict[int, Serving] = {}  # a forked child opens its own
+        self._loaded, self._reading = loaded, spec.reading
+        self._by_process: dict[int, Session] = {}  # a forked child opens its own
         weakref.finalize(self, _close_later, self._by_process).atexit = False
 
     @classmethod
     def load(cls, path: StrPath, **options: Unpack[ClassifierKeywords]) -> Self:
         """`path` is a fit's folder or an example file. `max_cost` holds for all the calls of this object."""
-        from uncttp.runs.labelling import Labelling
+        from uncttp.predicting.loaded import Loaded
 
-        spec = RunSpec.parse("classifier", options)
+        spec = RunSpec.parse(OPTIONS, options)
         if spec.call.dry_run:
             raise InputError("A Classifier has no dry run. uncttp.predict has one.")
-        return cls(Labelling(as_path(path), spec), spec)
+        return cls(Loaded(as_path(path), spec), spec)
 
     async def apredict(self, texts: Iterable[Any]) -> list[Any]:
         """A label for each text, or None where it is empty or rejected, or the model named no label."""
@@ -61,7 +66,7 @@ class Classifier:
 
     async def aassess(self, texts: Iterable[Any]) -> list[dict[str, Any]]:
         """For each text, its `label`, `confidence` and `review`, as in a file of predictions."""
-        verdicts = self._labelling.verdicts(await on_own_loop(self._labelled(texts)))
+        verdicts = self._loaded.verdicts(await on_own_loop(self._labelled(texts)))
         return [one._asdict() | {"label": self._values.get(one.label)} for one in verdicts]
 
     async def apredict_proba(self, texts: Iterable[Any]) -> "NDArray[np.float64]":
@@ -72,8 +77,8 @@ class Classifier:
 
     async def aclose(self) -> None:
         """Let go of the model. A later call opens it again."""
-        if serving := self._by_process.get(os.getpid()):
-            await on_own_loop(serving.aclose())
+        if session := self._by_process.get(os.getpid()):
+            await on_own_loop(session.aclose())
 
     predict, predict_proba = blocking(apredict), blocking(apredict_proba)
     assess, close = blocking(aassess), blocking(aclose)
@@ -94,30 +99,30 @@ class Classifier:
         return f"Classifier(method={self.method!r}, labels={len(self.labels)})"
 
     async def _labelled(self, texts: Iterable[Any]) -> "Labelled":
-        from uncttp.classifiers.labeller import Labelled
+        from uncttp.classify.labeller import Labelled
 
         if isinstance(texts, str | bytes | os.PathLike):
             raise InputError("Give a list of texts, also for one. For a file, there is uncttp.predict.")
-        rows = read_rows(texts, (), self._reading, self._labelling.saved.task)
+        rows = read_rows(texts, (), self._reading, self._loaded.saved.task)
         found = [] if isinstance(texts, Sized) and not len(texts) else await in_thread(lambda: list(rows))
-        cases = await in_thread(self._labelling.labeller.cases, [row.instance for row in found if not row.problem])
+        cases = await in_thread(self._loaded.labeller.cases, [row.instance for row in found if not row.problem])
         every = Labelled.blank(len(found), len(self.labels))
         for chunk in await self._chunks(cases):
             places = [case.text.id for case in chunk.cases]
-            every.said[places], every.probabilities[places], every.confidence[places] = chunk.labelled
+            every.predicted[places], every.probabilities[places], every.confidence[places] = chunk.labelled
         return every
 
     async def _chunks(self, cases: "Sequence[Case]") -> "list[Chunk]":
         """Processes cannot share a count of what is spent, so the cap is all the loading process's own."""
-        from uncttp.runs.serving import Serving
+        from uncttp.predicting.session import Session
 
-        labelling, process = self._labelling, os.getpid()
-        may_not_spend = process != self._loaded_by and labelling.model.cap is not None
+        loaded, process = self._loaded, os.getpid()
+        may_not_spend = process != self._loaded_by and loaded.model.cap is not None
         if process not in self._by_process:
             if may_not_spend:
-                labelling = copy.copy(labelling)
-                labelling.model = replace(labelling.model, max_cost=0.0)
-            self._by_process[process] = Serving(labelling)
+                loaded = copy.copy(loaded)
+                loaded.model = replace(loaded.model, max_cost=0.0)
+            self._by_process[process] = Session(loaded)
         try:
             return await self._by_process[process].labelled(cases)
         except Stopped as stop:
@@ -129,6 +134,6 @@ class Classifier:
             ) from stop
 
 
-def _close_later(by_process: "dict[int, Serving]") -> None:
-    if serving := by_process.get(os.getpid()):
-        in_background(serving.aclose())
+def _close_later(by_process: "dict[int, Session]") -> None:
+    if session := by_process.get(os.getpid()):
+        in_background(session.aclose())

@@ -68,7 +68,7 @@ def write_json(path: Path, value: object) -> None:
         scratch.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-class _Versioned(msgspec.Struct):
+class Versioned(msgspec.Struct):
     format: int
 
 
@@ -76,7 +76,7 @@ def read_json(path: Path, kind: type[T], *, newest: int) -> T:
     """Read a stored file whose `format` is at most `newest`."""
     try:
         content = path.read_bytes()
-        found = msgspec.json.decode(content, type=_Versioned).format
+        found = msgspec.json.decode(content, type=Versioned).format
         if found > newest:
             raise InputError(f"{path} has format {found}, from a newer uncttp. Upgrade to open it.")
         return msgspec.json.decode(content, type=kind)

@@ -16,6 +16,7 @@ from tests.helpers import ROOT, lines, pairs, save, stored
 SMALL = {"sizes": [20, 10, 10], "methods": ["random", "ttp-uncertain"], "seeds": 2}
 
 
+@pytest.mark.report
 def test_run_stops_resumes_and_loads(provider):
     with pytest.raises(uncttp.Stopped) as stop:
         uncttp.run(pairs(40), model="openai:m", out="run", price=(10, 10), max_cost=0.02, **SMALL)
@@ -63,7 +64,9 @@ def test_no_message_below_the_command_line_spells_out_a_flag():
         if "cli" not in path.parts:
             tree = ast.parse(path.read_text(encoding="utf-8"))
             docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-            strings = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in docstrings]
+            declared = [n for n in tree.body if isinstance(n, ast.Assign) and ast.unparse(n.targets[0]) == "COMMAND"]
+            for_the_shell = docstrings | {node for one in declared for node in ast.walk(one)}
+            strings = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in for_the_shell]
             assert not [s for s in strings if re.search(r"(?<!\w)--[a-z]", str(s)) and "pip install" not in s], path
 
 

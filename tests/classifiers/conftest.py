@@ -5,4 +5,4 @@ import pytest
 def _no_embeddings(request, monkeypatch):
     """As in the core install, except for tests that are marked as running a real model."""
     if not request.node.get_closest_marker("model"):
-        monkeypatch.setattr("uncttp.classifiers.methods.find_spec", lambda name: None)
+        monkeypatch.setattr("uncttp.classify.embedding_models.find_spec", lambda name: None)

@@ -70,7 +70,7 @@ def test_the_models_answer_finds_what_no_head_on_the_words_can(serve, make):
 
 
 def test_a_large_file_is_audited_in_blocks_and_a_repeat_does_not_vouch_for_its_label(monkeypatch):
-    monkeypatch.setattr("uncttp.runs.auditing._BLOCK", 70)
+    monkeypatch.setattr("uncttp.auditing.ranking._BLOCK", 70)
     rows = noisy(tickets.worded(150))
     found = list(
         uncttp.audit(uncttp.fit(rows + [rows[3]] * 6, test=tickets.worded(9, seed=1), out="f", methods="tfidf"))
@@ -135,7 +135,6 @@ FORMATS = {
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_the_corrected_copy_is_the_file_as_it_would_have_been_with_the_right_labels(name, monkeypatch):
-    monkeypatch.setattr("uncttp.runs.pipeline._finish", lambda plan: None)  # the report is slow
     clean = tickets.worded(80)
     Path(name).write_bytes(before := FORMATS[name](noisy(clean)))
     Path(f"clean-{name}").write_bytes(FORMATS[name](clean))

@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 
 from tests import tickets
-from uncttp.classifiers import heads, stacking
-from uncttp.classifiers.entries import Entry, Judge
-from uncttp.classifiers.words import Words
-from uncttp.evaluation.cost import Cost
-from uncttp.evaluation.metrics import Metric
+from uncttp.classify.words import Words
+from uncttp.fitting import blending, heads
+from uncttp.fitting.methods import tfidf
+from uncttp.fitting.trials import Judge, Trial
+from uncttp.stats.cost import Cost
+from uncttp.stats.metrics import Metric
+from uncttp.stats.results import Input
 
 LABELS = ("a", "b", "c")
 
@@ -30,7 +32,7 @@ def test_the_metrics_are_scikit_learns(pairs):
 
 @pytest.mark.parametrize("name", ["accuracy", "f1:b"])
 def test_a_paired_interval_holds_the_true_difference_about_as_often_as_it_says(name, monkeypatch):
-    monkeypatch.setattr("uncttp.evaluation.metrics._RESAMPLES", 100)
+    monkeypatch.setattr("uncttp.stats.metrics._RESAMPLES", 100)
     metric, chance = Metric(name, LABELS), np.random.default_rng(0)
 
     def draw(texts):
@@ -44,7 +46,7 @@ def test_a_paired_interval_holds_the_true_difference_about_as_often_as_it_says(n
 
 def entry(right, texts, tokens):
     said = codes([0] * right + [1] * (texts - right))
-    return Entry("m", "m", ("answer",), said, np.ones(texts), Cost(None, 1, 1, tokens), None, None)
+    return Trial("m", (Input.ANSWER,), said, np.ones(texts), None, cost=Cost(None, 1, 1, tokens))
 
 
 def test_the_cheapest_within_noise_wins_and_the_hopeless_drop_out():
@@ -59,20 +61,22 @@ def test_a_blend_gives_no_weight_to_a_head_that_is_noise():
     chance = np.random.default_rng(0)
     gold = codes(chance.integers(0, 3, 2000))
     useful, noise = (np.float32(lead * np.eye(3)[gold] + chance.normal(size=(2000, 3))) for lead in (2, 0))
-    weights = stacking.blend([useful, noise], gold, Metric("accuracy", LABELS)).weights
+    weights = blending.blend([useful, noise], gold, Metric("accuracy", LABELS)).weights
     assert weights == pytest.approx([2, 0], abs=0.2)
 
 
 def test_no_head_is_scored_on_a_text_or_a_repeat_that_it_learnt_from():
     texts, labels = zip(*tickets.coded(200), strict=True)
     gold, features = codes([label == "billing" for label in labels] * 2), Words.learn(texts * 2, 2)[1]
-    training = heads.Training("tfidf", features, gold, 2, np.arange(200))
-    assert np.mean(training.head.scores(features).argmax(axis=1) == gold) > 0.95
+    training = heads.Training(Input.WORDS, tfidf.learn, features, gold, 2, None, np.arange(200))
+    assert np.mean(training.scorer.scores(features).argmax(axis=1) == gold) > 0.95
     assert np.mean(training.out_of_fold.argmax(axis=1) == gold[:200]) < 0.65
 
 
 def test_the_head_for_large_data_learns_too_and_never_gives_a_label_without_texts(monkeypatch):
-    monkeypatch.setattr(heads, "_LARGE", 0)
+    monkeypatch.setattr(tfidf, "_LARGE", 0)
     texts, labels = zip(*tickets.worded(100), strict=True)
     gold = codes([2 * (label == "billing") for label in labels])
-    assert (heads.Training("tfidf", Words.learn(texts, 3)[1], gold, 3).out_of_fold.argmax(axis=1) == gold).all()
+    assert (
+        heads.Training(Input.WORDS, tfidf.learn, Words.learn(texts, 3)[1], gold, 3).out_of_fold.argmax(axis=1) == gold
+    ).all()

@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 import uncttp
 from tests import tickets
 from tests.helpers import lines, save, stored
-from uncttp.classifiers.cascade import TOLERANCE, sure_enough
-from uncttp.classifiers.promise import Answers, certified
-from uncttp.evaluation.calibration import reliability
-from uncttp.evaluation.statistics import auroc
+from uncttp.fitting.methods.cascade import TOLERANCE, sure_enough
+from uncttp.fitting.promise import Answers, certified
+from uncttp.stats.reliability import reliability
+from uncttp.stats.significance import auroc
 
 OTHER = {"billing": "delivery", "delivery": "billing"}
 
@@ -52,6 +52,7 @@ def test_calibration_error_and_auroc_have_their_known_values():
     assert auroc(signal.round(), right).value == pytest.approx(roc_auc_score(right, signal.round()))
 
 
+@pytest.mark.report
 def test_predict_marks_what_the_promise_does_not_cover_and_warns_of_other_texts(cli):
     save("d.csv", tickets.worded(1500, clear=0.7))
     said = cli("fit d.csv --out fit --methods tfidf --max-error 0.05").stdout

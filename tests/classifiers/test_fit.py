@@ -18,6 +18,7 @@ def by_method(result):
     return {row["method"]: row for row in result}
 
 
+@pytest.mark.report
 def test_where_words_tell_the_label_the_model_is_hardly_asked_and_is_said_to_add_nothing(provider, cli):
     save("d.csv", tickets.worded(3000))
     said = cli("fit d.csv --model openai:m --out fit").stdout
@@ -125,7 +126,6 @@ def test_a_threshold_that_is_tuned_for_a_rare_label_finds_it_where_accuracy_woul
 
 @pytest.mark.parametrize("metric", ["accuracy", "macro-f1"])
 def test_shuffled_labels_are_seldom_taken_for_a_gain(metric, monkeypatch):
-    monkeypatch.setattr("uncttp.runs.pipeline._finish", lambda plan: None)  # twenty reports would be slow
     texts, labels = zip(*tickets.worded(200, {"a": 3, "b": 2}), strict=True)
     chosen = [
         uncttp.fit(list(zip(texts, random.Random(seed).sample(labels, 200), strict=True)), out=str(seed), metric=metric)

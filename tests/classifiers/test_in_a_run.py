@@ -44,6 +44,7 @@ def test_evaluate_takes_the_methods_of_fit_by_name_and_pays_for_them_once(serve,
 
 
 @pytest.mark.parametrize("search", ["full", "race"])
+@pytest.mark.report
 def test_a_set_that_zero_shot_beat_is_not_recommended(serve, cli, search):
     serve(lambda prompt, draw: other(prompt) if "Answer: " in prompt or "Given" in prompt else named(prompt))
     save("d.csv", tickets.worded(200))

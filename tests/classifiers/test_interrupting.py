@@ -14,16 +14,16 @@ from tests.helpers import save
 # One native call both says that it has begun and blocks, as it writes more than the pipe holds.
 STUCK = """
 import ctypes, signal, sys
-from uncttp.classifiers import heads
 from uncttp.cli import main
+from uncttp.fitting.heads import Training
 
-def stuck(kind, *rest, learn=heads._learn, stuck_kind=sys.argv.pop(1)):
-    if kind == stuck_kind:
+def stuck(training, deal, held_out=Training.held_out, stuck_kind=sys.argv.pop(1)):
+    if training.reads == stuck_kind:
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         ctypes.CDLL(None).write(1, b"learning" * 2**20, 2**23)
-    return learn(kind, *rest)
+    return held_out(training, deal)
 
-heads._learn = stuck
+Training.held_out = stuck
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """

@@ -74,6 +74,6 @@ def test_a_prediction_with_no_model_shows_its_progress(cli, monkeypatch, termina
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(stderr, "_force_terminal", terminal)
     monkeypatch.setattr(stderr, "is_interactive", terminal)
-    monkeypatch.setattr("uncttp.reports.counting._LINE_SECONDS", 0)
+    monkeypatch.setattr("uncttp.reports.progress._LINE_SECONDS", 0)
     said = cli(f"predict fit {save('new.csv', pairs(2500))} --out p.csv").stderr
     assert "labelling: 2,500/2,500 texts" in said and (" 0/2,500 texts" if terminal else "1,000/2,500 texts") in said

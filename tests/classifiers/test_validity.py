@@ -37,11 +37,6 @@ def splits(folder):
     return [lines(f"{folder}/data/{name}.jsonl") for name in ("train", "test")]
 
 
-@pytest.fixture(autouse=True)
-def _no_charts(monkeypatch):
-    monkeypatch.setattr("uncttp.runs.run.Run.report", lambda _, folder, *__: folder / "report.html")
-
-
 @pytest.mark.parametrize("kind", messy.KINDS)
 def test_a_score_and_a_promise_hold_on_fresh_rows(kind):
     chance = random.Random(0)

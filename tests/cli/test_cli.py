@@ -2,10 +2,13 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.main import get_command
 
+import uncttp
+from tests import tickets
 from tests.helpers import pairs, save, start, stored
 from uncttp.cli import app
 
@@ -68,3 +71,26 @@ def test_a_users_text_stays_text_in_the_terminal(provider, cli):
 def test_no_color(no_color, red):
     terminal = os.environ | {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": no_color}
     assert ("\x1b[31m" in start("resume", "nothing", env=terminal).communicate()[1]) == red
+
+
+@pytest.mark.report
+def test_a_report_can_be_skipped_and_written_later_and_an_old_one_is_never_taken_for_it(provider, cli):
+    save("d.csv", tickets.worded(60))
+    assert "The report" not in cli("fit d.csv --methods tfidf --out fit --no-report").stdout
+    assert not Path("fit/report.html").exists()
+    cli("report fit")
+    cli("fit d.csv --methods majority --out fit --no-report")
+    assert not Path("fit/report.html").exists() and "Use tfidf" in Path("fit/earlier/fit-1/report.html").read_text()
+    line = "run d.csv --model openai:m --out run --seeds 1 --methods"
+    assert (
+        not {"report"}
+        & uncttp.run("d.csv", model="openai:m", out="run", methods="random", no_report=True).summary.keys()
+    )
+    assert Path("run/examples.json").exists() and not Path("run/report.html").exists()
+    assert "The report" in cli("resume run").stdout
+    assert "report.html is from before this evaluation" in cli(f"{line} bm25 --no-report").stderr
+
+
+def test_the_help_tells_sample_from_samples(cli):
+    said = " ".join(cli("fit --help").stdout.split())
+    assert "--sample N How many training texts" in said and "--samples N How many random replies" in said

@@ -8,7 +8,7 @@ from typer.main import get_command
 
 import uncttp
 from tests.helpers import ROOT, pairs, save, stored
-from uncttp.cli import app
+from uncttp.cli import COMMANDS, app, bench
 
 
 @pytest.fixture(autouse=True)
@@ -46,13 +46,12 @@ def test_python_obeys_the_environment_unless_a_keyword_is_given(provider, probe,
 
 
 def test_every_flag_is_read_from_the_environment():
-    from uncttp.runs.spec import COMMANDS
-
+    declared = {one.name: one.options for some in COMMANDS.values() for one in some} | {"bench": bench.OPTIONS}
     commands = get_command(app).commands
     for name, command in (commands | commands["cache"].commands).items():
         for flag in (param for param in command.params if param.opts[0].startswith("--")):
             variable = "UNCTTP_" + flag.opts[0][2:].replace("-", "_").upper()
-            assert flag.envvar == variable or flag.name in COMMANDS["resume" if name == "demo" else name]
+            assert flag.envvar == variable or flag.name in declared[name]
 
 
 def test_the_model_in_the_environment_never_turns_an_evaluation_into_a_transfer(provider, cli, monkeypatch):

@@ -19,8 +19,7 @@ EXAMPLES = ROOT / "tests/runs/format-1/run"
 
 
 @pytest.fixture
-def fit(monkeypatch):
-    monkeypatch.setattr("uncttp.runs.pipeline._finish", lambda plan: None)  # the report is slow
+def fit():
     return lambda data, **options: uncttp.fit(data, out="fit", methods="tfidf", **options)
 
 

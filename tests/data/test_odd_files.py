@@ -130,7 +130,7 @@ values = st.recursive(
 
 @given(st.lists(values, max_size=5), st.integers(1, 30), st.sampled_from([None, 1]))
 def test_a_document_gives_the_same_items_wherever_its_pieces_end(items, size, indent):
-    from uncttp.data import jsonfile
+    from uncttp.data.formats import jsonfile
 
     text = json.dumps(items, indent=indent)
     pieces = (text[start : start + size] for start in range(0, len(text), size))

@@ -12,8 +12,10 @@ import uncttp
 from tests.helpers import pairs, save, stored
 from uncttp.cli import app
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers.openai.batch_api import client_for
+from uncttp.engine.providers.openai.batch.api import client_for
 from uncttp.engine.providers.openai.endpoint import endpoints
+
+pytestmark = pytest.mark.report  # no key may reach a page either
 
 KEY = "sk-Secret0123456789"
 PROBE = "probe data.csv --model openai:m --out run"

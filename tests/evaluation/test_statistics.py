@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from tests.simulation import finds_a_difference, race_trial
-from uncttp.evaluation.statistics import compare, holm, macro_f1
+from uncttp.stats.significance import compare, holm
 
 
 @pytest.mark.parametrize("world", [{}, {"spread": 0.04}, {"spread": 0.04, "groups": 6}])
@@ -49,9 +49,8 @@ def test_sides_may_have_different_numbers_of_sets():
     assert compare(a[None], np.tile(b, (5, 1))).p is None
 
 
-def test_holm_and_macro_f1():
+def test_holms_correction():
     assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
-    assert macro_f1(np.array([0, 0, 1, -1]), np.array([0, 1, 1, 1])) == pytest.approx((2 / 3 + 2 / 4) / 2)
 
 
 def test_a_race_saves_most_calls_and_loses_little():

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.methods import scripted
-from uncttp.engine.providers import PROVIDERS
+from uncttp.engine.providers.table import PROVIDERS
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +9,4 @@ def _scripted_models(request, monkeypatch):
     for prefix, provider in scripted.PROVIDERS.items():
         monkeypatch.setitem(PROVIDERS, prefix, provider)
     if not request.node.get_closest_marker("model"):
-        monkeypatch.setattr("uncttp.classifiers.methods.find_spec", lambda name: None)
-        monkeypatch.setattr("uncttp.selectors.methods.find_spec", lambda name: None)
-    monkeypatch.setattr("uncttp.runs.run.Run.report", lambda _, folder, *__: folder / "report.html")
+        monkeypatch.setattr("uncttp.classify.embedding_models.find_spec", lambda name: None)

@@ -60,6 +60,7 @@ def test_the_gentle_hint_is_no_part_of_the_text(template, end):
     assert Prompter(task, AnswerOptions()).gently(Instance(0, "t"), "b", "{label}?").messages[0].content.endswith(end)
 
 
+@pytest.mark.report
 def test_fit_spends_nothing_on_the_categories_of_such_a_probe(serve):
     provider = serve(copies)
     done = uncttp.fit(tickets.coded(100), out="fit", model="openai:m", methods="zero-shot,ttp-uncertain")

@@ -12,6 +12,8 @@ import uncttp
 from tests import tickets
 from tests.helpers import save, start
 
+pytestmark = pytest.mark.report
+
 NOTE, CHART = "This chart could not be drawn.", "role-mark"
 
 

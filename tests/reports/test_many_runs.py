@@ -26,6 +26,7 @@ def wordings(provider):
     Path("post.toml").write_text('labels = ["good", "bad"]\n[templates]\ninput = "Post: {text}"')
 
 
+@pytest.mark.report
 def test_a_grid_varies_the_wording_and_opens_with_one_table(wordings, provider, cli):
     models = "".join(f'[[models]]\nmodel = "openai:{name}"\n' for name in ("m1", "m2", "m3"))
     Path("grid.toml").write_text(f'task = ["plain.toml", "post.toml"]\n[[datasets]]\ndata = "data.csv"\n{models}')

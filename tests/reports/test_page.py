@@ -11,6 +11,8 @@ from tests import planted, tickets
 from tests.helpers import pairs, save
 from uncttp.reports import page as report_page
 
+pytestmark = pytest.mark.report
+
 MARKUP = "</td></script><img src=x onerror=\"document.title='ran'\"><b>needle</b>"
 
 

@@ -11,6 +11,7 @@ from tests.helpers import save, stored
 from uncttp.outputs import read_csv
 
 
+@pytest.mark.report
 def test_a_lead_within_noise_is_not_said_to_be_nothing(serve, cli):
     """The words mislead on 12 of 120 rows, which the model gets right. It is wrong on 8 others."""
     other = {"billing": "delivery", "delivery": "billing"}
@@ -32,6 +33,7 @@ def test_a_lead_within_noise_is_not_said_to_be_nothing(serve, cli):
 @pytest.mark.parametrize(
     ("texts", "verdict"), [(10, "too few test texts or seeds to tell"), (200, "less than 2 points")]
 )
+@pytest.mark.report
 def test_uncertain_examples_are_written_off_only_with_enough_texts(serve, texts, verdict):
     def answer(prompt, draw):
         """With any examples it is right."""
@@ -52,6 +54,7 @@ def test_a_signal_is_not_written_off_on_a_few_texts(provider, probe):
 
 
 @pytest.mark.parametrize("search", ["full", "race"])
+@pytest.mark.report
 def test_examples_that_only_tie_with_zero_shot_are_not_recommended(serve, cli, search):
     serve(lambda prompt, draw: "billing" if "Given" in prompt else tickets.knows(prompt, draw))
     save("d.csv", tickets.coded(200))

@@ -70,8 +70,8 @@ def test_a_large_run_is_estimated_with_no_index_and_no_embedding(provider, count
         return uncttp.run(pairs(3000), **splits, model="openai:m", methods=methods, out="run", dry_run=True).summary
 
     with monkeypatch.context() as patch:
-        patch.delattr("uncttp.selectors.bm25.bm25_scores")
-        patch.delattr("uncttp.selectors.encoder._open")
+        patch.delattr("uncttp.classify.bm25.bm25_scores")
+        patch.delattr("uncttp.classify.encoder._open")
         assert estimate()["requests"] > len(counted) / 4 * 2  # it is rehearsed four times
     methods = "zero-shot,bm25,selfcheck-max,ttp-uncertain"
     found, exact = estimate(methods), in_full(monkeypatch, lambda: estimate(methods))
@@ -153,7 +153,7 @@ def evaluate_many(provider, probe):
 
 def test_with_many_labels_a_small_sample_gives_what_a_large_one_does(evaluate_many, counted, monkeypatch):
     found, few = evaluate_many(dry_run=True)["search"], len(counted)
-    monkeypatch.setattr("uncttp.evaluation.scoring.small_sample", lambda *_: None)
+    monkeypatch.setattr("uncttp.classify.scoring.small_sample", lambda *_: None)
     large = evaluate_many(dry_run=True)["search"]
     assert few < (len(counted) - few) / 3
     for search, end in itertools.product(("full", "race"), ("low", "high")):
@@ -169,7 +169,7 @@ def test_the_large_sample_is_taken_where_it_tells_more(evaluate_many, monkeypatc
     else:
         options["test"] = [(text, MANY[n % 20]) for n, (text, _) in enumerate(varied(400))]
     found = evaluate_many(**options, dry_run=True)
-    monkeypatch.setattr("uncttp.evaluation.scoring.small_sample", lambda *_: None)
+    monkeypatch.setattr("uncttp.classify.scoring.small_sample", lambda *_: None)
     assert found == evaluate_many(**options, dry_run=True)
 
 

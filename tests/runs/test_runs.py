@@ -53,6 +53,7 @@ def test_a_folder_takes_one_invocation_at_a_time(serve, cli):
         process.communicate()
 
 
+@pytest.mark.report
 def test_a_grid_runs_models_side_by_side_with_their_own_settings_and_resumes(serve, cli):
     weak = serve(refusal="billing", refusal_span=(100, 10**6))
     strong = serve(lambda *asked: until(lambda: weak.counts.calls) and arbitrary_answer(*asked))  # only side by side
@@ -128,6 +129,7 @@ def test_later_files_are_read_from_the_named_column_in_their_own_encoding(provid
     assert lines("p.jsonl")[0]["text"] == lines("run/data/test.jsonl")[0]["text"] == "café number 0"
 
 
+@pytest.mark.report
 def test_the_report_does_not_recommend_examples_that_fail(serve, cli):
     serve(lambda prompt, draw: "I cannot say." if "Text:" in prompt else "Blue.")
     cli("run data.csv --model openai:m --out run --methods random --seeds 2 --sizes 20,10,10")

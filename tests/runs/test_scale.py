@@ -30,7 +30,7 @@ def test_an_early_stop_writes_no_row_for_most_texts_that_were_never_asked_about(
 
 
 def test_such_a_run_keeps_its_later_rows_and_resumes_to_the_rows_of_a_clean_one(provider, probe, monkeypatch, caplog):
-    monkeypatch.setattr("uncttp.runs.probing._MOST_UNASKED", 5)
+    monkeypatch.setattr("uncttp.steps.probing._MOST_UNASKED", 5)
     monkeypatch.setattr("uncttp.engine.feed._LOOKAHEAD", 4)
     with pytest.raises(uncttp.Stopped):
         probe(pairs(60), out="run", price="1,1", max_cost=0.003, concurrency=1)

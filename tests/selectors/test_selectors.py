@@ -5,14 +5,19 @@ import numpy as np
 import pytest
 from rank_bm25 import BM25Okapi
 
-from uncttp.data.task import Instance
+from uncttp.classify.bm25 import bm25_scores, terms
+from uncttp.classify.context import Context
+from uncttp.classify.labeller import Labeller
+from uncttp.classify.pipeline import Pipeline
+from uncttp.data.task import Instance, Task
+from uncttp.methods import method_named
 from uncttp.probing import categories
-from uncttp.selectors import similarity
-from uncttp.selectors.bm25 import bm25_scores, terms
+from uncttp.probing.candidate import Candidate
+from uncttp.probing.options import AnswerOptions, ProbeOptions
+from uncttp.probing.prompts import Prompter
 from uncttp.selectors.method import Materials
-from uncttp.selectors.methods import METHODS
-from uncttp.selectors.pool import Candidate, Pool
-from uncttp.selectors.retrieval import by_relevance
+from uncttp.selectors.options import EvaluationOptions
+from uncttp.selectors.pool import Pool
 
 #   id, text, label, category, samples right, SelfCheck
 CANDIDATES = [
@@ -24,13 +29,14 @@ CANDIDATES = [
     Candidate(5, "the market crashed", "bad", "000", 2, 0.5),
 ]
 POOL = Pool({"good": CANDIDATES[:3], "bad": CANDIDATES[3:]})
-GIVEN = Materials(POOL, categories.every(3), 3, [], "", Path(), None, None)
+PROMPTER = Prompter(Task(("good", "bad")), AnswerOptions())
+GIVEN = Materials(None, EvaluationOptions(), ProbeOptions(), None, None, None, POOL, categories.every(3))
 TEXTS = [candidate.text for candidate in CANDIDATES]
 
 
 def sets(method, shots):
-    (contender,) = (one for one in METHODS[method].contenders(GIVEN) if one.selector)
-    return (contender.finalist or contender).sets(POOL, shots, seed=0, seeds=20)
+    (contender,) = (one for one in method_named(method).contenders(GIVEN) if one.selector)
+    return [one.prompt for one in (contender.finalist or contender).sets(POOL, shots, seed=0, seeds=20)]
 
 
 def ids(examples):
@@ -52,22 +58,22 @@ def ids(examples):
     ],
 )
 def test_each_method_takes_its_own_examples(method, expected):
-    assert {ids(selection.fixed) for selection in sets(method, 1)} == {frozenset(expected)}
+    assert {ids(prompt.fixed) for prompt in sets(method, 1)} == {frozenset(expected)}
 
 
 def test_random_is_k_way_n_shot_and_the_seed_moves_members_and_order():
-    drawn = [selection.fixed for selection in sets("random", 2)]
+    drawn = [prompt.fixed for prompt in sets("random", 2)]
     assert all(
         sorted(e.label for e in some) == ["bad", "bad", "good", "good"] and len(ids(some)) == 4 for some in drawn
     )
     assert len(set(map(ids, drawn))) > 4 and {some[0].label for some in drawn} == {"good", "bad"}
-    assert drawn == [selection.fixed for selection in sets("random", 2)]
+    assert drawn == [prompt.fixed for prompt in sets("random", 2)]
 
 
 def test_a_short_category_is_topped_up_and_an_empty_one_dropped():
-    for selection in sets("ttp-uncertain", 2):
-        assert ids(selection.fixed) > {1, 4} and (len(ids(selection.fixed)), selection.topped_up) == (4, 2)
-    empty = [one.name for one in METHODS["ttp-uncertain"].contenders(GIVEN) if not one.selector]
+    for prompt in sets("ttp-uncertain", 2):
+        assert ids(prompt.fixed) > {1, 4} and (len(ids(prompt.fixed)), prompt.topped_up) == (4, 2)
+    empty = [one.name for one in method_named("ttp-uncertain").contenders(GIVEN) if not one.selector]
     assert empty == ["ttp-001", "ttp-010", "ttp-100", "ttp-101", "ttp-110"]
 
 
@@ -76,12 +82,15 @@ def test_mixed_is_half_uncertain_and_half_random():
     assert {len(ids(s.fixed) & {1, 4}) for s in sets("ttp-mixed", 1)} == {1, 2}
 
 
-def retrieved(scores, text):
-    return ids(by_relevance(POOL, scores, [])(POOL, 1, random.Random(0)).examples_for(Instance(9, text)))
+def shown(prompt, text):
+    """The ids of the examples that stand before the text."""
+    labeller = Labeller(Pipeline(prompt=prompt), Context(PROMPTER, Path("cache")))
+    (message,) = labeller.requests(labeller.cases([Instance(9, text)])[0])["answer"].messages
+    return {one.id for one in CANDIDATES if f"{one.text}\nAnswer: " in message.content}
 
 
 def test_bm25_takes_the_best_of_each_label():
-    assert retrieved(bm25_scores(TEXTS), "Bread, please") == {1, 4}
+    assert shown(sets("bm25", 1)[0], "Bread, please") == {1, 4}
 
 
 def test_bm25_scores_equal_those_of_rank_bm25():
@@ -94,14 +103,14 @@ def test_bm25_scores_equal_those_of_rank_bm25():
 
 def test_no_text_is_its_own_example():
     own = Instance(9, "Fresh bread  and cheese")
-    assert 1 not in retrieved(bm25_scores(TEXTS), own.text)
-    for selection in sets("ttp-uncertain", 1):
-        assert ids(selection.examples_for(own)) in ({0, 4}, {2, 4})
+    assert 1 not in shown(sets("bm25", 1)[0], own.text)
+    for prompt in sets("ttp-uncertain", 1):
+        assert shown(prompt, own.text) in ({0, 4}, {2, 4})
 
 
 @pytest.mark.model
 def test_similarity_goes_by_meaning_and_its_embeddings_are_cached(monkeypatch):
-    arguments = TEXTS, ["my dog", "stock prices"], "sentence-transformers/all-MiniLM-L6-v2", Path("cache")
-    assert retrieved(similarity.similarity_scores(*arguments), "my dog") == {0, 3}
-    monkeypatch.delattr("uncttp.selectors.encoder._load")
-    assert retrieved(similarity.similarity_scores(*arguments), "stock prices") == {2, 5}
+    prompt = sets("similarity", 1)[0]
+    assert [shown(prompt, text) for text in ("my dog", "stock prices")] == [{0, 3}, {2, 5}]
+    monkeypatch.delattr("uncttp.classify.encoder._load")
+    assert shown(prompt, "stock prices") == {2, 5}

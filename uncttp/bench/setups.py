@@ -15,9 +15,9 @@ from uncttp.data.options import DataOptions
 from uncttp.data.task import Instance
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import provider_for
 from uncttp.engine.providers.local.llama.quantize import quantized
 from uncttp.engine.providers.local.provider import Local
+from uncttp.engine.providers.table import provider_for
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
 from uncttp.probing.options import AnswerOptions, ProbeOptions

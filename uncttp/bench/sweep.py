@@ -18,15 +18,15 @@ from uncttp.engine.budget import Budget
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import provider_for
+from uncttp.engine.providers.table import provider_for
 from uncttp.errors import InputError, Stopped
 from uncttp.files import scratch_folder
 from uncttp.messages import option
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.prompts import Prompter
 from uncttp.probing.ttp import Ttp
-from uncttp.runs.models import settled
-from uncttp.runs.spec import RunSpec
+from uncttp.steps.model_options import settled
+from uncttp.steps.spec import RunSpec, options_of
 
 _TASK = Task(("positive", "negative"))
 _WORDS = "the room staff food price was very slow kind clean late fine but and never again good cold".split()  # noqa: SIM905
@@ -121,6 +121,9 @@ def planned(spec: RunSpec, levels: str | None, instances: int | None) -> Iterato
             model = replace(model, model="openai:simulated", base_url=(url,), price=model.price or "0,0")
         model = settled(model, spec.answers)
         varied, usual = provider_for(model).tuned_by
-        checked = {getattr(RunSpec.parse("bench", {varied: n}).model, varied) for n in (levels or usual).split(",")}
+        checked = {
+            getattr(RunSpec.parse(options_of(ModelOptions), {varied: n}).model, varied)
+            for n in (levels or usual).split(",")
+        }
         sizes = {n: instances or (40 if varied == "wave" else max(8, 2 * n)) for n in sorted(checked)}
         yield Sweep(model, spec.answers, sizes)

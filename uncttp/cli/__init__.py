@@ -1,4 +1,4 @@
-"""The command line: thin wrappers over the API."""
+"""The command line: the commands of `commands/`, and those that Python has no function for."""
 
 import gc
 import os
@@ -7,8 +7,16 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli import bench, cache, fit, predict, pull, results, runs
-from uncttp.cli.flags import Command, Group
+from uncttp.cli import bench, cache, pull
+from uncttp.cli.flags import Group, WithVariables, for_the_shell
+from uncttp.commands import audit, demo, evaluate, fit, merge, predict, probe, report, resume, run, select
+from uncttp.commands.command import Command
+
+COMMANDS = {  # under the headings of the help
+    "From data to a classifier": [demo.COMMAND, fit.COMMAND, predict.COMMAND],
+    "The paper's experiment": [run.COMMAND, probe.COMMAND, evaluate.COMMAND, select.COMMAND],
+    "Working with runs": [resume.COMMAND, report.COMMAND, audit.COMMAND, merge.COMMAND],
+}
 
 app = typer.Typer(
     name="uncttp",
@@ -20,14 +28,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for panel, commands in {
-    "From data to a classifier": (fit.demo, fit.fit, predict.predict),
-    "The paper's experiment": (runs.run, runs.probe, runs.evaluate, predict.select),
-    "Working with runs": (runs.resume, results.report, results.audit, runs.merge),
-    "Models and cost": (pull.pull, bench.bench),
-}.items():
+
+def add(command: Command, heading: str) -> None:
+    app.command(command.name, cls=WithVariables, rich_help_panel=heading)(for_the_shell(command))
+
+
+for heading, commands in COMMANDS.items():
     for command in commands:
-        app.command(cls=Command, rich_help_panel=panel)(command)
+        add(command, heading)
+for name, function in {"pull": pull.pull, "bench": bench.flagged}.items():
+    app.command(name, cls=WithVariables, rich_help_panel="Models and cost")(function)
 app.add_typer(cache.app, name="cache", rich_help_panel="Models and cost")
 
 

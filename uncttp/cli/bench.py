@@ -1,5 +1,6 @@
 """bench."""
 
+import inspect
 import json
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,13 +9,16 @@ import typer
 
 from uncttp.cli.flags import AsJson, with_flags
 from uncttp.cli.output import reporting
+from uncttp.engine.options import ModelOptions
 from uncttp.outputs import check_output
+from uncttp.probing.options import AnswerOptions
 from uncttp.reports.console import say
-from uncttp.runs.spec import RunSpec
+from uncttp.steps.spec import RunSpec, options_of
 from uncttp.threads import blocking
 
+OPTIONS = options_of(ModelOptions, AnswerOptions, without=("batch", "cache", "model_id", "pay_again"))
 
-@with_flags("bench", without=["concurrency", "wave"])
+
 def bench(
     levels: Annotated[
         str | None, typer.Option(help="Concurrencies to try, as 1,8,64; for a local model, wave sizes.")
@@ -35,7 +39,7 @@ def bench(
     from uncttp.bench.sweep import planned
     from uncttp.engine.providers.local.llama.quantize import checked_format
 
-    with reporting(), planned(spec := RunSpec.parse("bench", given), levels, instances) as sweep:
+    with reporting(), planned(spec := RunSpec.parse(OPTIONS, given), levels, instances) as sweep:
         if plot.suffix.lower() != ".svg":
             check_output(plot, "a plot", rb"<svg", "plot")
         kinds = [] if formats.strip().lower() == "none" else list(map(checked_format, formats.split(",")))
@@ -50,3 +54,7 @@ def bench(
         finally:  # a stop at --max-cost still shows the levels that were finished
             if sweep.measured:
                 display.show(sweep, plot, as_json)
+
+
+*_own, _ = inspect.signature(bench).parameters.values()
+flagged = with_flags(bench, _own, OPTIONS, {"concurrency": None, "wave": None})

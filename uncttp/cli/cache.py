@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from uncttp.cli.flags import AsJson, Command, Group
+from uncttp.cli.flags import AsJson, Group, WithVariables
 from uncttp.cli.output import STOPPED, reporting
 from uncttp.engine import cache_tools
 from uncttp.engine.cache import Store, open_replies
@@ -34,7 +34,7 @@ def _opened(folder: Path | None, *, create: bool = False) -> Iterator[Store]:
             yield store
 
 
-@app.command(cls=Command)
+@app.command(cls=WithVariables)
 def stats(folder: Folder = None, as_json: AsJson = False) -> None:
     """Count the replies and their tokens.
 
@@ -45,7 +45,7 @@ def stats(folder: Folder = None, as_json: AsJson = False) -> None:
         say(json.dumps(found) if as_json else "\n".join(f"{k.replace('_', ' ')}: {v}" for k, v in found.items()))
 
 
-@app.command(cls=Command)
+@app.command(cls=WithVariables)
 def verify(folder: Folder = None) -> None:
     """Check the database and every reply in it. The exit status is 3 if anything is damaged.
 
@@ -62,7 +62,7 @@ def verify(folder: Folder = None) -> None:
             raise typer.Exit(STOPPED)
 
 
-@app.command(cls=Command)
+@app.command(cls=WithVariables)
 def prune(
     folder: Folder = None,
     older_than: Annotated[
@@ -88,7 +88,7 @@ def prune(
         say(f"{'Would remove' if dry_run else 'Removed'} {len(keys):,} replies.")
 
 
-@app.command(cls=Command)
+@app.command(cls=WithVariables)
 def export(file: Path, folder: Folder = None) -> None:
     """Write every reply to one file of gzipped JSON Lines.
 
@@ -98,7 +98,7 @@ def export(file: Path, folder: Folder = None) -> None:
         say(f"Exported {cache_tools.export_to(store, as_path(file)):,} replies to {file}")
 
 
-@app.command("import", cls=Command)
+@app.command("import", cls=WithVariables)
 def import_(file: Path, folder: Folder = None) -> None:
     """Add the replies of an export. It is plain data, and can run no code.
 

@@ -15,11 +15,10 @@ import typer
 from uncttp.errors import CapReached, InputError, Stopped
 from uncttp.files import as_path
 from uncttp.messages import command, from_shell, option
-from uncttp.reports import overview, terminal
+from uncttp.reports import terminal
 from uncttp.reports.console import Notices, say, stderr
 from uncttp.result import Result
-from uncttp.runs.grid import runs_in
-from uncttp.runs.spec import RunSpec
+from uncttp.steps.spec import RunSpec, options_of
 
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
 
@@ -58,7 +57,7 @@ def how_to_go_on(given: Mapping[str, Any], folder: str | Path | None = None) -> 
 
     def advice(stop: BaseException) -> str:
         with suppress(InputError):
-            if RunSpec.parse("resume", {"dry_run": given["dry_run"]}).call.dry_run:
+            if RunSpec.parse(options_of(), {"dry_run": given["dry_run"]}).call.dry_run:
                 return "Nothing was sent."
         kept, more = "Every reply so far is kept.", given["max_cost"] or "DOLLARS"
         has_run = folder and any((as_path(folder) / name).exists() for name in ("run.json", "grid.json"))
@@ -90,27 +89,3 @@ def present(work: Callable[[], Result], show: Callable[[Result], None], as_json:
         if stop.result:
             output(stop.result)
         raise
-
-
-def show_runs(result: Result) -> None:
-    run, *others = runs = list(runs_in(Path(result)).values())
-    if others:
-        terminal.show(overview.overview(overview.told_apart(runs)))
-    elif run.manifest.fit:
-        if run.summary and run.summary.instances:
-            terminal.show_summary(run.summary)
-        if run.results and result.summary["complete"]:
-            terminal.show_fit(run.results)
-            say(f"To label new texts: {command('predict', run.path)} NEW.csv --out labelled.csv")
-    elif run.summary:
-        terminal.show_summary(run.summary)
-        for file in run.result_files if run.summary.complete else ():
-            terminal.show_results(file.results)
-    terminal.show_spending(result.summary)
-    if report := result.summary.get("report"):
-        say(f"The report:\n{Path(report).absolute()}")
-    elif others:
-        say(f"The runs are in {result.path}")
-    elif not run.manifest.fit:
-        ranked = run.protocol.ranking(())
-        say(f"The rows are in {run.path / (ranked.file if ranked else run.protocol.file)}")

@@ -14,7 +14,7 @@ from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from uncttp.data import textfile
+from uncttp.data.formats import textfile
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import UNREADABLE, parts_of
 from uncttp.data.sheet import CellError, Cells, Ragged, Sheet, from_grid, from_records, more_in, names_a_column, weight

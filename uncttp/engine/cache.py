@@ -2,15 +2,17 @@
 
 import sqlite3
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Protocol
 
 import diskcache
 import msgspec
+from msgspec import Meta
 from msgspec.structs import replace
 
 from uncttp.engine.request import Decoding, Message, Reply, Request, keys_of
@@ -23,6 +25,10 @@ _PLAIN = f"raw = 1 AND mode = {diskcache.core.MODE_RAW}"
 
 decode_reply = msgspec.json.Decoder(Reply).decode
 _encode = msgspec.json.Encoder().encode
+
+
+# A run knows its cache again by a random mark, wherever that is moved or imported, and tells it from another.
+Mark = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 
 
 class Store:
@@ -164,3 +170,18 @@ class Keys:
 
 def encoded(keys: Iterable[bytes], replies: Iterable[Reply]) -> Iterator[tuple[bytes, bytes]]:
     return zip(keys, map(_encode, replies), strict=True)
+
+
+def marks_of(replies: Path) -> tuple[str, ...]:
+    """Its own, and those of the caches that were imported into it."""
+    return tuple(sorted(path.stem for path in replies.glob("*.mark")))
+
+
+def add_marks(replies: Path, marks: Iterable[str]) -> None:
+    for mark in marks:
+        (replies / f"{mark}.mark").touch()
+
+
+def new_mark(replies: Path) -> str:
+    add_marks(replies, [mark := uuid.uuid4().hex])
+    return mark

@@ -12,8 +12,7 @@ from typing import Annotated
 
 import msgspec
 
-from uncttp.engine import cache_marks
-from uncttp.engine.cache import FORMAT, Store, decode_reply, open_unreadable
+from uncttp.engine.cache import FORMAT, Mark, Store, add_marks, decode_reply, marks_of, open_unreadable
 from uncttp.engine.request import Reply
 from uncttp.engine.thinking import still_thinking
 from uncttp.errors import InputError
@@ -34,7 +33,7 @@ class Stats:
 
 class _Header(msgspec.Struct):
     uncttp_cache: int
-    marks: tuple[cache_marks.Mark, ...] = ()
+    marks: tuple[Mark, ...] = ()
 
 
 class _Line(msgspec.Struct):
@@ -100,7 +99,7 @@ def export_to(store: Store, path: Path) -> int:
                 )
     count = 0
     with replacing(path) as scratch, gzip.open(scratch, "wb") as file:
-        file.write(msgspec.json.encode(_Header(FORMAT, cache_marks.marks_of(store.folder))) + b"\n")
+        file.write(msgspec.json.encode(_Header(FORMAT, marks_of(store.folder))) + b"\n")
         for key, reply, _ in _entries(store, salvage=bool(store.damage())):
             if reply is not None:
                 file.write(msgspec.json.encode(_Line(key.hex(), reply)) + b"\n")
@@ -112,7 +111,7 @@ def import_from(store: Store, path: Path) -> int:
     """Add an export's replies, all of them or none. Replies that the store already has are kept."""
     added = store.put(_exported(path, "Nothing was added."))
     with gzip.open(path, "rb") as file:
-        cache_marks.add(store.folder, msgspec.json.decode(file.readline(_MAX_LINE), type=_Header).marks)
+        add_marks(store.folder, msgspec.json.decode(file.readline(_MAX_LINE), type=_Header).marks)
     return added
 
 

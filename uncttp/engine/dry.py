@@ -1,21 +1,18 @@
 """A back end that sends nothing, and counts what would be sent."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from uncttp.engine.engine import NOT_ASKED
 from uncttp.engine.feed import Feed
-from uncttp.engine.prices import Usage
+from uncttp.engine.prices import REPLY_TOKENS, Usage
+from uncttp.engine.providers import Estimator, Provider, Resources
 from uncttp.engine.request import Job
 from uncttp.threads import in_thread
 
-if TYPE_CHECKING:
-    from uncttp.engine.providers import Estimator, Provider, Resources
-
-REPLY_TOKENS = 4  # a label and the end of the turn
-
 
 class DryBackend:
-    def __init__(self, provider: "Provider", resources: "Resources") -> None:
+    def __init__(self, provider: Provider, resources: Resources) -> None:
         self._provider = provider
         self._price, self._meter = resources.price, resources.meter
         self._estimate: Estimator | None = None
@@ -44,4 +41,34 @@ class DryBackend:
         meter.unsure_usd += cost - self._price.of(Usage(input_tokens, least)) if self._price else 0.0
 
     async def aclose(self) -> None:
+        pass
+
+
+@dataclass
+class Counted:
+    """`Failures` in memory, for a dry run that counts only samples. A copy lets it go on in several ways."""
+
+    _values: dict[bytes, bytes] = field(default_factory=dict)
+
+    def copy(self) -> "Counted":
+        return Counted(self._values.copy())
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        return {key: self._values[key] for key in self.known(keys)}
+
+    def known(self, keys: Sequence[bytes]) -> set[bytes]:
+        return self._values.keys() & keys
+
+    def put(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+        for key, value in rows:
+            self._values.setdefault(key, value)
+
+    def rows(self) -> Iterator[tuple[bytes, bytes, float]]:
+        return ((key, value, 0.0) for key, value in self._values.items())
+
+    def delete(self, keys: Iterable[bytes]) -> None:
+        for key in keys:
+            self._values.pop(key, None)
+
+    def close(self) -> None:
         pass

@@ -9,10 +9,10 @@ import anyio.lowlevel
 import msgspec
 
 from uncttp.engine.cache import Failures, Keys, Store, decode_reply, encoded
-from uncttp.engine.cut_offs import CutOffs
 from uncttp.engine.meter import Meter
 from uncttp.engine.request import Decoding, Job, Reader, Reply, Request
 from uncttp.engine.screen import Outcome, Screen
+from uncttp.engine.thinking import CutOffs
 
 _UNKNOWN = Request((), Decoding(16))  # of a batch that an earlier invocation sent
 _LOOKAHEAD, _LOOKAHEAD_CHARACTERS = 256, 4_000_000  # the most requests, and text, looked up at a time

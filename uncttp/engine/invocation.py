@@ -11,14 +11,14 @@ import anyio
 
 from uncttp.engine.budget import Budget
 from uncttp.engine.cache import Failures, Keys, Store, open_replies
-from uncttp.engine.counted import Counted
-from uncttp.engine.dry import DryBackend
+from uncttp.engine.dry import Counted, DryBackend
 from uncttp.engine.engine import Backend, Engine
 from uncttp.engine.feed import Feed
 from uncttp.engine.meter import Meter, Watch, total
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price
-from uncttp.engine.providers import Resources, provider_for
+from uncttp.engine.providers import Resources
+from uncttp.engine.providers.table import provider_for
 from uncttp.engine.receipts import receipts_folder, refuse_to_pay_twice
 from uncttp.engine.screen import Screen
 from uncttp.errors import InputError, Stopped, UncttpError

@@ -15,6 +15,7 @@ from uncttp.messages import option
 
 _PIECES = re.compile(r"[A-Za-z]{1,9}|\d{1,3}|[^\w\s]{1,2}|\n|\w")
 _FRAME_TOKENS = 7  # what the chat format adds around one message
+REPLY_TOKENS = 4  # a label and the end of the turn
 
 
 class Usage(Struct, frozen=True, gc=False):

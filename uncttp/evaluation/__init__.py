@@ -1,1 +1,1 @@
-"""Few-shot accuracy, the choice on validation, and whether a gain is real."""
+"""The paper's experiment: the choice on validation, and the score on test."""

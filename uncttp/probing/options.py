@@ -33,9 +33,15 @@ class ProbeOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         Meta(title="Probing", description="I/N: probe every Nth text, from the Ith. I counts from 0."),
     ] = None
     samples: Annotated[
-        int, Meta(ge=0, le=100, title="Probing", description="Draws for the sampling baseline; 0 for none.")
+        int,
+        Meta(
+            ge=0,
+            le=100,
+            title="Probing",
+            description="How many random replies to draw for each probed text, for the sampling baseline; 0 for none.",
+        ),
     ] = 3
-    temperature: Annotated[float, Meta(gt=0, le=2, title="Probing", description="Of those draws.")] = 0.7
+    temperature: Annotated[float, Meta(gt=0, le=2, title="Probing", description="Of those random replies.")] = 0.7
     seed: Annotated[
         int, Meta(ge=0, lt=2**62, title="Probing", description="Of wrong labels, draws, splits and examples.")
     ] = 0

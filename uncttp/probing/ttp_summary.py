@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec import field
 
-from uncttp.engine.cut_offs import thinking_advice
+from uncttp.engine.thinking import thinking_advice
 from uncttp.messages import option
 from uncttp.probing.categories import GROUPS
 from uncttp.probing.following import HintedSummary

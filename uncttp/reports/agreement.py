@@ -2,18 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from uncttp.probing.categories import group_of
+from uncttp.store.run import Run
 from uncttp.tables import Table
-
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
 Moves = Counter[tuple[str, str]]
 
 
-def moves_between(first: "Run", second: "Run") -> Moves:
+def moves_between(first: Run, second: Run) -> Moves:
     """Empty unless the runs list the same texts in the same order. One may go on longer."""
     moves: Moves = Counter()
     for a, b in zip(first.rows(), second.rows(), strict=False):
@@ -24,7 +21,7 @@ def moves_between(first: "Run", second: "Run") -> Moves:
     return moves
 
 
-def agreement_tables(runs: Sequence["Run"]) -> Iterator[Table]:
+def agreement_tables(runs: Sequence[Run]) -> Iterator[Table]:
     """Each run against the first one before it that has its texts."""
     for index, run in enumerate(runs):
         for earlier in runs[:index]:
@@ -34,7 +31,7 @@ def agreement_tables(runs: Sequence["Run"]) -> Iterator[Table]:
                 break
 
 
-def _table(name: str, first: "Run", second: "Run", moves: Moves) -> Table:
+def _table(name: str, first: Run, second: Run, moves: Moves) -> Table:
     same = sum(count for (a, b), count in moves.items() if a == b)
     alike = sum(count for (a, b), count in moves.items() if group_of(a) == group_of(b))
     caption = (

@@ -3,22 +3,20 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import altair as alt
 
 from uncttp.probing.categories import GROUPS, group_of
 from uncttp.reports.drawing import Drawing
+from uncttp.stats.results import PRIMARY, SAMPLING, YARDSTICK
+from uncttp.store.run import Run
 from uncttp.tables import words
-
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
 Chart = alt.Chart | alt.LayerChart | alt.ConcatChart | alt.HConcatChart
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, ORANGE, GREY = "#0072b2", "#e69f00", "#7b8794"
-_BY_SHOTS = {"random": GREY, "sampling-uncertain": BLUE, "ttp-uncertain": ORANGE}
+_BY_SHOTS = {YARDSTICK: GREY, SAMPLING: BLUE, PRIMARY: ORANGE}
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ def svg(chart: Chart, drawing: Drawing | None = None) -> str:
     return (drawing or Drawing()).svg(styled.to_dict())
 
 
-def _panel(run: "Run", values: list[dict[str, object]], height: int = 160) -> alt.Chart:
+def _panel(run: Run, values: list[dict[str, object]], height: int = 160) -> alt.Chart:
     return alt.Chart(
         {"values": values},
         title=alt.Title(textwrap.wrap(run.title, 48, break_long_words=False, break_on_hyphens=False)),
@@ -58,7 +56,7 @@ def _group_colour() -> alt.Color:
     return alt.Color("group:N").scale(domain=list(map(words, GROUPS)), range=[BLUE, GREY, ORANGE])
 
 
-def probing_figures(runs: Sequence["Run"]) -> list[Figure]:
+def probing_figures(runs: Sequence[Run]) -> list[Figure]:
     runs = [run for run in runs if run.categorised.categorised]
     described = [
         ("Accuracy under each setting", "The further apart the bars, the more a given label sways the model."),
@@ -76,7 +74,7 @@ def probing_figures(runs: Sequence["Run"]) -> list[Figure]:
     ]
 
 
-def _accuracy(run: "Run") -> Chart:
+def _accuracy(run: Run) -> Chart:
     values: list[dict[str, object]] = [
         {"setting": words(s), "accuracy": a} for s, a in run.categorised.accuracy.items()
     ]
@@ -87,7 +85,7 @@ def _accuracy(run: "Run") -> Chart:
     return alt.LayerChart(layer=[bars.mark_bar(color=BLUE), _labels(bars, "accuracy:Q", ".0%")])
 
 
-def _groups(run: "Run") -> Chart:
+def _groups(run: Run) -> Chart:
     values: list[dict[str, object]] = [
         {"way": way, "group": words(name), "share": count / run.categorised.categorised}
         for way, counts in run.categorised.groupings.items()
@@ -105,7 +103,7 @@ def _groups(run: "Run") -> Chart:
     return bars
 
 
-def _categories(run: "Run") -> Chart:
+def _categories(run: Run) -> Chart:
     counts = run.categorised.categories
     values = [{"category": c, "texts": counts[c], "group": words(group_of(c))} for c in counts]
     bars = _panel(run, values).encode(
@@ -114,7 +112,7 @@ def _categories(run: "Run") -> Chart:
     return alt.LayerChart(layer=[bars.mark_bar().encode(_group_colour()), _labels(bars, "texts:Q", ".3~s")])
 
 
-def shots_figures(runs: Sequence["Run"]) -> list[Figure]:
+def shots_figures(runs: Sequence[Run]) -> list[Figure]:
     panels: list[Chart] = []
     for run in runs:
         values: list[dict[str, object]] = [

@@ -2,51 +2,49 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from uncttp.evaluation.results import PRIMARY, YARDSTICK, Results
+from uncttp.messages import visible
 from uncttp.probing.ttp import Ttp
 from uncttp.probing.ttp_summary import TtpSummary
-from uncttp.reports.fit_verdict import cost_per_1000, metric_name, with_interval
+from uncttp.reports.fit.verdict import cost_per_1000, metric_name, with_interval
 from uncttp.reports.verdict import in_words, percent
+from uncttp.stats.results import PRIMARY, YARDSTICK, ZERO_SHOT, Results
+from uncttp.store.manifest import FIT, PROBE
+from uncttp.store.run import Run
 from uncttp.tables import NO_VALUE, Table
 
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
-
-def told_apart(runs: Sequence["Run"]) -> list["Run"]:
+def told_apart(runs: Sequence[Run]) -> list[Run]:
     """Each run once. Those of one data set and model are known by their folders too."""
     runs = list({run.path.resolve(): run for run in runs}.values())
     repeats, seen = Counter(run.title for run in runs), Counter[str]()
     for run in runs:
         if repeats[run.title] > 1:
-            run.qualify(run.path.resolve().name)
+            run.model_name += f" ({visible(run.path.resolve().name)})"
         seen[run.title] += 1
         if seen[run.title] > 1:
-            run.qualify(str(seen[run.title]))
+            run.model_name += f" ({seen[run.title]})"
     return runs
 
 
 class Kinds(NamedTuple):
-    fits: list["Run"]
-    experiments: list["Run"]  # probed for categories, and perhaps evaluated
-    uncategorised: list["Run"]  # such as probes of texts without labels
+    fits: list[Run]
+    experiments: list[Run]  # probed for categories, and perhaps evaluated
+    uncategorised: list[Run]  # such as probes of texts without labels
 
 
-def by_kind(runs: Sequence["Run"]) -> Kinds:
+def by_kind(runs: Sequence[Run]) -> Kinds:
     kinds = Kinds([], [], [])
     for run in runs:
-        if run.manifest.fit:
+        if run.manifest.kind == FIT:
             kinds.fits.append(run)
-        elif isinstance(run.protocol, Ttp):
-            kinds.experiments.append(run)
-        else:
-            kinds.uncategorised.append(run)
+        elif run.manifest.kind == PROBE:
+            (kinds.experiments if isinstance(run.protocol, Ttp) else kinds.uncategorised).append(run)
     return kinds
 
 
-def fit_overview(fits: Sequence["Run"]) -> Table:
+def fit_overview(fits: Sequence[Run]) -> Table:
     rows = []
     for run in fits:
         if (results := run.results) and (chosen := results.result(results.chosen)):
@@ -56,7 +54,7 @@ def fit_overview(fits: Sequence["Run"]) -> Table:
     return Table("Fits", header, rows, "Each on its own test texts, in percent.")
 
 
-def overview(runs: Sequence["Run"]) -> Table:
+def overview(runs: Sequence[Run]) -> Table:
     rows = []
     for run in runs:
         probed = run.summary if isinstance(run.summary, TtpSummary) and run.summary.categorised else None
@@ -70,13 +68,13 @@ def overview(runs: Sequence["Run"]) -> Table:
     )
     if any("informative" in str(row[1]) for row in rows):
         caption += " A probe is not informative if the model repeats any label that it is given."
-    header = ["run", "uncertain texts", "shots", "zero-shot", YARDSTICK, PRIMARY, "against random, in points"]
+    header = ["run", "uncertain texts", "shots", ZERO_SHOT, YARDSTICK, PRIMARY, "against random, in points"]
     return Table("Overview", header, rows, caption, "overview")
 
 
 def _accuracies(results: Results | None) -> list[object]:
     methods, primary = {r.key: r for r in results.methods} if results else {}, results and results.primary
     shots = primary.shots if primary else next((shots for _, shots in methods if shots), 0)
-    scores = (methods.get(key) for key in (("zero-shot", 0), (YARDSTICK, shots), (PRIMARY, shots)))
+    scores = (methods.get(key) for key in ((ZERO_SHOT, 0), (YARDSTICK, shots), (PRIMARY, shots)))
     means = [percent(score.mean) if score else NO_VALUE for score in scores]
     return [shots or NO_VALUE, *means, in_words(primary.vs_random) if primary else NO_VALUE]

@@ -3,11 +3,10 @@
 import base64
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import jinja2
 
@@ -17,29 +16,33 @@ from uncttp.reports.agreement import agreement_tables
 from uncttp.reports.drawing import Drawing
 from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
-from uncttp.reports.fit_section import FitSection
+from uncttp.reports.fit.paired import paired_fit_tables
+from uncttp.reports.fit.section import FitSection
 from uncttp.reports.overview import by_kind, overview, told_apart
 from uncttp.reports.paired import paired_tables
-from uncttp.reports.paired_fits import paired_fit_tables
 from uncttp.reports.ranked_section import RankedSection
-from uncttp.reports.signal_table import signal_table
+from uncttp.reports.signal_table import Rank, signal_table
 from uncttp.reports.tables import answer_table, evaluation_tables
 from uncttp.reports.verdict import advice, conclusions, headline
-
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
+from uncttp.store.run import Run
+from uncttp.tables import Table
 
 MAX_ROWS = 2000  # in the table of texts, over all runs
 
 
-def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = None) -> Path:
-    """Fits come first. One that probed a sample is also among the runs whose probes are shown."""
+def write_report(
+    runs: Sequence[Run], path: Path, export_to: Path | None, own: Mapping[Run, Sequence[Table]], rank: Rank
+) -> Path:
+    """Fits come first. One that probed a sample is also among the runs whose probes are shown.
+
+    `own` has the tables of runs whose kind has no part of its own here.
+    """
     every = told_apart(runs)
     fitted, experiments, uncategorised = by_kind(every)
     fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run in fitted]
     rankings = [RankedSection(run, number) for number, run in enumerate(every, 1) if run in uncategorised]
     runs = [run for run in every if run in experiments or (run in fitted and run.summary and run.summary.instances)]
-    signals = signal_table(runs)
+    signals = signal_table(runs, rank)
     evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
     probing, shots, drawing = probing_figures(runs), shots_figures(experiments), Drawing()
     paired = [*paired_fit_tables(fitted), *paired_tables(every)]
@@ -58,6 +61,7 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
         every=every,
         fits=fits,
         rankings=rankings,
+        cards={run: own[run] for run in every if own[run]},
         experiments=experiments,
         runs=runs,
         evaluation=evaluation,
@@ -82,6 +86,7 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
             answers,
             *agreement,
             *paired,
+            *(table for run in every for table in own[run]),
             *(table for fit in fits for table in fit.tables),
             *(table for ranking in rankings for table in ranking.tables),
         ]
@@ -90,7 +95,7 @@ def write_report(runs: Sequence["Run"], path: Path, export_to: Path | None = Non
     return path
 
 
-def _some_rows(run: "Run", most: int) -> list[Probe]:
+def _some_rows(run: Run, most: int) -> list[Probe]:
     """All of a small run. Of a large one, the first of each category, so that rare ones are seen."""
     each = most if run.categorised.instances <= most else max(1, most // (len(run.categorised.categories) + 1))
     seen: Counter[str | None] = Counter()

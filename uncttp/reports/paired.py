@@ -2,25 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uncttp.evaluation.findings import corrected
-from uncttp.evaluation.marks import Marks, indices
-from uncttp.evaluation.results import Difference, MethodResult
-from uncttp.evaluation.statistics import compare
 from uncttp.reports.verdict import in_words, p_value, percent
+from uncttp.stats.marks import Marks, indices
+from uncttp.stats.results import Difference, MethodResult
+from uncttp.stats.significance import compare, corrected
+from uncttp.store.manifest import FIT
+from uncttp.store.results import ResultFile
+from uncttp.store.run import Run
 from uncttp.tables import Table
-
-if TYPE_CHECKING:
-    from uncttp.runs.result_files import ResultFile
-    from uncttp.runs.run import Run
 
 Places = dict[tuple[str, int], int]  # of each test text, and of each repeat of it
 
 
-def paired_tables(runs: Sequence["Run"]) -> Iterator[Table]:
+def paired_tables(runs: Sequence[Run]) -> Iterator[Table]:
     """Each evaluation against the first one that has most of its test texts, in any order.
 
     A fit is set against an evaluation here, and against another fit in `paired_fits`.
@@ -29,7 +26,7 @@ def paired_tables(runs: Sequence["Run"]) -> Iterator[Table]:
     places = list(map(places_of, files)) if len(files) > 1 else []
     for second, theirs in enumerate(places):
         for first, ours in enumerate(places[:second]):
-            if files[first].run.manifest.fit and files[second].run.manifest.fit:
+            if files[first].run.manifest.kind == files[second].run.manifest.kind == FIT:
                 continue
             if 2 * len(shared := sorted(ours.keys() & theirs.keys())) > min(len(ours), len(theirs)):
                 columns = [[some[text] for text in shared] for some in (ours, theirs)]
@@ -37,7 +34,7 @@ def paired_tables(runs: Sequence["Run"]) -> Iterator[Table]:
                 break
 
 
-def places_of(file: "ResultFile") -> Places:
+def places_of(file: ResultFile) -> Places:
     seen, places = Counter[str](), {}
     for place, one in enumerate(file.test_texts):
         seen[one.text] += 1
@@ -45,13 +42,13 @@ def places_of(file: "ResultFile") -> Places:
     return places
 
 
-def _table(name: str, first: "ResultFile", second: "ResultFile", columns: Sequence[list[int]]) -> Table:
+def _table(name: str, first: ResultFile, second: ResultFile, columns: Sequence[list[int]]) -> Table:
     # Labels that were renamed cannot be set against each other, and each run is then scored on its own.
     same_labels = {*first.run.prompter.labels} == {*second.run.prompter.labels}
     texts = [[file.test_texts[place] for place in some] for file, some in zip((first, second), columns, strict=True)]
     changed = sum(a.label != b.label for a, b in zip(*texts, strict=True)) if same_labels else 0
 
-    def aligned(file: "ResultFile", result: MethodResult, side: int) -> Marks | None:
+    def aligned(file: ResultFile, result: MethodResult, side: int) -> Marks | None:
         marks, gold = file.findings.marks_of(result), indices(texts[same_labels or side], file.run.prompter.labels)
         return marks and Marks(marks.predicted[:, columns[side]], gold, marks.seeds)
 

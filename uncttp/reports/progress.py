@@ -1,7 +1,7 @@
 """Progress: a bar for each pass on a terminal, and a plain line now and then elsewhere."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
@@ -11,6 +11,7 @@ from uncttp.engine.meter import Meter
 from uncttp.messages import visible
 from uncttp.reports.console import dollars, duration, say, stderr
 
+_FEW = 1000  # texts, which get no closing line
 _BAR_SECONDS, _LINE_SECONDS = 0.25, 10.0
 
 
@@ -73,3 +74,43 @@ class Progress:
                 bars.stop()
             if not among_many:
                 say(f"{title}: {current.status(over=True)}", to=stderr)
+
+
+Advance = Callable[[int], None]
+
+
+@contextmanager
+def counting(title: str, total: int | None, *, shown: bool) -> Iterator[Advance]:
+    """Yields a function to call with each number of texts that is done. `total` is None if it is not yet known."""
+    done, started = 0, monotonic()
+    told = started
+    bar = rich.progress.Progress(
+        rich.progress.TextColumn(title, markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TextColumn("{task.fields[status]}", markup=False),
+        rich.progress.TimeRemainingColumn(),
+        console=stderr,
+        transient=True,
+        disable=not (shown and (stderr.is_terminal or stderr.is_jupyter)),
+    )
+
+    def status() -> str:
+        return f"{done:,} texts" if total is None else f"{done:,}/{total:,} texts"
+
+    def advance(texts: int) -> None:
+        nonlocal done, told
+        done += texts
+        bar.update(task, completed=done, status=status())
+        if shown and bar.disable and monotonic() - told >= _LINE_SECONDS:
+            told = monotonic()
+            say(f"{title}: {status()}", to=stderr)
+
+    task = bar.add_task(title, total=total, status=status())
+    bar.start()
+    try:
+        yield advance
+    finally:
+        if not bar.disable:
+            bar.stop()
+    if shown and (total or 0) > _FEW:
+        say(f"{title}: {status()}, in {duration(monotonic() - started)}", to=stderr)

@@ -2,21 +2,18 @@
 
 import heapq
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from uncttp.errors import InputError
 from uncttp.messages import command
 from uncttp.probing.protocol import Ranking
+from uncttp.store.run import Run
 from uncttp.tables import NO_VALUE, Table, words
-
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
 _MOST_ROWS, _LONGEST_TEXT = 100, 600
 
 
 class RankedSection:
-    def __init__(self, run: "Run", number: int) -> None:
+    def __init__(self, run: Run, number: int) -> None:
         if not (summary := run.summary):
             raise InputError(f"{run.path} has no rows yet. Go on with {command('resume', run.path)}")
         self.run, self.summary, about = run, summary, {"run": run.title}

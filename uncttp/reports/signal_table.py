@@ -1,22 +1,22 @@
 """Which sign of doubt finds the model's mistakes, on the texts of each probe."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
 
-from uncttp.evaluation.results import Estimate
+from uncttp.probing.prompts import Prompter
 from uncttp.probing.repeats import texts_for
+from uncttp.probing.ttp import Probe
+from uncttp.stats.results import Estimate, Signals
+from uncttp.store.run import Run
 from uncttp.tables import Table
-
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
 _MOST_TEXTS = 5000
 _USEFUL = 0.6  # the AUROC that an interval must rule out before a signal is written off
 
 
-def signal_table(runs: Sequence["Run"]) -> Table:
-    from uncttp.classifiers.signals import ranked  # scikit-learn is slow to import
+Rank = Callable[[Iterable[Probe], Prompter], Signals]
 
+
+def signal_table(runs: Sequence[Run], ranked: Rank) -> Table:
     rows: list[list[object]] = []
     for run in runs:
         found = ranked(run.rows(texts_for(_MOST_TEXTS, run.categorised.instances)), run.prompter)

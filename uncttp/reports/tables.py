@@ -3,25 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
-from typing import TYPE_CHECKING
 
-from uncttp.evaluation.results import PRIMARY, YARDSTICK, MethodResult, Results, Score, ValidationResult
 from uncttp.files import slug
-from uncttp.reports.fit_tables import cost_cells
+from uncttp.reports.fit.tables import cost_cells
 from uncttp.reports.verdict import in_words, mean_and_std, p_value, percent
+from uncttp.stats.results import PRIMARY, YARDSTICK, MethodResult, Results, Score, ValidationResult
+from uncttp.store.run import Run
 from uncttp.tables import NO_VALUE, Table, words
 
-if TYPE_CHECKING:
-    from uncttp.runs.run import Run
 
-
-def evaluation_tables(runs: Sequence["Run"]) -> list[Table]:
+def evaluation_tables(runs: Sequence[Run]) -> list[Table]:
     evaluated = [(run, run.results) for run in runs if run.results and run.results.methods]
     tables = [_methods(evaluated), *_comparisons(evaluated), _validation(evaluated), _transfer(runs)]
     return [table for table in tables if table.rows]
 
 
-Evaluated = Sequence[tuple["Run", Results]]
+Evaluated = Sequence[tuple[Run, Results]]
 
 
 def _methods(evaluated: Evaluated) -> Table:
@@ -108,7 +105,7 @@ def _validated(results: Results | None, shots: int, method: str) -> Score | None
     return next((s for s in results.validation if s.contender in names and s.shots == shots), None)
 
 
-def _transfer(runs: Sequence["Run"]) -> Table:
+def _transfer(runs: Sequence[Run]) -> Table:
     rows = []
     for run in runs:
         for file in (file for file in run.result_files if file.is_transfer):
@@ -123,12 +120,12 @@ def _transfer(runs: Sequence["Run"]) -> Table:
             scores = ((YARDSTICK, given), (PRIMARY, own), (PRIMARY, given))
             cells = [_on_texts(_validated(results, shots, method)) for method, results in scores]
             rows.append([run.data_name, file.model_name, run.model_name, shots, *cells])
-    header = ["data", "model", "other model", "shots", "random", "its own uncertain", "the other's uncertain"]
+    header = ["data", "model", "other model", "shots", YARDSTICK, "its own uncertain", "the other's uncertain"]
     caption = "Validation accuracy of a model, with examples from another model's categories."
     return Table("Table 2. Transfer", header, rows, caption, "table-2")
 
 
-def answer_table(runs: Sequence["Run"]) -> Table:
+def answer_table(runs: Sequence[Run]) -> Table:
     rows: list[list[object]] = []
     settings = list(dict.fromkeys(setting for run in runs for setting in run.categorised.answers))
     for run in runs:

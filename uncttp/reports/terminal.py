@@ -8,12 +8,14 @@ import rich.table
 from rich import box
 from rich.console import Console
 
-from uncttp.evaluation.results import YARDSTICK, Results
 from uncttp.messages import option, visible
 from uncttp.probing.summary import Summary
-from uncttp.reports import fit_tables, fit_verdict, promise_verdict
 from uncttp.reports.console import dollars, duration, say, stdout
+from uncttp.reports.fit import promise as promise_verdict
+from uncttp.reports.fit import tables as fit_tables
+from uncttp.reports.fit import verdict as fit_verdict
 from uncttp.reports.verdict import advice, conclusions, in_words, mean_and_std, percent, random_share
+from uncttp.stats.results import YARDSTICK, Results
 from uncttp.tables import Table
 
 _MOST_LABELS = 8

@@ -1,7 +1,7 @@
 """Differences in plain words. The terminal and the page say the same."""
 
-from uncttp.evaluation.results import LEVEL, RETRIEVING, SMALLEST_GAIN, ZERO_SHOT, Difference, Results, Score
 from uncttp.messages import option
+from uncttp.stats.results import LEVEL, SMALLEST_GAIN, ZERO_SHOT, Difference, Results, Score
 from uncttp.tables import NO_VALUE
 
 
@@ -87,7 +87,7 @@ def advice(results: Results) -> list[str]:
     to_beat = best.on_test[0] if best else max((result.mean for result in fixed), default=1.0)
     rival = "what select takes" if best else "the best fixed prompt"
     for retrieves in (True, False):
-        others = [r for r in results.methods if r not in fixed and (r.method in RETRIEVING) == retrieves]
+        others = [r for r in results.methods if r not in fixed and r.retrieves == retrieves]
         if (top := max(others, key=lambda result: result.mean, default=None)) and top.mean > to_beat:
             method = option("method", top.method) + (f" {option('shots', top.shots)}" if top.shots > 1 else "")
             way = f"To use it, give select {method}." if retrieves else "To save such a classifier, use fit."

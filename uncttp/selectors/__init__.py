@@ -1,1 +1,1 @@
-"""Ways to choose few-shot examples. A selector is a function from a pool to a `Selection`."""
+"""What a method is, and the paper's ways to choose few-shot examples."""

@@ -1,71 +1,81 @@
-"""What a method must say: its name, what it needs, and its contenders. Each contender draws sets of examples."""
+"""What every method says of itself, and how one takes part in the paper's experiment."""
 
 import heapq
 import random
-from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
+from uncttp.classify.context import Context
+from uncttp.classify.pipeline import Pipeline
+from uncttp.classify.prompt import Prompt
 from uncttp.data.sampling import lot
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers import NO_MODEL
+from uncttp.engine.providers.table import provider_for
 from uncttp.engine.request import Request
 from uncttp.errors import InputError
-from uncttp.probing.prompts import Prompter
-from uncttp.selectors.pool import Candidate, Pool, Selection, Selector, complete
+from uncttp.probing.candidate import Candidate, CustomSelector
+from uncttp.probing.options import ProbeOptions
+from uncttp.selectors.options import EvaluationOptions
+from uncttp.selectors.pool import Pool, Selector, complete
 
-if TYPE_CHECKING:
-    from uncttp.evaluation.options import EvaluationOptions
-
-Need = Literal["samples", "selfcheck", "embeddings"]  # beyond the probes, which every method has
-
-# A user's own way to choose: (candidates, shots for each label, seeded chance) -> the examples, in order.
-CustomSelector = Callable[[Sequence[Candidate], int, random.Random], Sequence[Candidate]]
-
-
-@dataclass(frozen=True)
-class Learning:
-    """What the methods of `fit` need besides."""
-
-    training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
-    options: "EvaluationOptions"
-    seed: int
-    engine: Engine
-    can: Collection[str]  # what the model's provider can do
-    logprobs: bool  # whether the run asks an API for label probabilities
+Need = Literal["model", "states", "probabilities", "embeddings", "neighbours", "probe", "samples", "selfcheck"]
 
 
 @dataclass(frozen=True)
 class Materials:
-    """What a method may use. It never sees the label of a validation or test text."""
+    """What a method may use. It never sees a validation or test text."""
 
-    pool: Pool
-    categories: Sequence[str]  # all that the protocol has, from certain-wrong to certain-right
-    samples: int
-    queries: Sequence[str]  # the test texts
-    embedding_model: str
-    cache: Path
-    prompter: Prompter
-    # Puts requests to the probed model, as a pass with this title, and gives their labels. Cache and cap apply.
-    ask: Callable[[str, Sequence[Request]], Awaitable[list[str | None]]]
-    learning: Learning | None = None
-    rough: bool = False  # in a dry run, which should build no index and load no model
+    context: Context
+    options: EvaluationOptions
+    probing: ProbeOptions
+    model: ModelOptions
+    training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
+    engine: Engine | None = None  # None where no call may be made
+    # What probing found, if there has been any
+    pool: Pool = field(default_factory=lambda: Pool({}))
+    categories: Sequence[str] = ()  # all that the protocol has, from certain-wrong to certain-right
+    informative: bool = True
+
+    @property
+    def has_model(self) -> bool:
+        return self.model.model != NO_MODEL
+
+    @property
+    def can(self) -> frozenset[str]:
+        return provider_for(self.model).can
+
+    async def ask(self, title: str, requests: Sequence[Request]) -> list[str | None]:
+        """The label in each reply of the probed model. The cache, the cap and the dry run apply."""
+        engine, reader = self.engine, self.context.prompter.answer
+        assert engine
+        await engine.fill(title, lambda: requests, len(requests), reader)
+        replies = await engine.reading(lambda: [r[""][0] for _, r in engine.read(requests, lambda one: {"": one})])
+        if any(reply.error for reply in replies):
+            engine.stop_unless_dry(f"Some calls for {title} got no reply.")
+        return list(map(reader, replies))
 
 
 @dataclass(frozen=True)
 class Contender:
     name: str  # methods that use one name share its sets, which it seeds: a new name means new calls
-    selector: Selector | None  # None if its category has no texts
+    selector: Selector | Pipeline | None  # a pipeline serves for every seed; None is for a category with no texts
     category: str | None = None
     validated: bool = True  # False if it has no one set that validation could choose
     finalist: "Contender | None" = None  # goes to the test in its place
 
-    def sets(self, pool: Pool, shots: int, seed: int, seeds: int, *, steady: bool = False) -> list[Selection]:
+    def sets(self, pool: Pool, shots: int, seed: int, seeds: int, *, steady: bool = False) -> list[Pipeline]:
         """The same whichever other methods are evaluated, so that their replies are found again."""
         assert self.selector
-        chances = (chance_for(self.name, shots, seed, number) for number in range(seeds))
-        return [self.selector(pool, shots, _Steady(one.random()) if steady else one) for one in chances]
+        if isinstance(self.selector, Pipeline):
+            return [self.selector] * seeds
+        chances = (random.Random(f"{seed}/{self.name}/{shots}/{number}") for number in range(seeds))
+        return [
+            Pipeline(prompt=self.selector(pool, shots, _Steady(one.random()) if steady else one)) for one in chances
+        ]
 
 
 class _Steady(random.Random):
@@ -77,32 +87,32 @@ class _Steady(random.Random):
         return heapq.nsmallest(k, population, key=lambda one: lot(salt, one.text))
 
 
-def chance_for(contender: str, shots: int, seed: int, number: int) -> random.Random:
-    return random.Random(f"{seed}/{contender}/{shots}/{number}")
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Method:
     name: str
-    # A plain function is run in a thread. One that asks the model is async.
-    contenders: Callable[[Materials], Sequence[Contender] | Awaitable[Sequence[Contender]]]
-    needs: tuple[Need, ...] = ()
+    description: str  # of how it labels a text
+    needs: tuple[Need, ...] = ()  # without which it is left out
+    uses: tuple[Need, ...] = ()  # if they are there
+    # A plain function is run in a thread, and one that asks the model is async. A `Learner` can do without.
+    contenders: Callable[[Materials], Sequence[Contender] | Awaitable[Sequence[Contender]]] | None = None
     contest: bool = False  # its best contender on validation goes to the test; else it has only one
     has_shots: bool = True
+    retrieves: bool = False  # each text has examples of its own
+    tied_to_model: bool = False  # it learns from the model's replies, and is of no use with another
     custom: bool = False  # a user's function, which may differ from that of an earlier evaluation
-    learnt: bool = False  # one of those of `fit`, which may pay for calls before it has a contender
 
-
-def single(name: str, selector: Selector, *needs: Need, validated: bool = True, has_shots: bool = True) -> Method:
-    return Method(name, lambda _: [Contender(name, selector, validated=validated)], needs, has_shots=has_shots)
+    def wants(self, need: Need) -> bool:
+        return need in self.needs or need in self.uses
 
 
 def custom(name: str, choose: CustomSelector) -> Method:
-    def select(pool: Pool, shots: int, chance: random.Random) -> Selection:
-        examples = list(choose(pool.all(), shots, chance))
+    def select(pool: Pool, shots: int, chance: random.Random) -> Prompt:
+        examples = list(choose(list(pool.candidates), shots, chance))
         if not all(isinstance(example, Candidate) for example in examples):
             raise InputError(f"The selector '{name}' must return some of the candidates that it is given.")
         by_label = {label: [e for e in examples if e.label == label][:shots] for label in pool.by_label}
-        return Selection(examples, spares=complete(pool, by_label, shots, chance).spares)
+        return Prompt(examples, spares=complete(pool, by_label, shots, chance).spares)
 
-    return Method(name, lambda _: [Contender(name, select)], custom=True)
+    return Method(
+        name=name, description="Your own selector.", contenders=lambda _: [Contender(name, select)], custom=True
+    )

@@ -1,39 +1,20 @@
-"""What selectors choose from, and what they return."""
+"""What selectors choose from, and the usual ways to draw from it."""
 
 import logging
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 
-from msgspec import Struct
+from msgspec.structs import replace
 
+from uncttp.classify.prompt import Prompt
 from uncttp.data.overlap import text_key
-from uncttp.data.task import Instance
-from uncttp.engine.engine import Replies, Requests
 from uncttp.errors import InputError
-from uncttp.probing.prompts import Prompter
+from uncttp.probing.candidate import Candidate
 from uncttp.probing.ttp import Probe
 
 log = logging.getLogger(__name__)
-
-_key_of_example = lru_cache(maxsize=4096)(text_key)  # the same candidates are in many sets
-
-
-class Candidate(Struct, frozen=True, gc=False):
-    """A training text that may serve as an example, with what probing found out about it."""
-
-    id: int
-    text: str
-    label: str
-    category: str | None
-    samples_right: int | None = None
-    selfcheck: float | None = None
-    fields: dict[str, str] | None = None
-
-    @property
-    def instance(self) -> Instance:
-        return Instance(self.id, self.text, self.label, self.fields)
 
 
 @dataclass(frozen=True)
@@ -53,9 +34,7 @@ class Pool:
             if row.failed:
                 failed[row.label].append(Candidate(row.id, row.text, row.label, None, fields=row.fields))
             else:
-                usable[row.label].append(
-                    Candidate(row.id, row.text, row.label, row.category, row.samples_right, row.selfcheck, row.fields)
-                )
+                usable[row.label].append(Candidate.of(row))
         for label in labels:
             if not usable[label] and not failed[label]:
                 raise InputError(f"No probed text has the label '{label}', so it has no example. Probe more texts.")
@@ -70,63 +49,19 @@ class Pool:
             by_label[candidate.label].append(candidate)
         return cls(by_label)
 
-    def all(self) -> list[Candidate]:
+    @cached_property
+    def candidates(self) -> list[Candidate]:
         return [candidate for candidates in self.by_label.values() for candidate in candidates]
 
     def where(self, wanted: Callable[[Candidate], bool]) -> dict[str, list[Candidate]]:
         return {label: list(filter(wanted, candidates)) for label, candidates in self.by_label.items()}
 
 
-@dataclass(frozen=True)
-class Selection:
-    """The examples for any text: one fixed set, or those that `retrieve` finds for it.
-
-    A method that labels a text in another way than by one few-shot prompt overrides `asking` and `label`.
-    """
-
-    fixed: Sequence[Candidate] = ()
-    topped_up: int = 0  # how many of them are random, for lack of the wanted kind
-    spares: Mapping[str, Candidate] = field(default_factory=dict)  # by label
-    retrieve: Callable[[Instance], Sequence[Candidate]] | None = None
-
-    @cached_property
-    def _keys(self) -> list[bytes]:
-        return [_key_of_example(example.text) for example in self.fixed]
-
-    def examples_for(self, instance: Instance) -> Sequence[Candidate]:
-        """No text is its own example: for that text alone, a spare of the same label stands in."""
-        if self.retrieve:
-            return self.retrieve(instance)
-        keys = self._keys
-        if (own := text_key(instance.text)) not in keys:
-            return self.fixed
-        swapped = (self.spares.get(e.label) if key == own else e for e, key in zip(self.fixed, keys, strict=True))
-        return [example for example in swapped if example]
-
-    def asking(self, prompter: Prompter) -> Callable[[Instance], Requests]:
-        fixed = prompter.examples(example.instance for example in self.fixed)
-        prefix = str(fixed)
-
-        def requests(instance: Instance) -> Requests:
-            examples = self.examples_for(instance)
-            shown = fixed if examples is self.fixed else prompter.examples(e.instance for e in examples)
-            return {"answer": prompter.plain(instance, shown, prefix=prefix)}
-
-        return requests
-
-    def label(self, prompter: Prompter, instance: Instance, replies: Replies) -> str | None:
-        return prompter.answer(replies["answer"][0])
-
-    def labels(self, prompter: Prompter, answered: Sequence[tuple[Instance, Replies]]) -> list[str | None]:
-        """For a method that is faster with many texts at once."""
-        return [self.label(prompter, *pair) for pair in answered]
-
-
 # Given the pool, the shots for each label, and a seeded source of chance.
-Selector = Callable[[Pool, int, random.Random], Selection]
+Selector = Callable[[Pool, int, random.Random], Prompt]
 
 
-def complete(pool: Pool, chosen: Mapping[str, Sequence[Candidate]], shots: int, chance: random.Random) -> Selection:
+def complete(pool: Pool, chosen: Mapping[str, Sequence[Candidate]], shots: int, chance: random.Random) -> Prompt:
     """Top each label up to `shots` at random, and shuffle the order."""
     examples: list[Candidate] = []
     spares, topped_up = {}, 0
@@ -139,4 +74,18 @@ def complete(pool: Pool, chosen: Mapping[str, Sequence[Candidate]], shots: int, 
         if len(others) > missing:
             spares[label] = others[missing]
     chance.shuffle(examples)
-    return Selection(examples, topped_up, spares)
+    return Prompt(examples, spares=spares, topped_up=topped_up)
+
+
+def at_random(pool: Pool, shots: int, chance: random.Random) -> Prompt:
+    return replace(complete(pool, {}, shots, chance), topped_up=0)
+
+
+def from_members(members: Mapping[str, Sequence[Candidate]]) -> Selector | None:
+    """None if no label has one."""
+
+    def select(pool: Pool, shots: int, chance: random.Random) -> Prompt:
+        chosen = {label: chance.sample(some, min(shots, len(some))) for label, some in members.items()}
+        return complete(pool, chosen, shots, chance)
+
+    return select if any(members.values()) else None

@@ -9,8 +9,8 @@ from tests.tiny_models import TEMPLATE, write_tiny
 from uncttp.data.task import Instance, Task
 from uncttp.engine.cache import encoded, open_replies
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import provider_for
 from uncttp.engine.providers.local.llama.models import content_hash
+from uncttp.engine.providers.table import provider_for
 from uncttp.engine.request import Decoding, Reply, keys_of
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.probing.prompts import Prompter

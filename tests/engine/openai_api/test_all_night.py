@@ -77,6 +77,7 @@ def test_bad_texts_are_rejected_also_when_they_come_first_or_last(night, rows):
     assert [bool(row["rejected"]) for row in night.probe(rows)] == ["zzz" in text for text, _ in rows]
 
 
+@pytest.mark.report
 def test_a_whole_run_goes_on_past_a_bad_text(serve, cli):
     serve(filtered="number 7\n", wording="xai")
     save("data.csv", pairs(60))

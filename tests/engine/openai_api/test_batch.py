@@ -4,11 +4,11 @@ import pytest
 
 import uncttp
 from tests.helpers import LABELS, ROOT, pairs, save, start, stored, until
-from uncttp.engine.providers.openai import batch
+from uncttp.engine.providers.openai.batch import backend
 
 
 def test_batches_fill_the_cache_of_live_calls_at_half_the_price(provider, probe, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_LINES", 30)
+    monkeypatch.setattr(backend, "MAX_LINES", 30)
     batched = probe(pairs(20), batch=True, price="1,1", out="batched")
     assert (len(provider.batches.made), provider.counts.calls) == (3, 0)
     assert probe(pairs(20), out="again").summary["requests"] == 0
@@ -87,7 +87,7 @@ def test_batches_work_on_azure_and_leave_no_file(night):
 
 
 def test_creation_keeps_to_its_fixed_limit(night, monkeypatch):
-    monkeypatch.setattr(batch, "MAX_LINES", 1)
+    monkeypatch.setattr(backend, "MAX_LINES", 1)
     provider = night.serve()
     night.probe(pairs(50), batch=True)
     assert len(provider.batches.made) == 200 and night.loop.time() > 100 * 3600 / 2000

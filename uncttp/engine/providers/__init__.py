@@ -1,10 +1,9 @@
-"""The kinds of model. Each is found by the prefix of a model's name, and is imported only then."""
+"""What a kind of model must say of itself. `table.py` lists the kinds."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar
 
 from uncttp.engine.budget import Budget
@@ -13,18 +12,11 @@ from uncttp.engine.meter import Meter
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price, estimate_tokens, parse_price
 from uncttp.engine.request import Decoding, Job, Message
-from uncttp.errors import InputError
 from uncttp.messages import option
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-PROVIDERS = {
-    "openai": "uncttp.engine.providers.openai.provider:OpenAI",
-    "llama": "uncttp.engine.providers.local.llama.provider:Llama",
-    "hf": "uncttp.engine.providers.local.hf.provider:HuggingFace",
-    "none": "uncttp.engine.providers.absent:Absent",
-}
 NO_MODEL = "none:no-model"
 MODEL_FORMS = "openai:NAME, hf:OWNER/REPO, hf:FOLDER, llama:FILE.gguf or llama:OWNER/REPO"
 
@@ -108,12 +100,3 @@ class Provider(ABC):
 
     def estimator(self) -> Estimator:
         return lambda job: (estimate_tokens(job.request), 0.0)
-
-
-def provider_for(options: ModelOptions) -> Provider:
-    kind = options.model.partition(":")[0]
-    if kind not in PROVIDERS or not options.name:
-        on_the_hub = f" For a model of the hub, that is hf:{kind}." if kind == options.model and "/" in kind else ""
-        raise InputError(f"'{options.model}' is not a model. Write {MODEL_FORMS}.{on_the_hub}")
-    provider: Provider = resolve_name(PROVIDERS[kind])(options)
-    return provider

@@ -20,10 +20,10 @@ from tests.engine.local.hf.test_exactness import decoder_of
 from tests.helpers import DEMO, lines, pairs, save, stored
 from tests.tiny_transformers import write_tiny
 from uncttp.engine.options import ModelOptions
-from uncttp.engine.providers import provider_for
 from uncttp.engine.providers.local.hf import folder, formats, loading
 from uncttp.engine.providers.local.hf.content import parameter_count
 from uncttp.engine.providers.local.worker_api import Setup
+from uncttp.engine.providers.table import provider_for
 
 
 @pytest.fixture

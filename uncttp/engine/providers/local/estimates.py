@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from uncttp.engine.dry import REPLY_TOKENS
-from uncttp.engine.prices import by_line
+from uncttp.engine.prices import REPLY_TOKENS, by_line
 from uncttp.engine.providers.local.decoding.chat import Chat
 from uncttp.engine.providers.local.decoding.tree import shared_length
 from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary

@@ -10,8 +10,8 @@ from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import Resources
 from uncttp.engine.providers.openai.calls import Caller, Lane
 from uncttp.engine.providers.openai.faults import Fault, Kind
+from uncttp.engine.providers.openai.held_calls import MANY, Suspect, Suspects, harmless
 from uncttp.engine.providers.openai.servers import Server
-from uncttp.engine.providers.openai.suspects import MANY, Suspect, Suspects, harmless
 from uncttp.engine.request import Job, Reply
 from uncttp.errors import Stopped, UncttpError
 from uncttp.threads import in_thread

@@ -34,7 +34,7 @@ class OpenAI(Provider):
         if refuses_temperature(self.options.name):
             log.info("%s takes no temperature, so each of its replies is a sample at its own.", self.options.name)
         if self.options.batch:
-            from uncttp.engine.providers.openai.batch import BatchBackend
+            from uncttp.engine.providers.openai.batch.backend import BatchBackend
 
             return BatchBackend(self.options, resources)
         from uncttp.engine.providers.openai.live import LiveBackend
@@ -81,7 +81,7 @@ class OpenAI(Provider):
         return dearest(filter(None, listed)) if all(listed) else None
 
     def _listed_at(self, url: str) -> Price | None:
-        from uncttp.engine.price_list import listed_price  # the list is slow to import
+        from uncttp.engine.providers.openai.price_list import listed_price  # the list is slow to import
 
         terms = {name: value for name, value in self.options.extra_fields.items() if isinstance(value, str)}
         live = listed_price(self.options.name, url, terms)
@@ -91,7 +91,7 @@ class OpenAI(Provider):
         return live.halved() if batched == live else batched
 
     def price_advice(self) -> str:
-        from uncttp.engine.price_list import makers_price
+        from uncttp.engine.providers.openai.price_list import makers_price
 
         advice = f"{super().price_advice()} For a server that costs nothing, that is {option('price', '0,0')}."
         if maker := makers_price(self.options.name):

@@ -111,7 +111,8 @@ class Chat:
         prompt = self._template.render(messages=turns) + self.to_the_answer
         tokens = []
         # Only a stretch between two control tokens that holds such a mark is tokenized apart from the rest.
-        for is_marked, parts in groupby(self._control.split(prompt), lambda part: self._mark in part):
+        stretches = self._control.split(prompt) if self._mark in prompt else [prompt]
+        for is_marked, parts in groupby(stretches, lambda part: self._mark in part):
             text = "".join(parts)
             tokens += self._as_text(text) if is_marked else self.vocabulary.tokenize(text, control=True)
         if (opening := self.vocabulary.opening) is not None and tokens[:1] != [opening]:

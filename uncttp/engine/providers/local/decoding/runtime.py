@@ -14,7 +14,7 @@ from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
 from uncttp.engine.providers.local.worker_api import SMALLEST_CONTEXT, Ready
 
 MOST_SEQUENCES = 256  # llama.cpp's own limit
-_FEWEST_STATES, _MOST_STATES = 24, 104
+FEWEST_STATES, _MOST_STATES = 24, 104
 _DEFAULT_CELLS = 16384
 _LARGEST = float(np.finfo(np.float16).max)
 
@@ -118,7 +118,7 @@ def default_cells(total_memory: int, weight_bytes: int, bytes_a_token: int, *, o
 
 def states_to_hold(room: int, bytes_a_state: int) -> int:
     """The sequences of a recurrent model, each of which has a whole state."""
-    return max(_FEWEST_STATES, min(_MOST_STATES, room // max(bytes_a_state, 1)))
+    return max(FEWEST_STATES, min(_MOST_STATES, room // max(bytes_a_state, 1)))
 
 
 def layer_at(depth: int, layers: int) -> int:

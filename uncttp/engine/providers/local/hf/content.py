@@ -9,9 +9,9 @@ from typing import Any, BinaryIO
 import msgspec
 from msgspec import Struct
 
-from uncttp.engine.hashes import remembered, remembered_sha256
-from uncttp.engine.providers.local.hf.folder import read_json, settings_in, weights_in
+from uncttp.engine.providers.local.hf.folder import read_settings, settings_in, weights_in
 from uncttp.errors import InputError
+from uncttp.hashes import remembered, remembered_sha256
 from uncttp.messages import visible
 
 _LONGEST_HEADER = 10**8  # as in the safetensors library
@@ -43,7 +43,7 @@ def content_hash(folder: Path) -> str:
 
 
 def _essence(path: Path) -> str:
-    settings: dict[str, Any] = read_json(path)
+    settings: dict[str, Any] = read_settings(path)
     if path.name == "generation_config.json":  # its way of sampling is not used
         return json.dumps(settings.get("eos_token_id"))
     return json.dumps({key: value for key, value in settings.items() if key not in _BOOKKEEPING}, sort_keys=True)

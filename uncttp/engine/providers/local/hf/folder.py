@@ -117,7 +117,7 @@ def _check_listing(name: str, files: list[str]) -> None:
 
 
 def _check_settings(name: str, folder: Path) -> None:
-    config = read_json(folder / "config.json")
+    config = read_settings(folder / "config.json")
     if config.get("is_encoder_decoder"):
         raise InputError(f"{name} is an encoder and a decoder. hf: runs causal language models, such as Llama or Qwen.")
     if (classes := config.get("architectures")) and _OTHER_TASK.search(str(classes)):
@@ -126,7 +126,7 @@ def _check_settings(name: str, folder: Path) -> None:
         raise InputError(f"The config.json of {name} names other weights than {_WHOLE}, which are not loaded.")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError, RecursionError) as error:
@@ -148,7 +148,7 @@ def settings_in(folder: Path) -> list[Path]:
 
 
 def _shards(folder: Path) -> list[str]:
-    places = read_json(folder / _INDEX).get("weight_map")
+    places = read_settings(folder / _INDEX).get("weight_map")
     names = sorted(set(map(str, places.values()))) if isinstance(places, dict) else []
     if not names or not all(re.fullmatch(r"[\w.-]+\.safetensors", name) for name in names):
         raise InputError(f"{folder / _INDEX} must name safetensors files that lie beside it, and nothing else.")

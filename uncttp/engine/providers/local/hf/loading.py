@@ -6,7 +6,14 @@ from typing import Any
 
 import torch
 
-from uncttp.engine.providers.local.decoding.runtime import MOST_SEQUENCES, Failed, Loaded, default_cells, states_to_hold
+from uncttp.engine.providers.local.decoding.runtime import (
+    FEWEST_STATES,
+    MOST_SEQUENCES,
+    Failed,
+    Loaded,
+    default_cells,
+    states_to_hold,
+)
 from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
 from uncttp.engine.providers.local.hf import packing
 from uncttp.engine.providers.local.hf.check import Check
@@ -72,7 +79,7 @@ def _first_that_is_right(network: Network, vocabulary: Vocabulary, folder: Path)
     kinds: list[type[TorchRuntime]] = [Shared, TokenByToken] if is_recurrent else [Shared]
     kinds += [OneByOne, Uncached]
     for kind in kinds:
-        runtime = kind(network, _FOR_THE_CHECK, states_to_hold(0, 1), _FOR_THE_CHECK, is_recurrent=is_recurrent)
+        runtime = kind(network, _FOR_THE_CHECK, FEWEST_STATES, _FOR_THE_CHECK, is_recurrent=is_recurrent)
         if fault := check.fault_of(runtime):
             faults.append(fault)
             continue

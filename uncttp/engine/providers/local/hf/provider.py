@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from uncttp.engine.hashes import remembered
 from uncttp.engine.options import Dtype, ModelOptions
 from uncttp.engine.providers.local.estimates import Outline
 from uncttp.engine.providers.local.hf.content import content_hash, parameter_count
@@ -14,6 +13,7 @@ from uncttp.engine.providers.local.hf.formats import fastest_dtype, gpu_kind
 from uncttp.engine.providers.local.provider import Local
 from uncttp.engine.providers.local.workers.devices import gpu_layers
 from uncttp.errors import require
+from uncttp.hashes import remembered
 
 
 class HuggingFace(Local):

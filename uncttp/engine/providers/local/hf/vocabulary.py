@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from uncttp.engine.providers.local.decoding.vocabulary import TAG
-from uncttp.engine.providers.local.hf.folder import read_json
+from uncttp.engine.providers.local.hf.folder import read_settings
 from uncttp.engine.providers.local.hf.library import FROM_THE_FOLDER, config_of, loading, transformers
 
 
@@ -16,7 +16,7 @@ class Tokenizer:
             self._own = own = transformers.AutoTokenizer.from_pretrained(folder, config=config, **FROM_THE_FOLDER)
             self.chat_template: str | None = own.get_chat_template() if own.chat_template else None
             if not self.chat_template and (folder / "chat_template.json").is_file():  # as a processor saves it
-                self.chat_template = read_json(folder / "chat_template.json")["chat_template"]
+                self.chat_template = read_settings(folder / "chat_template.json")["chat_template"]
             settings = [own, config.get_text_config(decoder=True)]
             if (folder / "generation_config.json").is_file():
                 settings.append(transformers.GenerationConfig.from_pretrained(folder, local_files_only=True))

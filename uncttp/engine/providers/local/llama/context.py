@@ -12,7 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uncttp.engine.providers.local.decoding import tree
-from uncttp.engine.providers.local.decoding.runtime import MOST_SEQUENCES, Failed, Runtime, states_to_hold
+from uncttp.engine.providers.local.decoding.runtime import (
+    FEWEST_STATES,
+    MOST_SEQUENCES,
+    Failed,
+    Runtime,
+    states_to_hold,
+)
 from uncttp.engine.providers.local.decoding.sharing import Output
 from uncttp.engine.providers.local.llama import ggml
 from uncttp.engine.providers.local.llama.model import Model, forget_errors, last_errors
@@ -124,7 +130,7 @@ def _open(model: Model, cells: int, sequences: int, threads: int, batch: int, ta
 def _states_to_hold(model: Model, threads: int) -> int:
     """Each sequence has a whole recurrent state. Together they may take a quarter as much as the weights, or 1 GiB."""
     if not (handle := _open(model, _MIN_CELLS, 1, threads, _MIN_CELLS)):
-        return states_to_hold(0, 1)
+        return FEWEST_STATES
     llama.llama_decode(handle, llama.llama_batch_get_one(token := (llama.llama_token * 1)(0), len(token)))
     size: int = llama.llama_state_seq_get_size(handle, 0)
     llama.llama_free(handle)

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from uncttp.engine.hashes import remembered_sha256
 from uncttp.engine.providers.local.hub import REPO, fetching
 from uncttp.errors import InputError, require
 from uncttp.files import as_path, default_cache, replacing
+from uncttp.hashes import remembered_sha256
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from uncttp.engine.hashes import remembered
 from uncttp.errors import require
+from uncttp.hashes import remembered
 
 _MEMO = ".traits-2"  # its number goes up whenever `_read` comes to give something else
 

@@ -1,0 +1,1 @@
+"""Finding wrong labels, and writing a corrected copy of the data."""

@@ -1,1 +1,0 @@
-"""What `fit` learns: heads on a text's words, embedding or hidden state, and the contest that chooses among them."""

@@ -1,0 +1,117 @@
+"""A way to label texts, as plain data. An example set is one, and so is all that `fit` learns."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
+
+from uncttp.classify.checks import check_array, insist
+from uncttp.classify.features import Features, Scores, Shares
+from uncttp.classify.scorers import Scorers
+from uncttp.data.task import Task
+from uncttp.stats.metrics import Codes
+from uncttp.stats.results import Input
+
+Hint = Literal["paper", "gentle"] | None  # the wording of a contrary hint, if each answer is to meet one
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """From probabilities to a label: the likeliest, unless the metric is better served otherwise."""
+
+    label: int | None = None  # it is given from the `threshold` up, and never below
+    threshold: float | None = None
+    boosts: list[float] | None = None  # each label's probability is multiplied by its own first
+
+    def decide(self, probabilities: Scores) -> Codes:
+        merits = probabilities * np.array(self.boosts or 1.0)
+        if self.label is not None:
+            merits[:, self.label] = np.where(probabilities[:, self.label] >= (self.threshold or 0), np.inf, -1)
+        return np.asarray(merits.argmax(axis=1), np.int16)
+
+    def check(self, labels: int) -> None:
+        insist(self.label in (None, *range(labels)), "its rule is for a label that it does not have")
+        insist(0 <= (self.threshold or 0) <= 1, "its rule's threshold is not a probability")
+        if self.boosts is not None:
+            check_array("the rule's boosts", np.array(self.boosts), labels)
+            insist(min(self.boosts) > 0, "its rule's boosts are not all above 0")
+
+
+class Calibrator(Struct, frozen=True):
+    """The chance that an answer of the model's is right: a logistic regression on what is known about it."""
+
+    for_odds: float  # the weight of the answer's own log-odds
+    for_holding: float
+    by_label: list[float]
+    hint: Hint = None
+
+    def confidence(self, predicted: Codes, probability: Shares, held: NDArray[np.bool_]) -> Shares:
+        from scipy import special  # slow to import, and an example set needs none
+
+        by_label = np.array(self.by_label)[predicted.clip(0)]
+        return np.asarray(special.expit(self.for_odds * log_odds(probability) + self.for_holding * held + by_label))
+
+
+def log_odds(probability: Shares) -> Shares:
+    probability = np.nan_to_num(probability, nan=0.5).clip(1e-6, 1 - 1e-6)
+    return np.asarray(np.log(probability / (1 - probability)))
+
+
+def softmax(logits: NDArray[np.floating]) -> Scores:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
+
+
+class Gate(Struct, frozen=True):
+    """A first stage that makes no call, and settles each text that it is at least so `sure` of."""
+
+    first: "Pipeline"
+    sure: float
+
+
+class Pipeline(Features, frozen=True, kw_only=True, omit_defaults=True):
+    """A label's logit is its `bias` plus its score from each scorer. With no bias, the model's own answer stands."""
+
+    scorers: Scorers = field(default_factory=Scorers, name="heads")
+    bias: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    rule: Rule = Rule()
+    calibrator: Calibrator | None = field(default=None, name="gauge")
+    gate: Gate | None = None
+    # By their `text_key`, the texts that many rows hold under different labels, with each label's share of those rows.
+    disputed: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    @property
+    def is_learnt(self) -> bool:
+        return bool(len(self.bias))
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether it gives every text the same label, unread."""
+        return self.is_learnt and not self.scorers
+
+    @property
+    def is_calibrated(self) -> bool:
+        return self.is_learnt or bool(self.calibrator)
+
+    def check(self, task: Task) -> None:
+        """Raise `Unsound` unless its parts fit each other and the task."""
+        labels, widths = len(task.labels), self.widths(task)
+        gives_the_answer = self.prompt and not self.scorers and self.bias.shape == (0,)
+        check_array("the bias", self.bias, 0 if gives_the_answer else labels)
+        reads_a_state = any(scorer.reads is Input.STATE for scorer in self.scorers.values())
+        insist(bool(self.depths) == reads_a_state, "its depths do not go with its heads")
+        for name, scorer in self.scorers.items():
+            insist(scorer.reads in widths, f"its {name} head has nothing to read")
+            scorer.check(widths[scorer.reads], labels)
+        self.rule.check(labels)
+        if calibrator := self.calibrator:
+            insist(self.prompt, "it has a gauge, but no prompt")
+            check_array("the gauge's weights", np.array([calibrator.for_odds, calibrator.for_holding]), 2)
+            check_array("the gauge's labels", np.array(calibrator.by_label), labels)
+        for shares in self.disputed.values():
+            known = shares.keys() <= set(task.labels) and all(share > 0 for share in shares.values())
+            insist(known and abs(sum(shares.values()) - 1) < 1e-6, "the labels of a disputed text do not add up")
+        if gate := self.gate:
+            insist(not (gate.first.asks or gate.first.gate), "its first stage asks a model, or has a stage of its own")
+            insist(gate.sure >= 0, "its first stage is sure below a confidence of 0")
+            gate.first.check(task)

@@ -1,0 +1,94 @@
+"""TF-IDF over a text's words, pairs of words and runs of characters. They are hashed, so no word is stored."""
+
+import unicodedata
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+_BUCKETS = 2**21  # for words, and as many again for characters
+_LONGEST = 5000  # characters of a text that are read
+_CHUNK = 2000  # texts
+_MOST_WEIGHTS, _MOST_COLUMNS = 10_000_000, 300_000
+_FEW_TEXTS = 2000  # among more, a feature that only one text has is left out
+
+
+class Words(Struct, frozen=True):
+    """Stored classifiers rest on how a text is hashed, so that may never change."""
+
+    columns: np.ndarray  # the buckets that are kept, in order
+    idf: np.ndarray
+    normalised: bool = False  # whether texts are put into Unicode's composed form first
+
+    @classmethod
+    def learn(cls, texts: Sequence[str], labels: int) -> tuple["Words", Any]:
+        """With the texts' own features. The commonest buckets are kept, so a head's size is bounded."""
+        from scipy import sparse
+
+        chunks = [_counts(_composed(texts[start : start + _CHUNK])) for start in range(0, len(texts), _CHUNK)]
+        holders = np.zeros(2 * _BUCKETS, np.int64)
+        for chunk in chunks:
+            holders += np.bincount(chunk.indices, minlength=len(holders))
+        seen = np.flatnonzero(holders >= (1 if len(texts) <= _FEW_TEXTS else 2))
+        commonest = np.argsort(-holders[seen], kind="stable")[: min(_MOST_COLUMNS, _MOST_WEIGHTS // labels)]
+        columns = np.sort(seen[commonest] if len(seen) else [0]).astype(np.int32)
+        words = cls(columns, (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32), True)
+        column_of = np.zeros(2 * _BUCKETS, np.int32)  # far quicker than a search, for so many texts
+        column_of[columns] = np.arange(len(columns))
+        for at, chunk in enumerate(chunks):
+            chunks[at] = words._weighted(chunk, column_of[chunk.indices])
+        return words, sparse.vstack(chunks, "csr")
+
+    def of(self, texts: Sequence[str]) -> Any:
+        counts = _counts(_composed(texts) if self.normalised else texts)
+        at = np.searchsorted(self.columns, counts.indices).clip(max=len(self.columns) - 1).astype(np.int32)
+        return self._weighted(counts, at)
+
+    def as_if_new(self, held: Any, taught: Any) -> Any:
+        """The features that the `held` rows would have if only the `taught` ones had given the columns.
+
+        A new text's unseen words are dropped, which makes the rest weigh more. If those of a held-out text stayed, a
+        confidence that was set on such texts would be too high for new ones.
+        """
+        seen = np.bincount(taught.indices, minlength=len(self.columns)) > 0
+        return self._of_length_one(held, held.indices, held.data * seen[held.indices])
+
+    def _weighted(self, counts: Any, at: Any) -> Any:
+        """`at` has the column of each count's bucket, or any column if that bucket is not kept."""
+        values = (1 + np.log(counts.data)) * self.idf[at] * (self.columns[at] == counts.indices)
+        return self._of_length_one(counts, at, values)
+
+    def _of_length_one(self, rows: Any, at: Any, values: Any) -> Any:
+        """Words and characters weigh the same. `at` is the column of each of the `values`, which lie as in `rows`."""
+        from scipy import sparse
+        from sklearn.preprocessing import normalize
+
+        half = 2 * np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr)) + (self.columns[at] >= _BUCKETS)
+        values /= np.sqrt(np.bincount(half, values**2)).clip(1e-9)[half].astype(np.float32)
+        kept = sparse.csr_matrix((values, at.copy(), rows.indptr.copy()), (rows.shape[0], len(self.columns)))
+        kept.eliminate_zeros()
+        return normalize(kept, copy=False)
+
+
+def _composed(texts: Sequence[str]) -> list[str]:
+    return [unicodedata.normalize("NFC", text) for text in texts]
+
+
+def _counts(texts: Sequence[str]) -> Any:
+    from scipy import sparse  # slow to import, and a prompt needs none
+
+    cut = [text[:_LONGEST] for text in texts]
+    return sparse.hstack([hasher.transform(cut) for hasher in _hashers()], "csr")
+
+
+@cache
+def _hashers() -> list[Any]:
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    shared = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
+    return [
+        HashingVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), **shared),
+        HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared),
+    ]

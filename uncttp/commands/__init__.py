@@ -1,0 +1,1 @@
+"""One module for each command: its function, its options, its help and what it prints."""

@@ -1,0 +1,57 @@
+"""audit: list the labels that may be wrong, or carry out the decisions on such a list."""
+
+from uncttp.commands.command import RUN, Command, Given, optional_path
+from uncttp.files import as_path
+from uncttp.keywords import StrPath
+from uncttp.messages import command
+from uncttp.reports.console import say
+from uncttp.result import Result
+from uncttp.store.grid import open_run
+
+
+def audit(
+    run: StrPath, *, out: StrPath | None = None, apply: StrPath | None = None, encoding: str | None = None
+) -> Result:
+    """Rank the labelled rows by how likely their label is wrong, by default in audit.csv in the run's folder.
+
+    With `apply`, such a list with its decisions filled in, write a corrected copy of the data to `out` instead.
+    The rows are then the changes. `encoding` is that of the list, if it is not UTF-8.
+    """
+    from uncttp.auditing import ranking, reviewed  # numpy is slow to import, and a probe needs none
+
+    opened = open_run(as_path(run))
+    if apply:
+        return reviewed.apply(opened, as_path(apply), encoding, optional_path(out))
+    return ranking.audit(opened, optional_path(out) or opened.path / "audit.csv")
+
+
+def _show(found: Result, given: Given) -> None:
+    summary = found.summary
+    if given["apply"]:
+        say(
+            f"{summary['changed']:,} label(s) were changed, and {summary['confirmed']:,} confirmed. Fit this copy "
+            f"into a new folder. The cache serves every reply that has been paid for.\n{found.path}"
+        )
+    elif summary["too_weak"]:
+        say("No label is listed, because the classifier is too weak for an audit.")
+    else:
+        say(
+            f"Of {summary['suspects']:,} ranked label(s), {summary['disputed']:,} have another that is likelier. They "
+            "come first. Where you find one wrong, type the right label under `decision`. Then run: "
+            f"{command('audit', given['run'], apply=found.path, out='FILE')}\n{found.path}"
+        )
+
+
+COMMAND = Command(
+    name="audit",
+    function=audit,
+    help="Rank the labelled rows by how likely their label is wrong, as a CSV for review. It makes no call.",
+    example="fits/reviews",
+    arguments={
+        "run": RUN,
+        "out": ("FILE", "Default: audit.csv in DIR. With --apply, the corrected copy."),
+        "apply": ("REVIEWED", "An audit with its decisions filled in, to carry out."),
+        "encoding": ("TEXT", "Of that audit, if not UTF-8."),
+    },
+    show=_show,
+)

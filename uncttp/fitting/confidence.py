@@ -1,0 +1,96 @@
+"""Giving a contest's winner a calibrated confidence, and a promise. A head's probabilities are calibrated already."""
+
+import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from uncttp.classify.features import Shares
+from uncttp.classify.labeller import Labeller
+from uncttp.classify.pipeline import Calibrator, Hint, Pipeline, log_odds
+from uncttp.data.sampling import drawable, ordinary
+from uncttp.engine.engine import trouble
+from uncttp.errors import Stopped
+from uncttp.fitting import promise
+from uncttp.fitting.contest import Contest
+from uncttp.fitting.promise import Answers, Division
+from uncttp.fitting.trials import Trial
+from uncttp.messages import option
+from uncttp.stats.clusters import groups_of
+from uncttp.stats.marks import indices
+from uncttp.stats.metrics import Codes
+from uncttp.stats.results import Input, Promise
+from uncttp.threads import in_thread
+
+
+async def calibrate(trial: Trial, contest: Contest, hint: Hint) -> None:
+    """Add a calibrator to one whose labels are the model's answers. With a `hint`, each of those is challenged."""
+    data, pipeline = contest.data, await in_thread(trial.pipeline)
+    if hint and trial.inputs != (Input.ANSWER,):
+        contest.notes.append(f"{option('challenge')} was not needed: the confidence of {trial.method} is its own.")
+        hint = None
+    elif hint and not contest.within_price(2 * (trial.cost.per_1000 or 0)):
+        contest.notes.append(f"{option('challenge')} would double the calls, which {option('max_price')} rules out.")
+        hint = None
+    if not pipeline.is_constant:
+        pipeline = replace(pipeline, disputed=data.disputed)
+        trial.pipeline = lambda: pipeline
+    if pipeline.is_learnt and not hint:
+        return
+    predicted, labels = trial.predicted, len(data.labels)
+    held = await _held(trial, contest, hint) if hint else np.zeros(len(predicted), np.bool_)
+    calibrator = replace(
+        calibrator_for(predicted, trial.probability, held, data.judge.gold[: len(predicted)], labels), hint=hint
+    )
+    trial.probability = np.where(predicted >= 0, calibrator.confidence(predicted, trial.probability, held), np.nan)
+    trial.pipeline = lambda: replace(pipeline, calibrator=calibrator)
+
+
+def calibrator_for(
+    predicted: Codes, probability: Shares, held: NDArray[np.bool_], gold: Codes, labels: int
+) -> Calibrator:
+    """Half a right answer and half a wrong one are added, so that it is never quite certain."""
+    from sklearn.linear_model import LogisticRegression
+
+    named, odds = predicted >= 0, log_odds(probability)
+    features = np.column_stack([odds, held, predicted[:, None] == np.arange(labels)])[named]
+    centre = features.sum(axis=0) / max(len(features), 1)
+    weights = np.append(np.ones(len(features)), [0.5, 0.5])
+    model = LogisticRegression(max_iter=1000).fit(
+        np.vstack([features, centre, centre]) - centre, np.append((predicted == gold)[named], [True, False]), weights
+    )
+    found = model.coef_[0]
+    return Calibrator(float(found[0]), float(found[1]), (found[2:] + model.intercept_[0] - centre @ found).tolist())
+
+
+async def certify(trial: Trial, contest: Contest, rows: Division, max_error: float) -> Promise:
+    """If it fails, `rows_needed` is in place of the training rows, or with `of_test` of the test rows."""
+    data, texts = contest.data, rows.certifying
+    plan = Answers(trial.probability, trial.predicted == data.judge.gold[: len(trial.predicted)])
+    fresh = Answers(plan.confidence[:0], plan.right[:0])
+    if texts and not trial.pipeline().is_constant:
+        (found,) = await contest.scoring.score("certifying", [trial.pipeline()], texts)
+        fresh = Answers(found.confidence, found.predicted == indices(texts, data.labels), groups_of(texts))
+    new = np.array([text.stock is None for text in texts[: len(fresh.right)]], np.bool_)
+    made = replace(await in_thread(promise.certified, plan, fresh, max_error, new), of_test=rows.of_test)
+    if made.threshold is not None or trial.pipeline().is_constant:
+        return made
+    every = Answers(np.append(plan.confidence, fresh.confidence[new]), np.append(plan.right, fresh.right[new]))
+    source = [*texts, *(rows.checking if rows.of_test else rows.learnt)]
+    groups = len(ordinary(drawable(source))) or len(source)
+    advised = await in_thread(promise.with_advice, made, every, groups)
+    return replace(advised, rows_needed=round((advised.rows_needed or 0) * len(source) / groups))
+
+
+async def _held(trial: Trial, contest: Contest, hint: Hint) -> NDArray[np.bool_]:
+    engine, labeller = contest.engine, challenging(trial.pipeline(), hint, contest)
+    cases = await in_thread(labeller.cases, contest.data.texts[: len(trial.predicted)])
+    await labeller.challenge(engine, cases.__iter__, len(cases))
+    replies = await engine.reading(lambda: [one for chunk in labeller.chunks(engine, cases) for one in chunk.replies])
+    if lost := sum(bool(trouble(one)[1]) for one in replies):
+        raise Stopped(f"{lost} call(s) with a contrary hint got no reply.")
+    return labeller.held(trial.predicted, replies)
+
+
+def challenging(pipeline: Pipeline, hint: Hint, contest: Contest) -> Labeller:
+    unlearnt = Calibrator(0, 0, [0.0] * len(contest.data.labels), hint)
+    return Labeller(replace(pipeline, calibrator=unlearnt), contest.data.context)

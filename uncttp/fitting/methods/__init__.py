@@ -1,0 +1,1 @@
+"""The methods of `fit`, one to a file. `uncttp/methods.py` has their table."""

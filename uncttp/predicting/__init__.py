@@ -1,0 +1,1 @@
+"""Loaded new texts with a stored classifier or example file."""

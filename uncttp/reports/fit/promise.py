@@ -1,0 +1,54 @@
+"""A promise in plain words. The terminal and the page say the same."""
+
+from uncttp.messages import option
+from uncttp.reports.verdict import percent
+from uncttp.stats.results import PROMISED, Answered, Promise
+
+
+def headline(promise: Promise) -> str:
+    limit = f"{100 * promise.max_error:g}%"
+    if promise.threshold is None:
+        return f"uncttp cannot certify an error of at most {limit}."
+    return (
+        f"Answers with a confidence of {promise.threshold:g} or more are wrong at most {limit} of the time, "
+        f"with {PROMISED:.0%} confidence."
+    )
+
+
+def conclusions(promise: Promise) -> list[str]:
+    if promise.threshold is None:
+        return [_advice(promise), "Until then, predict marks every text for review."]
+    source = "texts of the test file" if promise.of_test else "training rows that were set aside"
+    lines = [
+        "predict marks the rest for review. This holds only for texts like the labelled ones.",
+        f"It was certified on {promise.held_out.texts:,} {source}. Of those, {_outcome(promise.held_out)}.",
+    ]
+    if (test := promise.test) and test.texts:
+        from scipy import special  # slow to import, and a probe never needs it
+
+        lines.append(f"Of the {'other ' * promise.of_test}test texts, {_outcome(test)}.")
+        if (
+            not promise.of_test
+            and test.wrong
+            and special.bdtrc(test.wrong - 1, test.answered, promise.max_error) < 0.01
+        ):
+            lines.append("That is more than chance explains, so the test texts seem to be unlike the training texts.")
+    return lines
+
+
+def _outcome(counts: Answered) -> str:
+    wrong = f", and {percent(counts.wrong / counts.answered)}% of those wrongly" if counts.answered else ""
+    return f"{percent(counts.answered / counts.texts)}% were answered{wrong}"
+
+
+def _advice(promise: Promise) -> str:
+    if promise.rows_needed is None:
+        return "A classifier that gives every text the same label vouches for none."
+    if promise.least_error is None:
+        where = "in the test file" if promise.of_test else "in all"
+        return f"There are too few labels. About {promise.rows_needed:,} labelled rows {where} would do."
+    return (
+        f"Even the surest answers were wrong {percent(promise.least_error)}% of the time. It takes a larger "
+        f"{option('max_error')}, or a better classifier. One that made no mistake would need {promise.rows_needed:,} "
+        "labelled rows."
+    )

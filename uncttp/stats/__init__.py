@@ -1,0 +1,1 @@
+"""Metrics, intervals and the rule of a race, and the results that are made of them."""

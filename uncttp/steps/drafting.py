@@ -1,0 +1,227 @@
+"""Drafting a run in a scratch folder, where every file is read and checked before the user's folder is touched."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from uncttp.classify.embedding_models import DEFAULT, has_embeddings
+from uncttp.data.groups import FEWEST_NEW, unseen
+from uncttp.data.ingest import ingest, read_instances, resolve
+from uncttp.data.options import DataOptions
+from uncttp.data.sources import Source, name_of
+from uncttp.data.splits import SPLITS, split
+from uncttp.data.task import Instance, Task
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.prices import pieces
+from uncttp.engine.providers.table import provider_for
+from uncttp.errors import InputError
+from uncttp.files import as_path, count_lines, replacing, sha256, write_lines
+from uncttp.messages import command, option, visible
+from uncttp.methods import for_an_experiment
+from uncttp.probing import repeats
+from uncttp.probing.candidate import CustomSelector
+from uncttp.probing.options import AnswerOptions
+from uncttp.probing.protocols import protocol_for
+from uncttp.probing.ttp import Ttp
+from uncttp.selectors.options import EvaluationOptions
+from uncttp.steps.model_options import settled
+from uncttp.steps.spec import RunSpec
+from uncttp.store.folder import split_file
+from uncttp.store.grid import open_run
+from uncttp.store.manifest import FIT, Manifest, Split, name_for
+from uncttp.store.run import Run
+
+if TYPE_CHECKING:
+    from uncttp.selectors.method import Method
+
+log = logging.getLogger(__name__)
+
+
+def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
+    """A `whole` run has validation and test texts too, and goes on to its report."""
+    source, train = spec.sources["train"], folder / split_file("train")
+    probing = spec.probing
+    model = settled(spec.model, spec.answers, logprobs=probing.logprobs)  # a mistake should not wait for a large file
+    protocol = protocol_for(probing)
+    if probing.selfcheck and not probing.samples:
+        raise InputError(f"{option('selfcheck')} compares the samples with the answer, so it needs 1 sample or more.")
+    if whole:
+        check_methods(spec.evaluation, model, probing.samples, {}, dry=spec.call.dry_run)
+        if not issubclass(protocol, Ttp):
+            raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
+    task = ingest(source, spec.reading, train, labelled=protocol.labelled)
+    held_out = _held_out(spec, task, folder) if whole else {}
+    if probing.limit:
+        _keep(train, 0, probing.limit, 1)
+    if whole:
+        check_every_label(train, task, probing.limit)
+    whole_fingerprint = sha256(train)
+    if probing.shard:
+        index, count = map(int, probing.shard.split("/"))
+        if index >= count:
+            last = f"{count - 1}/{count}"
+            raise InputError(f"{option('shard', probing.shard)}: shards count from 0, so the last is {last}.")
+        _keep(train, index, None, count)
+    return Manifest(
+        name=visible(spec.name or (Path(spec.reading.task).stem if spec.reading.task else name_for(source))),
+        wording=spec.wording,
+        identity=provider_for(model).identity(),
+        model=model,
+        answers=_with_room_for_labels(spec, task),
+        probing=probing,
+        reading=spec.reading,
+        task=task,
+        data={"train": described(train, source), **held_out},
+        whole_fingerprint=whole_fingerprint,
+        evaluation=spec.evaluation if whole else None,
+        to_report=whole,
+        split_off=tuple(held_out if len(spec.sources) == 1 else ()),
+    )
+
+
+def check_methods(
+    options: EvaluationOptions, model: ModelOptions, samples: int, own: Mapping[str, CustomSelector], *, dry: bool
+) -> "list[Method]":
+    """An embedding model that the user chose may not work, and that must be known before anything is paid for."""
+    from uncttp.classify.features import Embedder  # numpy is slow to import, and a probe needs none
+
+    methods, _ = for_an_experiment(options.methods, model, samples, own)
+    embeds = has_embeddings() and any(method.wants("embeddings") for method in methods)
+    if embeds and options.embedding_model != DEFAULT and not dry:
+        Embedder.of(options.embedding_model, model.cache_folder)
+    return methods
+
+
+def _with_room_for_labels(spec: RunSpec, task: Task) -> AnswerOptions:
+    answers, needed = spec.answers, 2 * max(map(pieces, task.labels)) + 4
+    if "max_tokens" in spec.given or answers.answers == "choice" or needed <= answers.max_tokens:
+        return answers
+    return replace(answers, max_tokens=needed)
+
+
+def _with_repeats(new: Manifest) -> Manifest:
+    """For a run that starts now. Whoever sets the temperature aside is always told how often answers flip."""
+    provider = provider_for(new.model)
+    wanted = provider.remote and (new.to_report or provider.sets_own_temperature())
+    if wanted and new.probing.repeats is None:
+        return replace(new, probing=replace(new.probing, repeats=repeats.USUAL))
+    return new
+
+
+def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) -> Run:
+    """The drafted run as a new one in `path`, or as the same run that is there. Any other is named and refused."""
+    new = _with_repeats(manifest)
+    if (old := Manifest.read(path)) is None:
+        return Run(drafted, new) if dry else Run(path, new, [drafted])
+    open_run(path)  # brings it up to date
+    if not (differences := "; ".join(old.differences(manifest))):
+        probing = manifest.probing
+        counts = [count for count in (probing.repeats, old.probing.repeats, new.probing.repeats) if count is not None]
+        merged = replace(
+            manifest,
+            probing=replace(
+                probing, selfcheck=probing.selfcheck or old.probing.selfcheck, repeats=next(iter(counts), None)
+            ),
+            data=old.data | manifest.data,
+            evaluation=manifest.evaluation or old.evaluation,
+            to_report=manifest.to_report or old.to_report,
+        )
+        return Run(path, merged, [drafted])
+    if dry:
+        return Run(drafted, new)
+    if old.is_split_anew_by(manifest):
+        return Run(path, new, [drafted])
+    if (other := Run(path, old)).has_open_batches:
+        raise InputError(
+            f"{path} holds a different run ({differences}), with open batches. Collect them first, or they are "
+            f"paid twice: {command('resume', path, batch=True)}"
+        )
+    if (other.summary.holds_nothing if other.summary else old.kind == FIT) and not other.result_files:
+        return Run(path, new, [drafted])
+    raise InputError(
+        f"{path} holds a different run: {differences}. Give another {option('out')}: the cache still serves every "
+        f"reply that the two share. Or go on with the old one: {command('resume', path)}"
+    )
+
+
+def read_held_out(
+    sources: Mapping[str, Source], reading: DataOptions, task: Task, folder: Path, stored: Callable[[str], Path]
+) -> dict[str, Split]:
+    """`stored` gives the file of a split. A test text is left out if its group is in another, which chose examples."""
+    splits = {}
+    for name in filter(sources.__contains__, SPLITS[1:]):
+        ingest(sources[name], reading, path := folder / split_file(name), task=task)
+        given = list(read_instances(path))
+        if name == "test":
+            kept = unseen(
+                [row for other in map(stored, SPLITS[:2]) if other.exists() for row in read_instances(other)], given
+            )
+            new = [row for row in kept if row.stock is None]
+            check_overlap(given, kept := new if len(new) >= FEWEST_NEW else kept)
+            write_lines(path, kept)
+        splits[name] = replace(described(path, sources[name]), left_out=len(given) - count_lines(path))
+    return splits
+
+
+def check_overlap(given: Sequence[Instance], kept: Sequence[Instance]) -> None:
+    if not kept:
+        raise InputError(
+            f"All {len(given):,} test texts are also learnt from, as repeats or near copies or by their group, so no "
+            f"score on them would be fair. Give {option('test')} other texts."
+        )
+
+
+def check_every_label(train: Path, task: Task, limit: int | None) -> None:
+    """Examples are chosen for every label, so each must be among the texts that are probed."""
+    present = {instance.label for instance in read_instances(train)}
+    if missing := [label for label in task.labels if label not in present]:
+        remedy = "Add a text that has it, or leave the label out."
+        if limit:
+            remedy = f"If the file is sorted by label, shuffle it or raise {option('limit')}."
+        raise InputError(f"No training text has the label '{missing[0]}', so it would have no example. {remedy}")
+
+
+def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
+    """The user's validation and test texts, or else parts of the one file, which leave fewer for training."""
+    source, sizes = spec.sources["train"], spec.grid.sizes
+    if len(spec.sources) == len(SPLITS):
+        if sizes:
+            log.warning("%s is for splitting one file. Your three files are used whole.", option("sizes"))
+        return read_held_out(spec.sources, spec.reading, task, folder, lambda name: folder / split_file(name))
+    if len(spec.sources) > 1:
+        raise InputError(f"Give both {option('validation')} and {option('test')}, or neither to have one file split.")
+    resolved, file = resolve(source, spec.reading)
+    if sizes and len(sizes) != len(SPLITS):
+        raise InputError(f"{option('sizes')} takes three numbers: those of train, validation and test.")
+    paths = {name: folder / split_file(name) for name in SPLITS}
+    whole, for_test = paths["train"].rename(folder / "whole"), None
+    if file.download and file.download.test_member and str(source).lower().endswith(".zip"):
+        for_test = folder / "for-test"
+        ingest(source, replace(resolved, member=file.download.test_member), for_test, task=task)
+    split(
+        whole,
+        task.labels,
+        sizes or file.sizes,
+        spec.probing.seed,
+        paths,
+        for_test,
+        at_most=bool(file.sizes and not sizes),
+    )
+    return {name: described(paths[name], source) for name in SPLITS[1:]}
+
+
+def described(path: Path, source: Source) -> Split:
+    original = as_path(source) if isinstance(source, str | os.PathLike) else None
+    if original and original.is_file():
+        return Split(visible(original.absolute()), count_lines(path), sha256(path), sha256(original))
+    return Split(visible(name_of(source)), count_lines(path), sha256(path))
+
+
+def _keep(path: Path, start: int, stop: int | None, step: int) -> None:
+    with replacing(path) as scratch, path.open("rb") as source, scratch.open("wb") as target:
+        target.writelines(islice(source, start, stop, step))

@@ -1,0 +1,122 @@
+"""A fit's work: hold the contest, score its outcome on the test texts, and save the classifier."""
+
+import logging
+
+import msgspec
+from msgspec.structs import replace
+
+from uncttp.classify import classifier_file
+from uncttp.classify.classifier_file import Saved
+from uncttp.classify.embedding_models import content_of
+from uncttp.data.task import Instance
+from uncttp.engine.engine import Engine
+from uncttp.engine.options import ModelOptions
+from uncttp.engine.providers.table import provider_for
+from uncttp.fitting import confidence, promise
+from uncttp.fitting.contest import Contest
+from uncttp.fitting.dry_run import count_fit
+from uncttp.fitting.finalists import Finalists
+from uncttp.fitting.learner import probabilities_for
+from uncttp.fitting.promise import Division
+from uncttp.fitting.training_set import TrainingSet
+from uncttp.fitting.trials import Trial
+from uncttp.methods import for_a_fit
+from uncttp.selectors.method import Materials
+from uncttp.stats.findings import Findings
+from uncttp.stats.results import Promise
+from uncttp.steps import probing
+from uncttp.steps.materials import blank_results, materials, usable_embedding_model, with_probes
+from uncttp.store import fit_folder
+from uncttp.store.manifest import Manifest
+from uncttp.store.results import ResultFile
+from uncttp.store.run import Run
+from uncttp.threads import in_thread, to_the_end
+
+log = logging.getLogger(__name__)
+
+
+async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
+    """A dry run counts the `most` calls that it may take, or else the fewest."""
+    if await in_thread(_is_final, run):
+        if run.summary and run.summary.instances and probing.repeats_due(run):
+            await probing.probe(run, engine)
+        return
+    if not engine.dry:  # so that a stop cannot leave the earlier classifier to pass for the new one
+        await to_the_end(fit_folder.set_aside, run.path)
+        run.forget()
+    manifest, options = run.manifest, run.manifest.fit
+    assert options and manifest.evaluation
+    given = materials(run, manifest.evaluation, engine)
+    methods, notes = for_a_fit(given.options.methods, manifest.model)
+    embedding_model = await in_thread(usable_embedding_model, given, methods, notes)
+    notes += manifest.overlaps
+    for note in () if engine.dry else notes:
+        log.warning("%s", note)
+    train, test = await in_thread(lambda: (list(run.instances("train")), list(run.instances("test"))))
+    seed, own_test = manifest.probing.seed, not manifest.split_off
+    rows = await in_thread(promise.divided, train, test, options.max_error, seed, own_test=own_test)
+
+    async def probe() -> Materials:
+        await probing.probe(run, engine)
+        return await in_thread(with_probes, given, run, {one.id for one in rows.learnt})
+
+    probabilities = probabilities_for(given, methods, named=bool(given.options.methods))
+    data = await in_thread(TrainingSet, rows.learnt, given, options.metric, embedding_model, probabilities)
+    contest, hint = Contest(data, methods, engine, options, probe), manifest.probing.hint if options.challenge else None
+    if engine.dry:
+        await count_fit(contest, rows, test, hint, most=most)
+        return
+    await contest.hold()
+    finalists = await in_thread(Finalists, contest)
+    await confidence.calibrate(finalists.chosen, contest, hint)
+    blank = replace(
+        blank_results(run, given.options, notes),
+        seeds=1,
+        options=msgspec.to_builtins(fit_folder.FitRequest.of(manifest)),
+        embedding_content=await in_thread(content_of, embedding_model),
+        promise=await _promised(manifest, finalists.chosen, contest, rows),
+    )
+    findings = await finalists.findings(test, rows.checking, blank)
+    await to_the_end(_keep, run, engine, finalists.chosen, findings, test)
+
+
+def _is_final(run: Run) -> bool:
+    if not fit_folder.is_finished(run):
+        return False
+    assert run.results and run.manifest.evaluation
+    then = run.results.embedding_content
+    has_new_weights = then and content_of(run.manifest.evaluation.embedding_model) not in (None, then)
+    return not (run.results.provisional or has_new_weights)
+
+
+async def _promised(manifest: Manifest, chosen: Trial, contest: Contest, rows: Division) -> Promise | None:
+    if not contest.options.max_error:
+        return None
+    made = await confidence.certify(chosen, contest, rows, contest.options.max_error)
+    in_the_file = 1 if made.of_test else manifest.own_rows / manifest.data["train"].rows
+    return replace(made, rows_needed=made.rows_needed and promise.rounded_up(made.rows_needed * in_the_file))
+
+
+def _keep(run: Run, engine: Engine, chosen: Trial, findings: Findings, test: list[Instance]) -> None:
+    """The results are written last, as they say that the fit is finished."""
+    manifest, pipeline = run.manifest, chosen.pipeline()
+    saved = Saved(
+        method=chosen.method,
+        task=manifest.task,
+        answers=manifest.answers,
+        model=_portable(manifest.model),
+        fitted_on=provider_for(manifest.model).fingerprint() if pipeline.asks else None,
+        answered_by=sorted(engine.screen.answered_by) if pipeline.asks and engine.screen else [],
+        pipeline=pipeline,
+        grouped=manifest.grouped,
+        promise=findings.results.promise,
+    )
+    classifier_file.save(saved, run.path)
+    results = replace(findings.results, provisional=engine.rejected_for_now())
+    unscored, file = set(results.unscored), ResultFile(run, run.path / "results.json")
+    file.save(Findings(results, findings.marks), [text for text in test if text.id not in unscored])
+
+
+def _portable(model: ModelOptions) -> ModelOptions:
+    kept = ModelOptions(model=model.model, model_id=model.model_id, extra_body=model.extra_body, price=model.price)
+    return replace(kept, base_url=model.base_url, rpm=model.rpm, tpm=model.tpm, dtype=model.dtype).storable()

@@ -1,0 +1,66 @@
+"""What methods are given of a run."""
+
+import dataclasses
+from collections.abc import Collection, Sequence
+
+from uncttp.classify.context import Context
+from uncttp.classify.embedding_models import DEFAULT, has_embeddings
+from uncttp.classify.features import Embedder
+from uncttp.engine.credentials import hidden
+from uncttp.engine.engine import Engine
+from uncttp.errors import InputError
+from uncttp.selectors.method import Materials, Method
+from uncttp.selectors.options import EvaluationOptions
+from uncttp.selectors.pool import Pool
+from uncttp.stats.results import Results
+from uncttp.store.run import Run
+
+
+def materials(run: Run, options: EvaluationOptions, engine: Engine | None = None) -> Materials:
+    manifest = run.manifest
+    context = Context(run.prompter, manifest.model.cache_folder, rough=bool(engine and engine.rough))
+    return Materials(context, options, manifest.probing, manifest.model, lambda: run.instances("train"), engine)
+
+
+def with_probes(given: Materials, run: Run, only: Collection[int] | None = None) -> Materials:
+    """`only` has the ids of the texts that may become examples, if not all may. A label may then have none."""
+    rows, labels, summary = run.rows(), run.manifest.task.labels, run.categorised
+    if only is not None:
+        kept = [row for row in rows if row.id in only and row.category]
+        present = {row.label for row in kept}
+        rows, labels = iter(kept), tuple(label for label in labels if label in present)
+    pool, informative = Pool.of(rows, labels), summary.informative is not False
+    return dataclasses.replace(given, pool=pool, categories=list(summary.categories), informative=informative)
+
+
+def usable_embedding_model(given: Materials, methods: Sequence[Method], notes: list[str]) -> str | None:
+    """It is tried out before anything is paid for. The default is done without if it cannot be loaded, as with no
+    network, unless a method that was named needs it."""
+    options = given.options
+    if not (has_embeddings() and any(one.wants("embeddings") for one in methods)):
+        return None
+    try:
+        if not given.context.rough:
+            Embedder.of(options.embedding_model, given.context.cache)
+    except InputError as error:
+        if options.embedding_model != DEFAULT or (options.methods and any("embeddings" in m.needs for m in methods)):
+            raise
+        notes.append(f"Embeddings are left out. {error}")
+        return None
+    return options.embedding_model
+
+
+def blank_results(run: Run, options: EvaluationOptions, notes: list[str]) -> Results:
+    manifest = run.manifest
+    return Results(
+        model=manifest.model.model,
+        identity=hidden(manifest.identity),
+        examples_from=manifest.model.model,
+        data={name: split.fingerprint for name, split in manifest.data.items()},
+        search=options.search,
+        seeds=options.seeds,
+        methods=[],
+        validation=[],
+        notes=notes,
+        complete=True,
+    )

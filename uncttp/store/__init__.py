@@ -1,0 +1,1 @@
+"""What is kept on disk: a run's folder, its manifest and its results."""
