@@ -50,8 +50,14 @@ lint: install
 # Each core has a process of tests, so more threads would only wait for each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
+# Every method, and a little of every other part.
+QUICK := methods extensions selectors cli test_layout.py runs/test_formats.py reports/test_verdicts.py \
+	evaluation/test_evaluate.py data/test_reading.py data/test_splits.py engine/test_prices.py \
+	$(addprefix classifiers/test_,choosing.py stored.py using.py predicting.py) \
+	$(addprefix probing/test_,parse.py prompts.py probe.py) $(addprefix engine/local/test_,chat.py dispatch.py tree.py)
+
 check: lint
-	$(PYTEST) -m "not slow and not model"
+	$(PYTEST) -m "not model" $(addprefix tests/,$(QUICK))
 
 test: lint
 	$(PYTEST)

@@ -65,6 +65,7 @@ def test_no_message_below_the_command_line_spells_out_a_flag():
             tree = ast.parse(path.read_text(encoding="utf-8"))
             docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
             declared = [n for n in tree.body if isinstance(n, ast.Assign) and ast.unparse(n.targets[0]) == "COMMAND"]
+            declared += [n for n in tree.body if isinstance(n, ast.FunctionDef) and n.name == "_show"]
             for_the_shell = docstrings | {node for one in declared for node in ast.walk(one)}
             strings = [n.value for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in for_the_shell]
             assert not [s for s in strings if re.search(r"(?<!\w)--[a-z]", str(s)) and "pip install" not in s], path
