@@ -13,6 +13,13 @@ from tests.helpers import pairs, save, start, stored
 from uncttp.cli import app
 
 
+def test_the_dry_run_of_an_experiment_imports_neither_scipy_nor_scikit_learn(provider):
+    line = f"run {save('d.csv', pairs(60))} --model openai:m --out run --dry-run"
+    command = [sys.executable, "-X", "importtime", "-m", "uncttp", *line.split()]
+    imported = set(re.findall(r"\| +(\w+)", subprocess.run(command, capture_output=True, text=True, check=True).stderr))
+    assert "numpy" in imported and not imported & {"scipy", "sklearn"}
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "uncttp", "--help"]
     imported = set(re.findall(r"\| +(\w+)", subprocess.run(command, capture_output=True, text=True, check=True).stderr))

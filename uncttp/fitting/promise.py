@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
-from scipy import special, stats
 
 from uncttp.classify.features import Shares
 from uncttp.data.groups import FEWEST_NEW
@@ -96,6 +95,8 @@ def certified(plan: Answers, fresh: Answers, max_error: float, new: NDArray[np.b
 
 def _passes(kept: Answers, max_error: float) -> bool:
     """The binomial test, in the form that takes a number of rows which is not whole."""
+    from scipy import special  # slow to import, and the experiment's dry run needs none
+
     if not len(kept.right):
         return False
     rows = worth(~kept.right, kept.groups, _RISK)
@@ -139,6 +140,8 @@ def _candidates(answers: Answers) -> tuple[list[float], list[Answered]]:
 
 def _power(counts: Sequence[Answered], errors: Shares, texts: int, max_error: float) -> Shares:
     """For each threshold, the chance that it passes on so many texts."""
+    from scipy import stats
+
     above = np.array([texts * one.answered // max(one.texts, 1) for one in counts])
     allowed = stats.binom.ppf(_RISK, above, max_error)
     too_many = np.asarray(stats.binom.cdf(allowed, above, max_error) > _RISK, np.float64)
