@@ -18,7 +18,7 @@ from uncttp.commands.select import select
 from uncttp.errors import InputError, Stopped, UncttpError
 from uncttp.probing.candidate import Candidate
 from uncttp.result import Result
-from uncttp.steps.carrying_out import load
+from uncttp.steps.kinds import load
 
 __all__ = [
     "Candidate",

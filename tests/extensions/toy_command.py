@@ -10,7 +10,8 @@ from uncttp.reports import terminal
 from uncttp.result import Result
 from uncttp.steps.carrying_out import carry_out
 from uncttp.steps.drafting import draft, placed
-from uncttp.steps.plan import Kind, Plan, Step, declared
+from uncttp.steps.kinds import Kind, declared
+from uncttp.steps.plan import Plan, Step
 from uncttp.steps.spec import PROBING, ReportOptions, options_of
 from uncttp.tables import Table
 from uncttp.threads import blocking

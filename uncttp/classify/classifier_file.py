@@ -22,7 +22,7 @@ from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
 from uncttp.files import read_json, replacing, sha256, write_json
 from uncttp.probing.options import AnswerOptions
-from uncttp.stats.results import Promise
+from uncttp.stats.results import Input, Promise
 
 FORMAT = 3  # 2 had no hash of the labels, and 1 no gauge, gate or promise
 CLASSIFIER = "classifier.json"
@@ -34,7 +34,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     task: Task
     answers: AnswerOptions
     model: ModelOptions  # with no key, and nothing that is particular to a machine
-    fitted_on: str | None = None  # the model's fingerprint, if a head or a gauge reads its output
+    fitted_on: str | None = None  # the model's fingerprint, if a scorer or a calibrator reads its output
     answered_by: list[str] = []  # the names that an API gave its model
     pipeline: Pipeline = msgspec.field(name="recipe")
     promise: Promise | None = None
@@ -78,9 +78,10 @@ def load(path: Path, scorers_of: Callable[[str], Mapping[str, type[Scorer]]]) ->
     def decoded(kind: type, value: Any) -> Any:
         if kind is not Scorers:
             return _array(arrays, value)
-        kinds, scorers = scorers_of(str(file.classifier.get("method"))), Scorers()
+        scorers = Scorers()
         for name, fields in msgspec.convert(value, dict[str, dict[str, Any]]).items():
-            scorers[name] = msgspec.convert({"reads": name} | fields, kinds.get(name, Head), dec_hook=decoded)
+            own = {} if name in list(Input) else scorers_of(str(file.classifier.get("method")))
+            scorers[name] = msgspec.convert({"reads": name} | fields, own.get(name, Head), dec_hook=decoded)
         return scorers
 
     try:

@@ -130,9 +130,8 @@ class Labeller:
         if pipeline.disputed and pipeline.is_calibrated:
             self._heed_disputes(cases, predicted, probabilities)
         probabilities[predicted < 0] = np.nan
-        return Labelled(
-            predicted, probabilities, probability_of(predicted, probabilities) if pipeline.is_calibrated else unknown
-        )
+        confidence = probability_of(predicted, probabilities) if pipeline.is_calibrated else unknown
+        return Labelled(predicted, probabilities, confidence)
 
     def _heed_disputes(self, cases: Sequence[Case], predicted: Codes, probabilities: Scores) -> None:
         """No head or model can be surer of such a text than its own rows are."""
@@ -174,10 +173,10 @@ class Labeller:
             predicted = self._codes(replies, "answer")
             return predicted, np.eye(len(self.prompter.labels), dtype=np.float32)[predicted.clip(0)]
         if pipeline.calibrator:  # the other labels share what it leaves
-            confidence = pipeline.calibrator.confidence(
-                predicted, probability_of(predicted, probabilities), self.held(predicted, replies)
-            )
-            others = np.where(own := predicted[:, None] == np.arange(probabilities.shape[1]), 0, probabilities + 1e-12)
+            stated = probability_of(predicted, probabilities)
+            confidence = pipeline.calibrator.confidence(predicted, stated, self.held(predicted, replies))
+            own = predicted[:, None] == np.arange(probabilities.shape[1])
+            others = np.where(own, 0, probabilities + 1e-12)
             shared = others * ((1 - confidence) / others.sum(axis=1))[:, None]
             probabilities = np.where(own, confidence[:, None], shared).astype(np.float32)
         return predicted, probabilities

@@ -29,7 +29,7 @@ class Scorer(Protocol):
 
 
 class Scorers(dict[str, Scorer]):
-    """By name. A stored one is a `Head`, unless its method has a scorer of that name."""
+    """By name. One that is named for an input is a `Head`, and any other is of its method's own."""
 
 
 class Head(Struct, frozen=True):

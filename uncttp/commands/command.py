@@ -16,7 +16,7 @@ from uncttp.reports.console import say
 from uncttp.reports.overview import overview, told_apart
 from uncttp.reports.progress import Progress
 from uncttp.result import Result
-from uncttp.steps.plan import kind_of
+from uncttp.steps.kinds import kind_of
 from uncttp.steps.spec import Declared, RunSpec
 from uncttp.store.grid import runs_in
 from uncttp.store.manifest import PROBE

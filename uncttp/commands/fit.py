@@ -27,7 +27,8 @@ from uncttp.steps import fit_draft
 from uncttp.steps.carrying_out import carry_out
 from uncttp.steps.drafting import placed
 from uncttp.steps.estimate import Rehearsal, ends
-from uncttp.steps.plan import Kind, Plan, Step, declared
+from uncttp.steps.kinds import Kind, declared
+from uncttp.steps.plan import Plan, Step
 from uncttp.steps.spec import PROBING, ReportOptions, options_of
 from uncttp.store import fit_folder
 from uncttp.store.grid import read_index

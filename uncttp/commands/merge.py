@@ -13,8 +13,8 @@ from uncttp.keywords import StrPath
 from uncttp.messages import command, option
 from uncttp.probing.summary import finished
 from uncttp.result import Result
-from uncttp.steps.carrying_out import load
 from uncttp.steps.drafting import placed
+from uncttp.steps.kinds import load
 from uncttp.store.folder import split_file
 from uncttp.store.grid import open_run
 from uncttp.store.manifest import Manifest

@@ -16,7 +16,8 @@ from uncttp.steps.carrying_out import carry_out
 from uncttp.steps.drafting import draft, placed
 from uncttp.steps.estimate import estimate
 from uncttp.steps.experiment import Probing
-from uncttp.steps.plan import Kind, Plan, declared
+from uncttp.steps.kinds import Kind, declared
+from uncttp.steps.plan import Plan
 from uncttp.steps.spec import PROBING, options_of
 from uncttp.store.manifest import PROBE
 from uncttp.store.results import as_stored

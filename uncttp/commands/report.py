@@ -9,7 +9,7 @@ from uncttp.reports import terminal
 from uncttp.reports.console import say, stderr
 from uncttp.reports.overview import by_kind, fit_overview, overview, told_apart
 from uncttp.result import Result
-from uncttp.steps.carrying_out import write_page
+from uncttp.steps.kinds import write_page
 from uncttp.store.grid import runs_in
 
 

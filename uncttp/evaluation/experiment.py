@@ -92,10 +92,10 @@ class Experiment:
         found = Findings(replace(blank, methods=[], validation=[], notes=list(blank.notes)), marks := {})
         complete = True
         for shots in dict.fromkeys(arm.conditions.shots for arm in wanted):
-            some = [t for t in wanted if t.conditions.shots == shots and self.contenders[t.method.name]]
+            some = [a for a in wanted if a.conditions.shots == shots and self.contenders[a.method.name]]
             validated, winners = await self._choose(scoring, some, search, shots)
             stored = {} if YARDSTICK in winners else {YARDSTICK: known.get((YARDSTICK, shots))}
-            for name in (t.method.name for t in some if not t.key[1] and t.key in known):  # the same beside any shots
+            for name in (a.method.name for a in some if not a.key[1] and a.key in known):  # the same beside any shots
                 stored[name] = None if known[name, 0].count(REJECTED) else known[name, 0]
             tested, sets = await self._test(scoring, list(winners.values()), shots, stored)
             chosen_fairly = not any(one.count(ERROR) for one in validated.values())
@@ -139,8 +139,8 @@ class Experiment:
         self, scoring: Scoring, wanted: Sequence[Arm], search: Search, shots: int
     ) -> tuple[dict[str, Marks], dict[str, Contender]]:
         """The marks on validation, and the contender that stands for each method."""
-        entered = {t.method.name: {one.name: one for one in self.contenders[t.method.name]} for t in wanted}
-        contests = {t.method.name: list(entered[t.method.name]) for t in wanted if t.method.contest}
+        entered = {a.method.name: {one.name: one for one in self.contenders[a.method.name]} for a in wanted}
+        contests = {a.method.name: list(entered[a.method.name]) for a in wanted if a.method.contest}
         sets = await self.sets([one for some in entered.values() for one in some.values() if one.validated], shots)
         marks, best = await validate(scoring, sets, contests, self.validation, search, f"{shots}-shot validation")
         names = {method: best.get(method) if method in contests else next(iter(entered[method])) for method in entered}
@@ -172,8 +172,9 @@ class Experiment:
     def _validation_results(
         self, wanted: Sequence[Arm], marks: Mapping[str, Marks], winners: Mapping[str, Contender], shots: int
     ) -> list[ValidationResult]:
-        categories = {one.name: one.category for t in wanted for one in self.contenders[t.method.name]}
-        chosen = {w.category or w.name for t in wanted if t.method.contest and (w := winners.get(t.method.name))}
+        categories = {one.name: one.category for a in wanted for one in self.contenders[a.method.name]}
+        contests = {arm.method.name for arm in wanted if arm.method.contest}
+        chosen = {winner.category or winner.name for method, winner in winners.items() if method in contests}
         return [
             ValidationResult(
                 shots=0 if name == ZERO_SHOT else shots,

@@ -38,16 +38,13 @@ async def calibrate(trial: Trial, contest: Contest, hint: Hint) -> None:
         return
     predicted, labels = trial.predicted, len(data.labels)
     held = await _held(trial, contest, hint) if hint else np.zeros(len(predicted), np.bool_)
-    calibrator = replace(
-        calibrator_for(predicted, trial.probability, held, data.judge.gold[: len(predicted)], labels), hint=hint
-    )
+    gold = data.judge.gold[: len(predicted)]
+    calibrator = replace(_learn(predicted, trial.probability, held, gold, labels), hint=hint)
     trial.probability = np.where(predicted >= 0, calibrator.confidence(predicted, trial.probability, held), np.nan)
     trial.pipeline = lambda: replace(pipeline, calibrator=calibrator)
 
 
-def calibrator_for(
-    predicted: Codes, probability: Shares, held: NDArray[np.bool_], gold: Codes, labels: int
-) -> Calibrator:
+def _learn(predicted: Codes, probability: Shares, held: NDArray[np.bool_], gold: Codes, labels: int) -> Calibrator:
     """Half a right answer and half a wrong one are added, so that it is never quite certain."""
     from sklearn.linear_model import LogisticRegression
 

@@ -56,6 +56,7 @@ class Contest:
         self.late = [one for one in self.methods if "probe" in one.needs]
 
     async def hold(self) -> None:
+        await in_thread(__import__, "sklearn.linear_model")  # off the event loop, and once for contests side by side
         await in_thread(self._without_calls)
         agenda = await in_thread(self.agenda, self.early)
         await self._race("with no examples", {q: some for q, some in agenda.items() if not q.has_examples})

@@ -49,10 +49,8 @@ class Loaded:
         saved = _opened(path)
         saved = replace(saved, pipeline=_with_embedding_model(saved.pipeline, spec.labelling.embedding_model))
         answers = spec.over(saved.answers)
-        self.model = (
-            _model(saved, spec) if saved.pipeline.asks else ModelOptions(model=NO_MODEL, cache=spec.model.cache)
-        )
-        self.model = settled(self.model, answers) if saved.pipeline.asks else self.model
+        no_model = ModelOptions(model=NO_MODEL, cache=spec.model.cache)
+        self.model = settled(_model(saved, spec), answers) if saved.pipeline.asks else no_model
         provider = provider_for(self.model)
         if saved.fitted_on and (answers, provider.fingerprint()) != (saved.answers, saved.fitted_on):
             saved = _for_other_answers(saved, provider.fingerprint())

@@ -38,7 +38,7 @@ class Session:
                 chunks = await engine.reading(lambda: list(loaded.labeller.chunks(engine, cases)))
         finally:
             self._waiting.pop(id(cases), None)
-        if errors := [error for chunk in chunks for replies in chunk.replies if (error := trouble(replies)[1])]:
+        if errors := list(filter(None, (trouble(replies)[1] for chunk in chunks for replies in chunk.replies))):
             raise Stopped(f"{len(errors)} text(s) got no reply: {errors[0]}")
         return chunks
 

@@ -219,6 +219,17 @@ class Pick(NamedTuple):
         return accuracy - 0.5 / texts**0.5, -self.tested.shots, self.tested.method == PRIMARY
 
 
+def _picks(tested: MethodResult, validated: ValidationResult | None) -> list[Pick]:
+    """The sets that were scored on both splits."""
+    if not validated:
+        return []
+    return [
+        Pick(tested, validated, examples, on_validation, tested.by_seed[seed])
+        for (seed, on_validation), examples in zip(validated.by_seed.items(), validated.examples, strict=True)
+        if seed in tested.seeds and on_validation[1]
+    ]
+
+
 class Results(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     model: str
@@ -260,12 +271,10 @@ class Results(Struct, frozen=True, kw_only=True):
         """
         validated = {score.key: score for score in self.validation}
         picks = [
-            Pick(result, score, examples, on_validation, result.by_seed[seed])
+            pick
             for result in self.methods
             if method in (None, result.method) and result.shots in (shots or [result.shots])
-            if (score := validated.get((result.contender, result.shots)))
-            for (seed, on_validation), examples in zip(score.by_seed.items(), score.examples, strict=True)
-            if seed in result.seeds and on_validation[1]
+            for pick in _picks(result, validated.get((result.contender, result.shots)))
         ]
         sets = [pick for pick in picks if pick.tested.method != ZERO_SHOT]
         better = [pick for pick in sets if not self.zero_shot_does_as_well(pick)]

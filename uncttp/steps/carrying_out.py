@@ -16,13 +16,13 @@ from uncttp.engine.meter import Meter, total
 from uncttp.engine.providers.table import provider_for
 from uncttp.engine.receipts import refuse_to_pay_twice
 from uncttp.errors import Stopped, UncttpError
-from uncttp.files import as_path, scratch_folder, slug
-from uncttp.keywords import StrPath
+from uncttp.files import scratch_folder, slug
 from uncttp.messages import heartbeat
 from uncttp.result import Result
-from uncttp.steps.plan import Plan, Step, kind_of
+from uncttp.steps.kinds import kind_of, load, write_page
+from uncttp.steps.plan import Plan, Step
 from uncttp.store import paid_replies
-from uncttp.store.grid import ALONE, extend_index, runs_in
+from uncttp.store.grid import extend_index, runs_in
 from uncttp.store.kept_cap import KeptCap
 from uncttp.store.run import Run
 from uncttp.threads import in_thread, to_the_end
@@ -38,21 +38,6 @@ class _Stage:
     def __call__(self, title: str, draws: int, meter: Meter, *, among_many: bool) -> AbstractContextManager[object]:
         self.doing = f"estimating: {title}, with {meter.requests + meter.cached:,} calls counted"
         return nullcontext()
-
-
-def load(run: StrPath) -> Result:
-    """A stored run or grid, with no call and no cache. A grid's rows are those of all its runs, each with its `run`."""
-    path = as_path(run)
-    each = {name: kind_of(one).load(one) for name, one in runs_in(path).items()}
-    if ALONE in each:
-        return each[ALONE]
-
-    def joined(results: Mapping[str, Result], evaluation: Callable[[], Result]) -> Result:
-        complete = all(one.evaluation.summary["complete"] for one in each.values())
-        summary = {"complete": complete, "runs": {name: one.summary for name, one in results.items()}}
-        return Result(path, summary, lambda: ({"run": n, **row} for n in results for row in results[n]), evaluation)
-
-    return joined(each, lambda: joined({name: one.evaluation for name, one in each.items()}, lambda: Result(None, {})))
 
 
 def _so_far(plan: Plan, invocation: Invocation, ended: bool) -> Result:
@@ -148,11 +133,3 @@ def _finish(plan: Plan) -> Path | None:
         raise
     except Exception as error:  # as a stop, it still hands over the results
         raise Stopped(f"The results are stored, but their report could not be made: {error!r}") from error
-
-
-def write_page(runs: Sequence[Run], folder: Path, export: Path | None = None) -> Path:
-    from uncttp.fitting.signals import ranked
-    from uncttp.reports.page import write_report  # the chart library is slow to import
-
-    tables = {run: kind_of(run).tables(run) for run in runs}
-    return write_report(runs, folder / "report.html", export, tables, ranked)

@@ -121,12 +121,11 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
     open_run(path)  # brings it up to date
     if not (differences := "; ".join(old.differences(manifest))):
         probing = manifest.probing
-        counts = [count for count in (probing.repeats, old.probing.repeats, new.probing.repeats) if count is not None]
+        asked = old.probing.repeats if probing.repeats is None else probing.repeats
+        selfcheck = probing.selfcheck or old.probing.selfcheck
         merged = replace(
             manifest,
-            probing=replace(
-                probing, selfcheck=probing.selfcheck or old.probing.selfcheck, repeats=next(iter(counts), None)
-            ),
+            probing=replace(probing, selfcheck=selfcheck, repeats=new.probing.repeats if asked is None else asked),
             data=old.data | manifest.data,
             evaluation=manifest.evaluation or old.evaluation,
             to_report=manifest.to_report or old.to_report,

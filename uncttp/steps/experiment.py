@@ -12,8 +12,9 @@ from uncttp.errors import InputError
 from uncttp.messages import command
 from uncttp.steps import probing
 from uncttp.steps.evaluation import Evaluation
+from uncttp.steps.kinds import kind_of
 from uncttp.steps.model_options import settled
-from uncttp.steps.plan import Plan, Step, kind_of
+from uncttp.steps.plan import Plan, Step
 from uncttp.steps.spec import RunSpec
 from uncttp.store.folder import EXAMPLES
 from uncttp.store.grid import ALONE

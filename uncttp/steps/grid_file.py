@@ -48,12 +48,10 @@ def members(spec: RunSpec) -> Iterator[tuple[str, RunSpec, str | None]]:
     spec = replace(spec, sources={name: source for name, source in spec.sources.items() if name != "train"})
     data_names = _distinct([one.name or _data_name(one) for one in datasets])
     for dataset, data_name in zip(datasets, data_names, strict=True):
-        named = [
-            (replace(one, model=replace(one.model, model=model)), about)
-            for table, about in models
-            for one in [spec.above(table.above(dataset))]
-            for model in one.grid.model or [""]
-        ]
+        named = []
+        for table, about in models:
+            one = spec.above(table.above(dataset))
+            named += [(replace(one, model=replace(one.model, model=model)), about) for model in one.grid.model or [""]]
         model_names = _distinct([str(about.name or one.model.name) for one, about in named])
         for (one, about), model_name in zip(named, model_names, strict=True):
             if (source := about.examples_from) and slug(source) not in set(model_names) - {model_name}:
@@ -64,11 +62,8 @@ def members(spec: RunSpec) -> Iterator[tuple[str, RunSpec, str | None]]:
                 member = replace(one, reading=replace(one.reading, task=task))
                 if several:
                     member = replace(member, name=one.name or name_for(one.sources["train"]), wording=wording)
-                yield (
-                    prefix + model_name if prefix or len(named) > 1 else ALONE,
-                    member,
-                    source and prefix + slug(source),
-                )
+                folder = prefix + model_name if prefix or len(named) > 1 else ALONE
+                yield folder, member, source and prefix + slug(source)
 
 
 def _data_name(spec: RunSpec) -> str:

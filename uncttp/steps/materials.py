@@ -43,7 +43,8 @@ def usable_embedding_model(given: Materials, methods: Sequence[Method], notes: l
         if not given.context.rough:
             Embedder.of(options.embedding_model, given.context.cache)
     except InputError as error:
-        if options.embedding_model != DEFAULT or (options.methods and any("embeddings" in m.needs for m in methods)):
+        is_needed = any("embeddings" in one.needs and one.name in options.methods for one in methods)
+        if is_needed or options.embedding_model != DEFAULT:
             raise
         notes.append(f"Embeddings are left out. {error}")
         return None

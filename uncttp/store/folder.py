@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import compress, count
+from itertools import compress, count, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,7 @@ class Folder:
         return f"{self.data_name}, {self.model_name}"
 
     def file(self, name: str) -> Path:
-        return next((path for draft in self.drafts if (path := draft / name).exists()), self.path / name)
+        return next(filter(Path.exists, (draft / name for draft in self.drafts)), self.path / name)
 
     def instances(self, split: str, fingerprint: str | None = None, only: bytes | None = None) -> Iterator[Instance]:
         """Texts that have been replaced, or that only a transfer used, are found by their `fingerprint`."""
@@ -151,4 +151,4 @@ def split_file(split: str, fingerprint: str | None = None) -> str:
 
 def next_earlier(folder: Path, stem: str) -> Path:
     """A new folder's path, for what a run held before."""
-    return next(path for number in count(1) if not (path := folder / "earlier" / f"{stem}-{number}").exists())
+    return next(filterfalse(Path.exists, (folder / "earlier" / f"{stem}-{number}" for number in count(1))))

@@ -79,7 +79,8 @@ class ResultFile:
         if findings.marks or self.answers.exists():
             write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
         write_json(self.path, findings.results)
-        for path in ((back := self._aside(findings.results.data)).path, back.answers):
+        taken_back = self._aside(findings.results.data)
+        for path in (taken_back.path, taken_back.answers):
             path.unlink(missing_ok=True)
         self.run.forget()
 

@@ -16,6 +16,7 @@ from uncttp.reports.fit.confidence_figures import confidence_figures
 from uncttp.stats.results import Results
 from uncttp.store.run import Run
 
+_KINDS = {True: "calls the model", False: "no model call"}
 _WIDTH, _HEIGHT, _LINE = 380, 250, 13  # pixels
 
 
@@ -40,27 +41,24 @@ def _chart(results: Results, name: str, title: str) -> Figure:
     points: list[dict[str, Any]] = [
         {
             "method": result.method,
-            "kind": "chosen" if result.method == results.chosen else "calls the model" if asks else "no model call",
+            "kind": "chosen" if result.method == results.chosen else _KINDS[fit_verdict.asks(result)],
             "cost": (result.cost_per_1000 if priced else result.tokens_per_text) or 0,
             "score": result.score.value,
             "low": result.score.low,
             "high": result.score.high,
         }
         for result in sorted(results.methods, key=lambda result: result.method == results.chosen)  # drawn on top
-        for asks in [fit_verdict.asks(result)]
         if result.score
     ]
-    bottom, dearest = (
-        min(0.95, *(point["low"] for point in points)) // 0.05 * 0.05,
-        max(p["cost"] for p in points) or 100,
-    )
+    bottom = min(0.95, *(point["low"] for point in points)) // 0.05 * 0.05
+    dearest = max(point["cost"] for point in points) or 100
     _place_names(points, bottom, _LINE * (1 - bottom) / _HEIGHT, 0.3 * dearest)
     y = alt.Scale(domain=[bottom, 1], nice=False)
     base = alt.Chart({"values": points}, width=_WIDTH, height=_HEIGHT).encode(
         alt.X("cost:Q", title="dollars for 1,000 texts" if priced else "prompt tokens for a text")
         .scale(domain=[-0.04 * dearest, 1.35 * dearest], nice=False)
         .axis(tickCount=5),
-        alt.Color("kind:N").scale(domain=["chosen", "calls the model", "no model call"], range=[ORANGE, BLUE, GREY]),
+        alt.Color("kind:N").scale(domain=["chosen", *_KINDS.values()], range=[ORANGE, BLUE, GREY]),
     )
     quality = alt.Y("score:Q", title=visible(f"test {fit_verdict.metric_name(results)}"), scale=y).axis(format=".0%")
     layers = [
