@@ -1,5 +1,6 @@
 import asyncio
 import json
+from pathlib import Path
 
 import nbformat
 import openai
@@ -87,3 +88,19 @@ def test_in_a_notebook_kernel_with_and_without_await(provider):
     ]
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     assert NotebookClient(notebook, timeout=120).execute().cells[-1].outputs[0].text == "8 4\n"
+
+
+def test_none_is_no_data():
+    with pytest.raises(uncttp.InputError, match="The data is None"):
+        uncttp.fit(None, out="fit")
+
+
+def test_an_own_selector_in_results_with_no_descriptions_is_not_taken_for_a_method_of_its_name(provider, probe):
+    run, own = probe(pairs(10), out="run"), {"nearest": lambda candidates, *_: candidates[:1]}
+    uncttp.evaluate(run, validation=pairs(4, "held"), test=pairs(4, "new"), methods="bm25", selectors=own)
+    results = json.loads(Path("run/results.json").read_text())
+    for result in results["methods"]:
+        del result["description"], result["retrieves"]
+    Path("run/results.json").write_text(json.dumps(results))
+    found = [(row["method"], bool(row["description"]), row["retrieves"]) for row in uncttp.load(run).evaluation]
+    assert found == [("bm25", True, True), ("nearest", False, False)]

@@ -89,10 +89,7 @@ def test_a_report_can_be_skipped_and_written_later_and_an_old_one_is_never_taken
     cli("fit d.csv --methods majority --out fit --no-report")
     assert not Path("fit/report.html").exists() and "Use tfidf" in Path("fit/earlier/fit-1/report.html").read_text()
     line = "run d.csv --model openai:m --out run --seeds 1 --methods"
-    assert (
-        not {"report"}
-        & uncttp.run("d.csv", model="openai:m", out="run", methods="random", no_report=True).summary.keys()
-    )
+    assert uncttp.run("d.csv", model="openai:m", out="run", methods="random", no_report=True).summary["report"] is None
     assert Path("run/examples.json").exists() and not Path("run/report.html").exists()
     assert "The report" in cli("resume run").stdout
     assert "report.html is from before this evaluation" in cli(f"{line} bm25 --no-report").stderr
@@ -101,3 +98,12 @@ def test_a_report_can_be_skipped_and_written_later_and_an_old_one_is_never_taken
 def test_the_help_tells_sample_from_samples(cli):
     said = " ".join(cli("fit --help").stdout.split())
     assert "--sample N How many training texts" in said and "--samples N How many random replies" in said
+
+
+@pytest.mark.report
+def test_a_grid_says_that_its_report_is_old_and_skips_it_only_as_a_whole(provider, cli):
+    line = f"run {save('d.csv', pairs(40))} --model openai:a --model openai:b --out grid --seeds 1 --methods"
+    cli(f"{line} random")
+    assert "Renew it: uncttp report grid\n" in cli(f"{line} zero-shot --no-report").stderr
+    Path("grid.toml").write_text('[[datasets]]\ndata = "d.csv"\n[[models]]\nmodel = "openai:a"\nno_report = true')
+    assert "at the top" in cli("run grid.toml --out other", 2).stderr

@@ -65,7 +65,7 @@ class Contest:
             if objection := await in_thread(method.objection, self.data, self.trials):
                 self.notes.append(objection)
             else:
-                await self._race(f"with {method.name}", await in_thread(self.agenda, [method]))
+                await self._race(f"with the examples of {method.name}", await in_thread(self.agenda, [method]))
 
     def of(self, method: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.method == method]
@@ -178,6 +178,8 @@ class Contest:
 def _joined(first: Question, second: Question) -> Question:
     """One may ask for the answer, and the other for the hidden state."""
     ours, theirs = first.pipeline, second.pipeline
+    if ours.prompt and theirs.prompt and ours.prompt != theirs.prompt:
+        raise ValueError(f"Two questions with different prompts are both called '{first.name}'.")
     both = Pipeline(prompt=ours.prompt or theirs.prompt, depths=ours.depths or theirs.depths)
     return dataclasses.replace(first, pipeline=both)
 

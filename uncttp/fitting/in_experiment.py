@@ -11,15 +11,17 @@ from uncttp.selectors.method import Contender, Materials, Method
 from uncttp.threads import in_thread
 
 
-async def contenders_of(method: Method, given: Materials) -> Sequence[Contender]:
+async def contenders_of(method: Method, given: Materials, *, most: bool = True) -> Sequence[Contender]:
+    """A dry run counts the `most` calls that it may take, or else the fewest."""
     if method.contenders:
         found = await in_thread(method.contenders, given)
         return await found if isinstance(found, Awaitable) else found
     assert isinstance(method, Learner) and given.engine
     contest = Contest(await in_thread(training_set_for, given, method), [method], given.engine, FitOptions())
     if given.engine.dry:
-        asked = [question.pipeline for question in await count_contest(contest, most=True)]
-        return [Contender(method.name, asked[-1] if asked else Pipeline(), validated=False)]
+        asked = [question.pipeline for question in await count_contest(contest, most=most)]
+        tested = asked[-1:] if most else [] if method.without_calls else asked[:1]
+        return [Contender(method.name, tested[0] if tested else Pipeline(), validated=False)]
     await contest.hold()
     if not (trials := contest.of(method.name)):  # the model takes none of its prompts
         return []

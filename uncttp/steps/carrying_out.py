@@ -74,7 +74,7 @@ async def carry_out(
                 await _take_all([step for step in plan.steps if step.waits == waiting], plan, invocation, lost)
             report = await to_the_end(_finish, plan)
         finished = await in_thread(result, plan, invocation, True)
-        finished.summary |= {"report": str(report)} if report else {}
+        finished.summary |= {"report": report and str(report)} if plan.to_report else {}
         return finished
 
 

@@ -59,7 +59,7 @@ async def estimate(plan: Plan, scratch: Path, start: Invocation) -> dict[str, An
 
 
 def ends(*estimates: dict[str, Any]) -> dict[str, Any]:
-    low, high = sorted(estimates, key=lambda end: end["requests"])
+    low, high = sorted(estimates, key=lambda end: (end["requests"], end["input_tokens"]))
     return {"low": low.get("low", low), "high": high}
 
 

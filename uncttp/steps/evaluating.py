@@ -130,7 +130,8 @@ async def prepare(
     validation, test = await in_thread(texts, "validation"), await in_thread(texts, "test")
     notes += replace(run.manifest, data=dict(evaluation.data)).overlaps
     random.Random(manifest.probing.seed).shuffle(validation)  # a race's slices must not follow the file's order
-    entered = {method.name: await contenders_of(method, given) for method in dict.fromkeys(methods)}
+    most = "shortest" not in (evaluation.search or "")
+    entered = {method.name: await contenders_of(method, given, most=most) for method in dict.fromkeys(methods)}
     contenders = {name: [one for one in some if one.selector] for name, some in entered.items()}
     if empty := sorted({one.name for some in entered.values() for one in some if not one.selector}):
         notes.append(f"Empty categories are dropped: {', '.join(empty)}.")

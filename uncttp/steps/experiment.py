@@ -67,7 +67,7 @@ class Probing(Step):
     def finish(self, plan: Plan) -> None:
         """Write the example file of a whole run. Say what a new result has put out of date."""
         run, changed = self.run, bool(self.evaluation and self.evaluation.changed and not self.waits)
-        examples, page = run.path / EXAMPLES, run.path / "report.html"
+        examples = run.path / EXAMPLES
         stale = {examples: "select"} if changed else {}
         if plan.to_report and (changed or not examples.exists()) and run.results and run.results.best_set():
             from uncttp.steps.selecting import select
@@ -75,9 +75,9 @@ class Probing(Step):
             select(run, examples, None, ())
             stale = {}
         if changed and (plan.spec.report.no_report or not plan.to_report):
-            stale[page] = "report"
+            stale |= {folder / "report.html": "report" for folder in (run.path, plan.out)}
         for path in filter(Path.exists, stale):
-            log.warning("%s is from before this evaluation. Renew it: %s", path, command(stale[path], run.path))
+            log.warning("%s is from before this evaluation. Renew it: %s", path, command(stale[path], path.parent))
 
 
 def to_the_report(out: Path, runs: Mapping[str, Run], index: Mapping[str, str | None], spec: RunSpec) -> Plan:

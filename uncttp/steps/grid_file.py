@@ -79,8 +79,8 @@ def _read(path: Path) -> tuple[list[RunSpec], list[tuple[RunSpec, _Model]]]:
             raise InputError(f'In {path}, each [[{section}]] table needs a line {key} = "...".')
     if not datasets:
         raise InputError(f"{path} has no [[datasets]] table. If it is a task file, give it with {option('task')}.")
-    if any(key in table for table in [*datasets, *models] for key in ("max_cost", "dry_run")):
-        raise InputError(f"In {path}, max_cost and dry_run hold for the whole invocation, so they go at the top.")
+    if any(key in table for table in [*datasets, *models] for key in ("max_cost", "dry_run", "no_report")):
+        raise InputError(f"In {path}, max_cost, dry_run and no_report hold for the whole grid. Put them at the top.")
 
     def parsed(table: Mapping[str, Any], own: type[Struct] = Struct) -> tuple[RunSpec, Any]:
         table = {key: _beside(path, key, value) for key, value in table.items()}

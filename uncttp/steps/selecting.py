@@ -20,7 +20,7 @@ from uncttp.stats.results import ZERO_SHOT, MethodResult, Results
 from uncttp.steps.materials import materials, with_probes
 from uncttp.store.example_file import ExampleFile, SetScores
 from uncttp.store.folder import EXAMPLES
-from uncttp.store.manifest import PROBE
+from uncttp.store.manifest import FIT, PROBE
 from uncttp.store.run import Run
 
 log = logging.getLogger(__name__)
@@ -29,9 +29,8 @@ log = logging.getLogger(__name__)
 def select(run: Run, out: Path, method: str | None, shots: tuple[int, ...]) -> ExampleFile:
     manifest, results = run.manifest, run.results
     if manifest.kind != PROBE:
-        raise InputError(
-            f"{run.path} is a {manifest.kind}, and has no examples to choose. Give a fit's own folder to predict."
-        )
+        advice = " It has chosen already, so give the folder itself to predict." if manifest.kind == FIT else ""
+        raise InputError(f"{run.path} is a {manifest.kind}, and has no example sets.{advice}")
     if results is None:
         raise InputError(
             f"{run.path} has no results. First: {command('evaluate', run.path, validation='FILE', test='FILE')}"

@@ -117,6 +117,8 @@ class RunSpec(Struct, frozen=True, kw_only=True):
         return replace(lower, given=self.given | lower.given, sources={**lower.sources, **self.sources}, **parts)
 
     def on(self, **sources: Any) -> "RunSpec":
+        if any(source is None for name, source in sources.items() if name not in ("validation", "test")):
+            raise InputError("The data is None. Give a path, a list or a frame.")
         return replace(self, sources={name: source for name, source in sources.items() if source is not None})
 
 

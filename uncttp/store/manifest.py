@@ -131,7 +131,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     def differences(self, new: "Manifest") -> list[str]:
         """Why `new` is another run than this one."""
         if self.kind != new.kind:
-            return [f"it is a {self.kind}, and not a {new.kind}"]
+            return [f"it is not a {new.kind}" if self.kind == PROBE else f"it is a {self.kind}"]
         found = [
             f"the {name} data ({split.source}) is not what the run was started with"
             for name, split in new.data.items()

@@ -65,6 +65,8 @@ def _described(result: MethodResult) -> MethodResult:
     """Results once said nothing of a method but its name."""
     if result.description is not None or not (method := method_named(result.method)):
         return result
+    if result.conditions and result.shots and not method.has_shots:  # a user's own selector of the same name
+        return result
     return replace(result, description=method.description, retrieves=method.retrieves)
 
 
