@@ -43,9 +43,8 @@ async def count_fit(contest: Contest, rows: Division, test: Sequence[Instance], 
         if most:
             untested = [one.name for one in reversed(agenda[question]) if one.name not in tested][:1]
         else:
-            sure = [
-                one.name for one in agenda[question] if not one.without_calls
-            ]  # the others may do without the model
+            # One that can do without the model may make no call in the test.
+            sure = [one.name for one in agenda[question] if not one.without_calls]
             untested = [name for name in sure if contest.named or name == ZERO_SHOT]
         tested |= {name: question for name in untested if name not in tested}
     plain = [question for question in agenda if most and not question.has_examples]
