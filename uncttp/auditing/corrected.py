@@ -136,8 +136,7 @@ def _write_own_rows(run: Run, changes: Mapping[int, str], to: Path, ending: str)
 
 def _holds_every_row(run: Run) -> bool:
     manifest = run.manifest
-    limited = manifest.kind != FIT and (
-        manifest.probing.limit or manifest.probing.shard
-    )  # a fit's limit is on its probe
+    # A fit's limit is on its probe.
+    limited = manifest.kind != FIT and (manifest.probing.limit or manifest.probing.shard)
     gaps = any(place != row.id for place, row in enumerate(own_rows.labelled_rows(run)))
     return not (manifest.reading.skip_invalid or limited or gaps)

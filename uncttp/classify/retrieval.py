@@ -27,6 +27,7 @@ _SEARCHED = 200  # neighbours, for those labels
 _CHUNK = 128  # texts whose similarities are held at once
 
 Found = tuple[int, ...]  # places among the candidates
+Places = NDArray[np.int_]  # the same as an array, which need not be converted for each text whose scores it indexes
 Similarities = NDArray[np.floating]  # of one text to every candidate
 Index = Callable[[Sequence[str]], Iterable[Similarities | None]]  # None where a dry run cannot know them
 
@@ -83,7 +84,7 @@ class Retriever:
     def _of_each_label(self, text: Instance, scores: Similarities, count: int) -> Found:
         own, found = self._places.get(text_key(text.text)), list[int]()
         for places in self._by_label.values():
-            best = [places[at] for at in _top(scores[places], count + 1)]
+            best = places[_top(scores[places], count + 1)].tolist()
             found += [at for at in best if at != own][:count]
         return tuple(found)
 
@@ -103,26 +104,19 @@ class Retriever:
     def _at_random(self, text: Instance, count: int) -> Found:
         chance = random.Random(f"{self.retrieval.way}{text.text}")
         parts = self._by_label.values() if self.retrieval.per_label else [range(len(self.candidates))]
-        return tuple(at for places in parts for at in chance.choices(places, k=min(count, len(places))))
+        return tuple(int(at) for places in parts for at in chance.choices(places, k=min(count, len(places))))
 
     @cached_property
     def _places(self) -> dict[bytes, int]:
         return {text_key(one.text): at for at, one in enumerate(self.candidates)}
 
     @cached_property
-    def _by_label(self) -> dict[str, list[int]]:
-        found = defaultdict(list)
-        for at, one in enumerate(self.candidates):
-            found[one.label].append(at)
-        return found
+    def _by_label(self) -> dict[Hashable, Places]:
+        return _places_by(one.label for one in self.candidates)
 
     @cached_property
-    def _by_group(self) -> dict[Hashable, list[int]]:
-        found = defaultdict(list)
-        for at, one in enumerate(self.candidates):
-            if one.id in self.groups:
-                found[self.groups[one.id]].append(at)
-        return found
+    def _by_group(self) -> dict[Hashable, Places]:
+        return _places_by(self.groups.get(one.id) for one in self.candidates)
 
     @cached_property
     def _index(self) -> Index:
@@ -147,6 +141,15 @@ class Retriever:
             return _unknown
         matrix = np.asarray(vectors)
         return lambda texts: [None if one is None else matrix @ one for one in embed(texts, self.cache)]
+
+
+def _places_by(keys: Iterable[Hashable | None]) -> dict[Hashable, Places]:
+    """None is no key."""
+    found = defaultdict(list)
+    for at, key in enumerate(keys):
+        if key is not None:
+            found[key].append(at)
+    return {key: np.array(places) for key, places in found.items()}
 
 
 def _unknown(texts: Sequence[str]) -> list[None]:

@@ -125,7 +125,8 @@ class Scoring:
 
         A pass that was sampled is read only if it is `decisive` for later calls, and seems to be cached.
         """
-        sample = await self.ask(title, [one for sets in contenders.values() for one in sets], texts, among)
+        distinct = {id(one): one for sets in contenders.values() for one in sets}  # one may serve for every seed
+        sample = await self.ask(title, list(distinct.values()), texts, among)
         decisive = decisive and all(deal.may_be_cached for deal in sample)
 
         def predicted(pipeline: Pipeline) -> Codes:
@@ -136,8 +137,9 @@ class Scoring:
 
         def marks() -> dict[str, Marks]:
             gold, groups = indices(texts, self.context.prompter.labels), groups_of(texts)
+            found = {key: predicted(one) for key, one in distinct.items()}
             return {
-                name: Marks(np.array(list(map(predicted, sets))), gold, np.arange(len(sets)), groups)
+                name: Marks(np.array([found[id(one)] for one in sets]), gold, np.arange(len(sets)), groups)
                 for name, sets in contenders.items()
             }
 

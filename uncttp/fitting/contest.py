@@ -119,7 +119,7 @@ class Contest:
 
     def _without_calls(self) -> None:
         """A trial that an earlier method has made already is not entered twice."""
-        for method in (majority.METHOD, *self.methods):
+        for method in dict.fromkeys((majority.METHOD, *self.methods)):
             trial = method.without_calls and method.without_calls(self.data)
             if trial and all(trial.contender != other.contender for other in self.trials):
                 trial.method = trial.method or method.name
@@ -136,6 +136,8 @@ class Contest:
             for one in alive:
                 latest[one] = await self.engine.reading(partial(self._learn, one, agenda[one], size), writes=False)
             alive = await in_thread(self._survivors, {one: latest[one] for one in alive}, size == len(self.sample))
+            if not alive:
+                break
             done = size
         self.trials += [trial for some in latest.values() for trial in some]
 

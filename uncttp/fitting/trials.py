@@ -100,9 +100,7 @@ class Judge:
         rival = self.best([trial, *rivals])
         lead, error = self.metric.lead(self.gold, trial.predicted, rival.predicted)
         needed = 0.0 if trial.dearness < rival.dearness else race.NEGLIGIBLE
-        room = 1 - self.metric.of(
-            self.gold[: len(rival.predicted)], rival.predicted
-        )  # as far as all the rival's texts show
+        room = 1 - self.metric.of(self.gold[: len(rival.predicted)], rival.predicted)  # by all the rival's texts
         return rival is trial or min(race.best_case(lead + slack, error), room) >= needed
 
     def is_better_than_nothing(self, trial: Trial, majority: Trial) -> bool:

@@ -1,1 +1,1 @@
-"""Loaded new texts with a stored classifier or example file."""
+"""Labelling new texts with a stored classifier or example file."""

@@ -22,7 +22,7 @@ from uncttp.probing.following import HintedSummary
 from uncttp.probing.parse import PARSER
 from uncttp.probing.summary import finished
 from uncttp.probing.ttp import Probe
-from uncttp.store.folder import next_earlier
+from uncttp.store.folder import EXAMPLES, next_earlier
 from uncttp.store.manifest import PROBE
 from uncttp.store.run import Run
 
@@ -57,7 +57,7 @@ def _note_the_parser(run: Run) -> None:
 
 def _set_results_aside(run: Run, kept: Path) -> bool:
     found = results_of(run.path)
-    move([*found, run.path / "examples.json"] if found else [], kept, run)
+    move([*found, run.path / EXAMPLES] if found else [], kept, run)
     return bool(found)
 
 

@@ -38,7 +38,7 @@ def sure_enough(first: Codes, confidence: Shares, second: Codes, probabilities: 
 
 def _trial(asked: Asked) -> Trial:
     data, texts = asked.data, len(asked.gold)
-    first, second = data.shared(stacked.free_stack), stacked.stack(asked)
+    first, second = data.shared(stacked.free_stack), asked.shared(stacked.stack)
     predicted, probability = first.predicted[:texts], first.probability[:texts]
     _, probabilities = data.held_out(stacked.heads_with_the_model(asked).values())
     sure = sure_enough(predicted, probability, second.predicted, probabilities, data.judge.metric.step(asked.gold))

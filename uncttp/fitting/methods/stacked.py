@@ -45,5 +45,5 @@ METHOD: Learner = Learner(
     without_calls=lambda data: data.shared(free_stack),
     questions=_questions,
     borrows=_borrows,
-    learn=stack,
+    learn=lambda asked: asked.shared(stack),
 )
