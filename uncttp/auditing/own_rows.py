@@ -11,8 +11,7 @@ from pathlib import Path
 from msgspec import Raw
 from msgspec.structs import replace
 
-from uncttp.data import taskfile
-from uncttp.data.ingest import reopened, resolve
+from uncttp.data.ingest import from_store, reopened, resolve
 from uncttp.data.options import DataOptions
 from uncttp.data.rows import other_cells
 from uncttp.data.task import Instance
@@ -52,9 +51,7 @@ def count_in_source(run: Run) -> int:
 
 def reading_of(run: Run) -> DataOptions:
     """For the run's own source. What could be read in two ways was settled when the run began, and is not refused."""
-    reading = run.manifest.reading
-    at_hand = reading.task and (reading.task.lower() in taskfile.PRESETS or Path(reading.task).is_file())
-    reading = resolve(run.manifest.data["train"].source, reading if at_hand else replace(reading, task=None))[0]
+    reading = resolve(run.manifest.data["train"].source, from_store(run.manifest.reading))[0]
     return replace(reading, trust_quotes=True, extra_cells=reading.extra_cells or "keep")
 
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from uncttp.commands.command import METHODS_HELP, RUN, TEST, VALIDATION, Client, Command, Given, start
-from uncttp.data import taskfile
+from uncttp.data.ingest import from_store
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source
 from uncttp.data.splits import SPLITS
@@ -91,9 +91,8 @@ def _plan(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector], scr
     if transfer and (tied := [method.name for method in methods if method.tied_to_model]):
         raise InputError(f"The {tied[0]} method learns from one model, and has no examples to give to another.")
     # The encoding is never carried over from the training file: cp1252 would read any file, and garble UTF-8.
-    task_file = manifest.reading.task
-    at_hand = task_file and (task_file in taskfile.PRESETS or Path(task_file).is_file())
-    reading = spec.over(replace(manifest.reading, task=task_file if at_hand else None, member=None, encoding=None))
+    reading = spec.over(replace(manifest.reading, member=None, encoding=None))
+    reading = from_store(reading) if spec.sources else reading
     given = read_held_out(spec.sources, reading, manifest.task, scratch, lambda name: run.file(split_file(name)))
     data = manifest.data | given
     if missing := [name for name in SPLITS if name not in data]:

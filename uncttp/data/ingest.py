@@ -17,8 +17,8 @@ from uncttp.data.sheet import CellError, Sheet, blank
 from uncttp.data.sources import Source, name_of, open_sheet
 from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Meanings, Task, Templates, check, fold, spelt, tidy
 from uncttp.errors import InputError
-from uncttp.files import read_lines, scratch_folder, write_lines
-from uncttp.messages import option
+from uncttp.files import as_path, read_lines, scratch_folder, write_lines
+from uncttp.messages import option, visible
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,23 @@ def resolve(source: Source, options: DataOptions) -> tuple[DataOptions, taskfile
     else:
         described = replace(described, download=None)
     return replace(base, **{key: value for key, value in asdict(options).items() if value}), described
+
+
+def to_store(source: Source, options: DataOptions) -> DataOptions:
+    """A run keeps the columns that its task file names, as that file may be edited or moved."""
+    if not options.task or taskfile.is_preset(options.task):
+        return options
+    resolved, task = resolve(source, options)[0], visible(as_path(options.task).absolute())
+    return replace(options, task=task, text_column=resolved.text_column, label_column=resolved.label_column)
+
+
+def from_store(options: DataOptions) -> DataOptions:
+    """A run's options, for reading a file now. A task file that is gone is done without."""
+    if not options.task or taskfile.is_preset(options.task) or as_path(options.task).is_file():
+        return options
+    if not options.label_column:
+        log.warning("The task file %s is not there. If it names the columns to read, put it back.", options.task)
+    return replace(options, task=None)
 
 
 def ingest(

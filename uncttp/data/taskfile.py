@@ -62,11 +62,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path} as TOML: {error}") from error
 
 
+def is_preset(name: str, folder: Path = Path()) -> bool:
+    """A file of that name in `folder` comes first."""
+    return name.lower() in PRESETS and not (folder / name).is_file()
+
+
 def load(name: str | None) -> TaskFile:
     if name is None:
         return TaskFile()
     path = as_path(name)
-    if name.lower() in PRESETS and not path.is_file():
+    if is_preset(name):
         content = tomllib.loads((files("uncttp.data") / "presets" / f"{name.lower()}.toml").read_text())
     elif path.is_file():
         if not (content := read_toml(path)):

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from uncttp.classify.embedding_models import DEFAULT, has_embeddings
 from uncttp.data.groups import FEWEST_NEW, unseen
-from uncttp.data.ingest import ingest, read_instances, resolve
+from uncttp.data.ingest import ingest, read_instances, resolve, to_store
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source, name_of
 from uncttp.data.splits import SPLITS, split
@@ -74,7 +74,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         model=model,
         answers=_with_room_for_labels(spec, task),
         probing=probing,
-        reading=spec.reading,
+        reading=to_store(source, spec.reading),
         task=task,
         data={"train": described(train, source), **held_out},
         whole_fingerprint=whole_fingerprint,

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from uncttp.data.taskfile import PRESETS, read_toml
+from uncttp.data.taskfile import is_preset, read_toml
 from uncttp.errors import InputError
 from uncttp.files import as_path, slug
 from uncttp.messages import option, visible
@@ -107,7 +107,9 @@ def _beside(file: Path, key: str, value: Any) -> Any:
     kind, _, name = value.partition(":")
     if key == "model" and kind in ("llama", "hf") and name and (file.parent / name).exists():
         return f"{kind}:{file.parent / name}"
-    if key in ("data", "validation", "test", "task", "cache") and value not in PRESETS and "://" not in value:
+    if key == "task" and is_preset(value, file.parent):
+        return value
+    if key in ("data", "validation", "test", "task", "cache") and "://" not in value:
         return str(file.parent / as_path(value))
     return value
 
