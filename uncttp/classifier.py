@@ -13,7 +13,7 @@ from uncttp.data.options import DataOptions
 from uncttp.data.rows import read_rows
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError, Stopped
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import ClassifierKeywords, StrPath
 from uncttp.steps.spec import LabellingOptions, RunSpec, options_of
 from uncttp.threads import blocking, in_background, in_thread, on_own_loop
@@ -58,7 +58,7 @@ class Classifier:
         spec = RunSpec.parse(OPTIONS, options)
         if spec.call.dry_run:
             raise InputError("A Classifier has no dry run. uncttp.predict has one.")
-        return cls(Loaded(as_path(path), spec), spec)
+        return cls(Loaded(anchored(path), spec), spec)
 
     async def apredict(self, texts: Iterable[Any]) -> list[Any]:
         """A label for each text, or None where it is empty or rejected, or the model named no label."""

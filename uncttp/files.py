@@ -18,6 +18,7 @@ import platformdirs
 from filelock import FileLock
 
 from uncttp.errors import InputError
+from uncttp.messages import from_shell
 
 T = TypeVar("T")
 
@@ -28,6 +29,11 @@ _OWNED, _IN_USE = "owned", "uncttp-scratch"  # within a temporary folder
 def as_path(given: str | os.PathLike[str]) -> Path:
     """Unlike `Path.expanduser`, this takes a name such as ~draft.csv as it is."""
     return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
+def anchored(given: str | os.PathLike[str]) -> Path:
+    """For a path that a result keeps, as a program may change its directory. The shell's messages keep it as typed."""
+    return as_path(given) if from_shell.get() else as_path(given).absolute()
 
 
 def default_cache() -> Path:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import cache, partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -34,8 +35,15 @@ async def to_the_end(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs
 def _loop(process: int) -> asyncio.AbstractEventLoop:
     """One for a process's life, as a user's client keeps its connections. A forked child inherits no thread."""
     loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name=_THREAD, daemon=True).start()
+    threading.Thread(target=_keep_running, args=(loop,), name=_THREAD, daemon=True).start()
     return loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    """asyncio stops a loop when a task raises one of these. The task still holds it, for whoever waits."""
+    while True:
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 def in_background(work: Coroutine[Any, Any, T]) -> Future[T]:

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import uncttp
-from tests.helpers import pairs
+from tests.helpers import pairs, save, start, stored
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -31,6 +31,27 @@ def test_the_blocking_api_works_inside_a_selector(provider, probe):
         probe(pairs(4)), validation=pairs(2), test=pairs(2, "new"), methods="random", selectors={"a": asking}
     )
     assert [result["method"] for result in found] == ["random", "a"]
+
+
+@pytest.mark.timeout(120, method="thread")
+def test_an_exit_inside_a_call_reaches_the_caller_and_the_next_call_works(provider, probe):
+    def leaving(candidates, shots, rng):
+        sys.exit(7)
+
+    run = probe(pairs(4))
+    with pytest.RaisesGroup(SystemExit, allow_unwrapped=True, flatten_subgroups=True):
+        uncttp.evaluate(run, validation=pairs(2), test=pairs(2, "new"), methods="random", selectors={"a": leaving})
+    assert len(list(probe(pairs(2, "next")))) == 2
+
+
+def test_a_command_finishes_though_nobody_reads_its_notices(provider):
+    child = start("probe", save("data.csv", pairs(4)), "--model", "openai:m", "--out", "run")
+    child.stderr.close()
+    try:
+        assert child.wait(120) == 0 and stored("run/summary.json")["complete"]
+    finally:
+        child.kill()
+        child.stdout.close()
 
 
 def test_naming_a_function_imports_nothing():

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import uncttp
-from tests.helpers import pairs
+from tests.helpers import pairs, save
 from uncttp.engine.prices import by_line, pieces
 from uncttp.engine.providers.openai.provider import OpenAI
 from uncttp.engine.strata import SAMPLE
@@ -189,3 +189,21 @@ def test_probing_and_selfcheck_are_counted_once_and_are_in_every_range(provider,
 def test_tokens_that_are_counted_by_line_are_those_of_the_whole_text(texts):
     count = by_line(pieces)
     assert [count(text) for text in texts * 2] == [pieces(text) for text in texts * 2]
+
+
+@pytest.mark.parametrize("methods", ["zero-shot,random", "zero-shot,random,ttp-uncertain"])
+def test_the_range_of_a_grid_holds_its_calls_though_a_transfer_shares_some(provider, methods):
+    save("data.csv", pairs(40))
+    Path("grid.toml").write_text("""
+        [[datasets]]
+        data = "data.csv"
+        [[models]]
+        model = "openai:strong"
+        [[models]]
+        model = "openai:weak"
+        examples_from = "strong"
+    """)
+    options = {"methods": methods, "seeds": 2, "sizes": "20,10,10", "out": "grid", "no_report": True}
+    ends = uncttp.run("grid.toml", dry_run=True, **options).summary["search"]["full"]
+    uncttp.run("grid.toml", **options)
+    assert ends["low"]["requests"] <= provider.counts.calls <= ends["high"]["requests"]

@@ -51,6 +51,19 @@ def test_a_correction_goes_to_the_column_that_the_task_named(cli, project, monke
     assert others == list(read_csv(project / "train.csv"))[1:]
 
 
+@pytest.mark.parametrize("later", ['label_column = "gold"', "no TOML"])
+def test_a_task_file_that_named_no_column_is_not_read_again_either(cli, project, later):
+    Path("task.toml").write_text('system = "Be brief."')
+    cli("probe train.csv --task task.toml --model openai:m --out run")
+    Path("task.toml").write_text(later)
+    cli(f"evaluate run {EVALUATE.format('.')}")
+    assert [row["label"] for row in lines("run/data/test.jsonl")] == [OTHER[label] for _, label in pairs(30)]
+    save("reviewed.csv", [(0, "train number 0", "bad", "good")], ("id", "text", "label", "decision"))
+    cli("audit run --apply reviewed.csv --out corrected.csv")
+    first, *_ = read_csv(Path("corrected.csv"))
+    assert (first["label"], first["gold"]) == ("good", "good")
+
+
 def test_a_run_that_kept_no_columns_takes_them_from_its_task_file_or_says_that_it_is_gone(cli, project):
     cli("probe train.csv --task task.toml --model openai:m --out run")
     write_json(Path("run/run.json"), stored("run/run.json") | {"reading": {"task": "task.toml"}})

@@ -43,7 +43,9 @@ def apply(run: Run, reviewed: Path, encoding: str | None, out: Path | None) -> R
     with output(out, keep_old=lambda new: True) as scratch:  # it holds other decisions
         corrected.write(run, files, changes, scratch, out)
     rows = [{"id": row.id, "text": row.text, "was": row.label, "label": label} for row, label in changes.items()]
-    return Result(out, {"changed": len(changes), "confirmed": len(decided) - len(changes)}, lambda: rows)
+    source = run.manifest.data["train"].source if files else None
+    summary = {"changed": len(changes), "confirmed": len(decided) - len(changes), "source": source}
+    return Result(out, summary, lambda: rows)
 
 
 def _is_of_the_run(path: Path, run: Run) -> bool:

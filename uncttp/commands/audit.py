@@ -1,7 +1,7 @@
 """audit: list the labels that may be wrong, or carry out the decisions on such a list."""
 
 from uncttp.commands.command import RUN, Command, Given, optional_path
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import StrPath
 from uncttp.messages import command
 from uncttp.reports.console import say
@@ -19,9 +19,9 @@ def audit(
     """
     from uncttp.auditing import ranking, reviewed  # numpy is slow to import, and a probe needs none
 
-    opened = open_run(as_path(run))
+    opened = open_run(anchored(run))
     if apply:
-        return reviewed.apply(opened, as_path(apply), encoding, optional_path(out))
+        return reviewed.apply(opened, anchored(apply), encoding, optional_path(out))
     return ranking.audit(opened, optional_path(out) or opened.path / "audit.csv")
 
 
@@ -29,8 +29,9 @@ def _show(found: Result, given: Given) -> None:
     summary = found.summary
     if given["apply"]:
         say(
-            f"{summary['changed']:,} label(s) were changed, and {summary['confirmed']:,} confirmed. Fit this copy "
-            f"into a new folder. The cache serves every reply that has been paid for.\n{found.path}"
+            f"{summary['changed']:,} label(s) were changed, and {summary['confirmed']:,} confirmed. Fit this copy of "
+            f"{summary['source'] or 'the data'} into a new folder. The cache serves every reply that has been paid "
+            f"for.\n{found.path}"
         )
     elif summary["too_weak"]:
         say("No label is listed, because the classifier is too weak for an audit.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import StrPath
 from uncttp.methods import SELECTORS
 from uncttp.reports import terminal
@@ -75,11 +75,11 @@ def start(
 
 
 def optional_path(given: StrPath | None) -> Path | None:
-    return as_path(given) if given else None
+    return anchored(given) if given else None
 
 
 def paths_of(given: Sequence[StrPath | Iterable[StrPath]]) -> list[Path]:
-    paths = [as_path(one) for some in given for one in ([some] if isinstance(some, str | os.PathLike) else some)]
+    paths = [anchored(one) for some in given for one in ([some] if isinstance(some, str | os.PathLike) else some)]
     if not paths:
         raise InputError("Name at least one run's folder.")
     return paths

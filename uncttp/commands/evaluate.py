@@ -19,7 +19,7 @@ from uncttp.engine.meter import total
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.table import provider_for
 from uncttp.errors import InputError
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import EvaluateKeywords, StrPath
 from uncttp.messages import command, option
 from uncttp.probing.candidate import CustomSelector
@@ -62,7 +62,7 @@ async def aevaluate(
     returns examples.
     """
     spec, invocation = start(OPTIONS, options, client, progress, stored=True)
-    plan = partial(_plan, spec.on(validation=validation, test=test), as_path(run), selectors or {})
+    plan = partial(_plan, spec.on(validation=validation, test=test), anchored(run), selectors or {})
     return await carry_out(plan, invocation, _result)
 
 

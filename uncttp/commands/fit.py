@@ -14,7 +14,7 @@ from uncttp.data.sources import Source
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.providers import MODEL_FORMS
 from uncttp.errors import InputError
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.fitting.options import FitOptions
 from uncttp.keywords import FitKeywords, StrPath
 from uncttp.messages import command, option
@@ -63,7 +63,7 @@ async def afit(
     Without `test`, a part of `data` is held out. The summary names the `chosen` method.
     """
     spec, invocation = start(OPTIONS, options, client, progress)
-    folder, dry = as_path(out), spec.call.dry_run
+    folder, dry = anchored(out), spec.call.dry_run
 
     def plan(scratch: Path) -> Plan:
         if not dry and read_index(folder):

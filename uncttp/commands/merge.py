@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from uncttp.commands.command import Command, paths_of
 from uncttp.errors import InputError
-from uncttp.files import as_path, scratch_folder, write_lines
+from uncttp.files import anchored, scratch_folder, write_lines
 from uncttp.keywords import StrPath
 from uncttp.messages import command, option
 from uncttp.probing.summary import finished
@@ -23,7 +23,7 @@ from uncttp.store.run import Run
 
 def merge(*shards: StrPath | Iterable[StrPath], out: StrPath) -> Result:
     """Put the shards of a run together again. The result is that of `load(out)`."""
-    _merge(list(map(open_run, paths_of(shards))), as_path(out))
+    _merge(list(map(open_run, paths_of(shards))), anchored(out))
     return load(out)
 
 

@@ -9,7 +9,7 @@ from uncttp.commands.command import Client, Command, Given, optional_path, start
 from uncttp.data.options import DataOptions
 from uncttp.data.sources import Source
 from uncttp.engine.options import ModelOptions
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import PredictKeywords, StrPath
 from uncttp.predicting.summary import PredictionSummary
 from uncttp.probing.options import AnswerOptions
@@ -45,7 +45,7 @@ async def apredict(
 
     spec, invocation = start(OPTIONS, options, client, progress)
     outputs = optional_path(out), optional_path(to_label)
-    return await streaming.predict(spec.on(texts=data), as_path(examples), *outputs, invocation)
+    return await streaming.predict(spec.on(texts=data), anchored(examples), *outputs, invocation)
 
 
 predict = blocking(apredict)

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 import msgspec
 
-from uncttp.commands.command import Client, Command, optional_path, start
+from uncttp.commands.command import Client, Command, start
 from uncttp.data.sources import Source
-from uncttp.files import read_lines
+from uncttp.files import anchored, read_lines
 from uncttp.keywords import ProbeKeywords, StrPath
 from uncttp.reports import terminal
 from uncttp.result import Result
@@ -44,7 +44,7 @@ async def aprobe(
 
     def plan(scratch: Path) -> Plan:
         manifest = draft(spec.on(train=data), scratch)
-        folder = optional_path(out) or manifest.default_folder
+        folder = anchored(out or manifest.default_folder)
         return Plan(folder, [Probing(placed(manifest, scratch, folder, dry=spec.call.dry_run))], spec)
 
     return await carry_out(plan, invocation)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from uncttp.commands.command import RUN, Client, Command, start
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
-from uncttp.files import as_path, sha256
+from uncttp.files import anchored, sha256
 from uncttp.keywords import ResumeKeywords, StrPath
 from uncttp.messages import option
 from uncttp.probing.options import ProbeOptions
@@ -43,7 +43,7 @@ async def aresume(
 ) -> Result:
     """Go on with a run or a grid, asking only for what is missing. The keywords change its limits."""
     spec, invocation = start(OPTIONS, options, client, progress, stored=True)
-    return await carry_out(lambda _: _plan(spec, as_path(run)), invocation)
+    return await carry_out(lambda _: _plan(spec, anchored(run)), invocation)
 
 
 resume = blocking(aresume)

@@ -7,7 +7,7 @@ from typing import Unpack
 from uncttp.commands.command import METHODS_HELP, TEST, VALIDATION, Client, Command, start
 from uncttp.data.sources import Source
 from uncttp.errors import InputError
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import RunKeywords, StrPath
 from uncttp.messages import option
 from uncttp.result import Result
@@ -38,7 +38,7 @@ async def arun(
     """
     spec, invocation = start(RUN_OPTIONS, options, client, progress)
     return await carry_out(
-        partial(_plan, spec.on(train=data, validation=validation, test=test), as_path(out)), invocation
+        partial(_plan, spec.on(train=data, validation=validation, test=test), anchored(out)), invocation
     )
 
 

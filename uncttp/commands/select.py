@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from uncttp.commands.command import RUN, Command, Given
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import StrPath
 from uncttp.reports import terminal
 from uncttp.reports.console import say
@@ -37,8 +37,8 @@ def select(
         if shots
         else ()
     )
-    path = as_path(out) if out else as_path(run) / EXAMPLES
-    chosen = selecting.select(open_run(as_path(run)), path, method, among)
+    path = anchored(out) if out else anchored(run) / EXAMPLES
+    chosen = selecting.select(open_run(anchored(run)), path, method, among)
     summary: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(chosen))
     return Result(path, summary, lambda: summary["examples"])
 

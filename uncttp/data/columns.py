@@ -66,13 +66,16 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
         raise InputError(f"{option('group_column')} names the labels' column, so a label would be on one side only.")
     if sheet.header_may_be_data:
         _check_header(sheet, label, bool(options.text_column), name)
-    if not options.text_column or (labelled and not options.label_column):
-        chosen = f"'{sheet.columns[texts[0]]}'" + ("" if label is None else f", labels from '{sheet.columns[label]}'")
+    return texts, label
+
+
+def tell_guesses(sheet: Sheet, options: DataOptions, name: str, text: int, label: int | None) -> None:
+    if not options.text_column or (label is not None and not options.label_column):
+        chosen = f"'{sheet.columns[text]}'" + ("" if label is None else f", labels from '{sheet.columns[label]}'")
         doubt = (
             f" If that row is data and no header, give {option('no_header', True)}." if sheet.header_may_be_data else ""
         )
         log.info("%s: reading texts from column %s.%s", name, chosen, doubt)
-    return texts, label
 
 
 def of_groups(sheet: Sheet, options: DataOptions, name: str) -> int | None:

@@ -18,7 +18,7 @@ from uncttp.data.sources import Source, name_of, open_sheet
 from uncttp.data.task import MAX_LABEL_LENGTH, MAX_LABELS, Instance, Meanings, Task, Templates, check, fold, spelt, tidy
 from uncttp.errors import InputError
 from uncttp.files import as_path, read_lines, scratch_folder, write_lines
-from uncttp.messages import option, visible
+from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
@@ -40,15 +40,14 @@ def resolve(source: Source, options: DataOptions) -> tuple[DataOptions, taskfile
 
 
 def to_store(source: Source, options: DataOptions) -> DataOptions:
-    """A run keeps the columns that its task file names, as that file may be edited or moved."""
+    """A run keeps what its task file says, and never reads that file again, as it may be edited or moved."""
     if not options.task or taskfile.is_preset(options.task):
         return options
-    resolved, task = resolve(source, options)[0], visible(as_path(options.task).absolute())
-    return replace(options, task=task, text_column=resolved.text_column, label_column=resolved.label_column)
+    return replace(resolve(source, options)[0], task=None)
 
 
 def from_store(options: DataOptions) -> DataOptions:
-    """A run's options, for reading a file now. A task file that is gone is done without."""
+    """Runs from 0.3.0 and before name their task file in place of its columns. If it is gone, they do without."""
     if not options.task or taskfile.is_preset(options.task) or as_path(options.task).is_file():
         return options
     if not options.label_column:
@@ -105,7 +104,7 @@ def reopened(source: Source, options: DataOptions, task: Task) -> Iterator[tuple
     """The labelled texts that a task was made from, and the indices of their text columns and label column."""
     options = _with_text_columns(options, task)
     with open_sheet(source, options, True) as sheet:
-        texts, label = _columns(sheet, options, task, name_of(source), True)
+        texts, label = columns.find(sheet, options, task, name_of(source), labelled=True)
         assert label is not None
         yield sheet, texts, label
 
@@ -118,6 +117,7 @@ def _columns(sheet: Sheet, options: DataOptions, task: Task, name: str, labelled
     texts, label = columns.find(sheet, options, task, name, labelled=labelled)
     if len(texts) != max(len(task.fields), 1):
         raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
+    columns.tell_guesses(sheet, options, name, texts[0], label)
     return texts, label
 
 

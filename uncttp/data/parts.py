@@ -48,6 +48,22 @@ def parts_of(name: str, *, any_split: bool = False) -> list[Path]:
     return [file for file in files if file.is_file() and file.stat().st_size] or files  # Spark writes empty parts
 
 
+def absolute_name(name: str) -> str:
+    """One that names the same files from any working directory."""
+    if name.startswith("hf://"):
+        return name
+    path = as_path(name)
+    return str(path.absolute() if path.exists() else glob.escape(str(Path.cwd())) / path)
+
+
+def moved_with(name: str, was: Path, now: Path) -> str:
+    """The same place as seen from a folder that has been moved or copied, if there is data there, and else `name`."""
+    if not Path(name).is_absolute() or Path(name).drive != was.drive:
+        return name
+    beside = os.path.normpath(now / os.path.relpath(name, was))
+    return beside if Path(beside).exists() or any(glob.iglob(beside, recursive=True)) else name  # noqa: PTH207
+
+
 def _in_folder(folder: Path) -> list[Path]:
     runs = [file.parent for name in ("run.json", "grid.json") for file in folder.glob(f"*/**/{name}")]
     files = [file for file in folder.rglob("*") if file.is_file() and not any(map(file.is_relative_to, runs))]

@@ -1,13 +1,23 @@
 """The two terminal streams. Whatever is printed is text: never markup, and never an escape sequence."""
 
 import logging
+import os
+from pathlib import Path
 
 from rich.console import Console
 
 from uncttp.messages import option, visible
 
+
+class _Aside(Console):
+    def on_broken_pipe(self) -> None:
+        """Paid work goes on when nobody reads its notices any more, as after `| head`."""
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 stdout = Console(markup=False, emoji=False, highlight=False)
-stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+stderr = _Aside(markup=False, emoji=False, highlight=False, stderr=True)
 
 
 def say(text: object, *, to: Console = stdout, style: str | None = None) -> None:

@@ -13,14 +13,15 @@ from uncttp.classify.embedding_models import DEFAULT, has_embeddings
 from uncttp.data.groups import FEWEST_NEW, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve, to_store
 from uncttp.data.options import DataOptions
-from uncttp.data.sources import Source, name_of
+from uncttp.data.parts import absolute_name
+from uncttp.data.sources import IN_MEMORY, Source
 from uncttp.data.splits import SPLITS, split
 from uncttp.data.task import Instance, Task
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import pieces
 from uncttp.engine.providers.table import provider_for
 from uncttp.errors import InputError
-from uncttp.files import as_path, count_lines, replacing, sha256, write_lines
+from uncttp.files import count_lines, replacing, sha256, write_lines
 from uncttp.messages import command, option, visible
 from uncttp.methods import for_an_experiment
 from uncttp.probing import repeats
@@ -67,8 +68,10 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
             last = f"{count - 1}/{count}"
             raise InputError(f"{option('shard', probing.shard)}: shards count from 0, so the last is {last}.")
         _keep(train, index, None, count)
+    task_name = visible(Path(spec.reading.task or "").stem)
     return Manifest(
-        name=visible(spec.name or (Path(spec.reading.task).stem if spec.reading.task else name_for(source))),
+        name=visible(spec.name or task_name or name_for(source)),
+        task_name=task_name,
         wording=spec.wording,
         identity=provider_for(model).identity(),
         model=model,
@@ -215,10 +218,10 @@ def _held_out(spec: RunSpec, task: Task, folder: Path) -> dict[str, Split]:
 
 
 def described(path: Path, source: Source) -> Split:
-    original = as_path(source) if isinstance(source, str | os.PathLike) else None
-    if original and original.is_file():
-        return Split(visible(original.absolute()), count_lines(path), sha256(path), sha256(original))
-    return Split(visible(name_of(source)), count_lines(path), sha256(path))
+    if not isinstance(source, str | os.PathLike):
+        return Split(IN_MEMORY, count_lines(path), sha256(path))
+    name = absolute_name(os.fspath(source))
+    return Split(visible(name), count_lines(path), sha256(path), sha256(Path(name)) if Path(name).is_file() else None)
 
 
 def _keep(path: Path, start: int, stop: int | None, step: int) -> None:

@@ -32,21 +32,23 @@ async def estimate(plan: Plan, scratch: Path, start: Invocation) -> dict[str, An
     """The top-level figures are the most that the chosen search may need."""
     steps = [step for step in plan.steps if isinstance(step, Probing)]
     rehearsals = {run: Rehearsal(run, scratch) for run in plan.runs}
+    probed = Counted()  # the calls that later steps would find in the cache
     for run, rehearsal in rehearsals.items():
-        await rehearsal.probe([step for step in steps if step.run is run], start)
+        await rehearsal.probe([step for step in steps if step.run is run], dataclasses.replace(start, counted=probed))
     if not (evaluations := [(step.run, step.evaluation) for step in steps if step.evaluation]):
         return start.estimate()
     drawn: dict[tuple[int, bool], dict[Key, list[Pipeline]]] = defaultdict(dict)  # no search changes the sets
 
     async def count(search: "Search", *, most: bool) -> dict[str, Any]:
-        invocation = dataclasses.replace(start, meters=list(start.meters))
+        invocation = dataclasses.replace(start, meters=list(start.meters), counted=probed.copy())
         runs = {run: await in_thread(rehearsal.outcome, most=most) for run, rehearsal in rehearsals.items()}
         for number, (run, asked) in enumerate(evaluations):
             options = replace(asked.options, search=search.removeprefix("shortest-"))
             assumed = dataclasses.replace(
                 asked, options=options, search=search, drawn=drawn[number, most], selfchecked=True
             )
-            counting = dataclasses.replace(invocation, counted=rehearsals[run].counted.copy())
+            # Made-up categories give two runs the same examples. Only the low end may take their calls to be shared.
+            counting = dataclasses.replace(invocation, counted=probed.copy()) if most else invocation
             await Probing(runs[run], False, assumed).take(counting)
         return invocation.estimate()
 
@@ -67,14 +69,13 @@ class Rehearsal:
     """A run as it might turn out. Probing needs the same calls whatever it finds, so it is counted once."""
 
     def __init__(self, run: Run, scratch: Path) -> None:
-        self.counted = Counted()  # the calls of probing, which later steps would find in the cache
         self._scratch = scratch
         self._assumed: set[int] = set()  # the ids of the rows that are made up
         self._run = self._copy(run, self._assumed, most=True)
 
     async def probe(self, steps: Sequence[Probing], invocation: Invocation) -> None:
         """Count what the run's steps ask before they evaluate, SelfCheck included."""
-        run, invocation = self._run, dataclasses.replace(invocation, counted=self.counted)
+        run = self._run
         engine = partial(invocation.engine, run.manifest.model, run.manifest.identity)
         evaluations, probes = [step.evaluation for step in steps if step.evaluation], any(step.probe for step in steps)
         if probes and not (evaluations or run.manifest.probing.selfcheck):  # nothing would read the rows

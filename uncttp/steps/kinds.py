@@ -7,7 +7,7 @@ from typing import Any
 
 from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
-from uncttp.files import as_path
+from uncttp.files import anchored
 from uncttp.keywords import StrPath
 from uncttp.result import Result
 from uncttp.steps.plan import Plan, Step
@@ -51,7 +51,7 @@ def kind_of(run: Run) -> Kind:
 
 def load(run: StrPath) -> Result:
     """A stored run or grid, with no call and no cache. A grid's rows are those of all its runs, each with its `run`."""
-    path = as_path(run)
+    path = anchored(run)
     each = {name: kind_of(one).load(one) for name, one in runs_in(path).items()}
     if ALONE in each:
         return each[ALONE]

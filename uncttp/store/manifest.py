@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from msgspec.structs import asdict, replace
 
 from uncttp.data.options import DataOptions
+from uncttp.data.parts import moved_with
 from uncttp.data.sources import IN_MEMORY
 from uncttp.data.task import Task
 from uncttp.engine.credentials import hidden, stands_for
@@ -32,6 +33,11 @@ class Split(Struct, frozen=True):
     source_sha256: str | None = None
     left_out: int = 0  # rows of the source whose group is in another split
 
+    def unlike(self, first: "Split") -> str:
+        if self.source_sha256 and self.source_sha256 == first.source_sha256:
+            return "is the same file, but the options read or split it otherwise"
+        return "is not what the run was started with"
+
 
 def name_for(source: object) -> str:
     if not isinstance(source, str | os.PathLike):
@@ -53,6 +59,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     kind: str = PROBE
     name: str  # of the task or the data set
+    task_name: str = ""  # of its task file or preset
+    folder: str | None = None  # where it was written, from which its sources are found again after a move
     wording: str | None = None  # the task's name, where a grid has several
     identity: str
     model: ModelOptions
@@ -75,17 +83,25 @@ class Manifest(Struct, frozen=True, kw_only=True):
         if not (folder / "run.json").is_file():
             return None
         stored = read_json(folder / "run.json", Manifest, newest=FORMAT)
-        return replace(stored, kind=FIT) if stored.fit else stored  # it may be from before runs had a kind
+        kind = FIT if stored.fit else stored.kind  # it may be from before runs had a kind, or a task's name
+        task_name = stored.task_name or Path(stored.reading.task or "").stem
+        return replace(stored, kind=kind, task_name=task_name, data=stored._data_from(folder.resolve()))
+
+    def _data_from(self, folder: Path) -> dict[str, Split]:
+        """A project that is copied whole goes on with its own copy of the data."""
+        if not self.folder or (was := Path(self.folder)) == folder:
+            return self.data
+        return {name: replace(one, source=moved_with(one.source, was, folder)) for name, one in self.data.items()}
 
     def write(self, folder: Path) -> None:
-        model = self.model.storable()
-        write_json(folder / "run.json", replace(self, format=FORMAT, model=model, identity=hidden(self.identity)))
+        without_keys = replace(self, model=self.model.storable(), identity=hidden(self.identity))
+        write_json(folder / "run.json", replace(without_keys, format=FORMAT, folder=visible(folder.resolve())))
 
     @property
     def data_name(self) -> str:
         """For reports. `name` may be only that of the task, and the data's own then comes first."""
         name, wording, source = self.name, self.wording, self.data["train"].source
-        if name == Path(self.reading.task or "").stem and source != IN_MEMORY and name not in name_for(source).lower():
+        if name == self.task_name and source != IN_MEMORY and name not in name_for(source).lower():
             name, wording = name_for(source), wording or name
         return visible(f"{name} ({wording})" if wording else name)
 
@@ -133,7 +149,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         if self.kind != new.kind:
             return [f"it is not a {new.kind}" if self.kind == PROBE else f"it is a {self.kind}"]
         found = [
-            f"the {name} data ({split.source}) is not what the run was started with"
+            f"the {name} data ({split.source}) {split.unlike(self.data[name])}"
             for name, split in new.data.items()
             if name in self.data and split.fingerprint != self.data[name].fingerprint
         ]
