@@ -22,10 +22,11 @@ def test_run_stops_resumes_and_loads(provider):
         uncttp.run(pairs(40), model="openai:m", out="run", price=(10, 10), max_cost=0.02, **SMALL)
     assert 0 < stop.value.result.summary["errors"] < 20 and not list(uncttp.load("run").evaluation)
     resumed, loaded = uncttp.resume(stop.value.result, max_cost=10), uncttp.load("run")
-    assert resumed.summary == loaded.summary | {"report": "run/report.html"} and loaded.summary["complete"]
+    page = Path("run/report.html").absolute()
+    assert resumed.summary == loaded.summary | {"report": str(page)} and loaded.summary["complete"]
     assert list(loaded) == lines("run/probes.jsonl")
     assert list(loaded.evaluation) == stored("run/results.json")["methods"]
-    assert uncttp.report(loaded) == Path("run/report.html")
+    assert uncttp.report(loaded) == page
 
 
 def test_a_grid_loads_with_each_rows_run(provider):
@@ -53,7 +54,7 @@ def test_merge_and_audit(provider, probe):
 
 def test_a_message_names_a_keyword_in_python_and_a_flag_in_the_shell(provider, probe, cli):
     probe(save("data.csv", pairs(4)), out="run")
-    with pytest.raises(uncttp.InputError, match=r"its `max_tokens` is 16, not 8.*uncttp\.resume\('run'\)$"):
+    with pytest.raises(uncttp.InputError, match=r"its `max_tokens` is 16, not 8.*uncttp\.resume\('.*run'\)$"):
         probe("data.csv", out="run", max_tokens=8)
     message = cli("probe data.csv --model openai:m --out run --max-tokens 8", 2).stderr
     assert re.search(r"its --max-tokens is 16, not 8.*uncttp resume run$", message)
