@@ -54,7 +54,8 @@ def test_merge_and_audit(provider, probe):
 
 def test_a_message_names_a_keyword_in_python_and_a_flag_in_the_shell(provider, probe, cli):
     probe(save("data.csv", pairs(4)), out="run")
-    with pytest.raises(uncttp.InputError, match=r"its `max_tokens` is 16, not 8.*uncttp\.resume\('.*run'\)$"):
+    resuming = re.escape(f"uncttp.resume({str(Path('run').absolute())!r})")
+    with pytest.raises(uncttp.InputError, match=f"its `max_tokens` is 16, not 8.*{resuming}$"):
         probe("data.csv", out="run", max_tokens=8)
     message = cli("probe data.csv --model openai:m --out run --max-tokens 8", 2).stderr
     assert re.search(r"its --max-tokens is 16, not 8.*uncttp resume run$", message)

@@ -104,7 +104,7 @@ def reopened(source: Source, options: DataOptions, task: Task) -> Iterator[tuple
     """The labelled texts that a task was made from, and the indices of their text columns and label column."""
     options = _with_text_columns(options, task)
     with open_sheet(source, options, True) as sheet:
-        texts, label = columns.find(sheet, options, task, name_of(source), labelled=True)
+        texts, label = _columns(sheet, options, task, name_of(source), True, tell=False)
         assert label is not None
         yield sheet, texts, label
 
@@ -113,11 +113,14 @@ def _with_text_columns(options: DataOptions, task: Task) -> DataOptions:
     return replace(options, text_column=options.text_column or task.fields)
 
 
-def _columns(sheet: Sheet, options: DataOptions, task: Task, name: str, labelled: bool) -> tuple[list[int], int | None]:
+def _columns(
+    sheet: Sheet, options: DataOptions, task: Task, name: str, labelled: bool, *, tell: bool = True
+) -> tuple[list[int], int | None]:
     texts, label = columns.find(sheet, options, task, name, labelled=labelled)
     if len(texts) != max(len(task.fields), 1):
         raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
-    columns.tell_guesses(sheet, options, name, texts[0], label)
+    if tell:
+        columns.tell_guesses(sheet, options, name, texts[0], label)
     return texts, label
 
 
