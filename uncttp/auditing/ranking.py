@@ -100,7 +100,7 @@ class _Audit:
 
     def _training_set(self, rows: Sequence[Instance]) -> TrainingSet:
         given = materials(self._run, self._run.manifest.evaluation or EvaluationOptions())
-        probabilities = probabilities_for(given, self._methods, named=bool(given.options.methods))
+        probabilities = probabilities_for(given, self._methods)
         return TrainingSet(rows, given, "accuracy", None, probabilities, every_text=True)
 
     @cached_property

@@ -86,7 +86,7 @@ class Scoring:
             await one.challenge(self.engine, some.__iter__, len(some))
 
     def _sample(self, labellers: Sequence[Labeller], texts: Sequence[Instance], among: int) -> list[Deal]:
-        """None for a pass that is made in full. With few labels, seeds may put retrieved examples in the same order."""
+        """Empty for a pass made in full. With few labels, seeds may put retrieved examples in the same order."""
         if not (self.engine.rough and labellers and texts):
             return []
         if len(labellers) * max(len(texts), among) > SAMPLE and len(self.context.prompter.labels) > FEW_LABELS:

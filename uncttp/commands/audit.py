@@ -17,11 +17,13 @@ def audit(
     With `apply`, such a list with its decisions filled in, write a corrected copy of the data to `out` instead.
     The rows are then the changes. `encoding` is that of the list, if it is not UTF-8.
     """
-    from uncttp.auditing import ranking, reviewed  # numpy is slow to import, and a probe needs none
-
     opened = open_run(anchored(run))
     if apply:
+        from uncttp.auditing import reviewed
+
         return reviewed.apply(opened, anchored(apply), encoding, optional_path(out))
+    from uncttp.auditing import ranking  # numpy is slow to import, and only the ranking needs it
+
     return ranking.audit(opened, optional_path(out) or opened.path / "audit.csv")
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from uncttp.classify.embedding_models import has_embeddings
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Probabilities, Prompt
 from uncttp.classify.scorers import Scorer
@@ -14,7 +13,7 @@ from uncttp.data.task import FEW_LABELS
 from uncttp.fitting.options import FitOptions
 from uncttp.fitting.training_set import Asked, TrainingSet
 from uncttp.fitting.trials import Question, Trial
-from uncttp.selectors.method import Contender, Materials, Method
+from uncttp.selectors.method import Contender, Materials, Method, embedding_model_for
 from uncttp.selectors.pool import Pool, at_random
 from uncttp.stats.results import YARDSTICK, ZERO_SHOT
 
@@ -60,18 +59,17 @@ def example_sets(data: TrainingSet, contenders: Sequence[Contender], pool: Pool)
     return questions
 
 
-def probabilities_for(given: Materials, methods: Sequence[Method], *, named: bool) -> Probabilities:
+def probabilities_for(given: Materials, methods: Sequence[Method]) -> Probabilities:
     """How to get them, if at all. Beside other methods, a local model keeps the answers that the user asked for."""
     prompter, wanted = given.context.prompter, [one.wants("probabilities") for one in methods]
     if prompter.greedy.choices:
         return None
     if "logprobs" in given.can:
-        return "logprobs" if given.probing.logprobs or (named and any(wanted)) else None
+        return "logprobs" if given.probing.logprobs or (given.options.methods and any(wanted)) else None
     return "choice" if all(wanted) and "choice" in given.can and len(prompter.labels) <= FEW_LABELS else None
 
 
 def training_set_for(given: Materials, method: Method) -> TrainingSet:
     """For one method within the experiment."""
-    embedding_model = given.options.embedding_model if has_embeddings() and method.wants("embeddings") else None
-    probabilities = probabilities_for(given, [method], named=True)
+    embedding_model, probabilities = embedding_model_for([method], given.options), probabilities_for(given, [method])
     return TrainingSet(grouped(list(given.training())), given, FitOptions().metric, embedding_model, probabilities)

@@ -146,7 +146,7 @@ def _candidates_of(texts: Sequence[Repeats]) -> list[Candidate]:
         for row in rows:
             if (place < _MOST_CANDIDATES and row is rows[0]) or row.label not in seen:
                 seen.add(row.label)
-                kept.append(Candidate(row.id, row.text, row.label or "", None, fields=row.fields))
+                kept.append(Candidate.uncategorised(row))
     return kept
 
 

@@ -22,6 +22,10 @@ class Candidate(Struct, frozen=True, gc=False):
     def of(cls, row: Probe) -> "Candidate":
         return cls(row.id, row.text, row.label, row.category, row.samples_right, row.selfcheck, row.fields)
 
+    @classmethod
+    def uncategorised(cls, text: Instance) -> "Candidate":
+        return cls(text.id, text.text, text.label or "", None, fields=text.fields)
+
     @property
     def instance(self) -> Instance:
         return Instance(self.id, self.text, self.label, self.fields)

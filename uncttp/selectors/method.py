@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from uncttp.classify.context import Context
+from uncttp.classify.embedding_models import has_embeddings
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
 from uncttp.data.sampling import lot
@@ -103,6 +104,11 @@ class Method:
 
     def wants(self, need: Need) -> bool:
         return need in self.needs or need in self.uses
+
+
+def embedding_model_for(methods: Sequence[Method], options: EvaluationOptions) -> str | None:
+    """None unless one of them wants it, and embeddings are installed."""
+    return options.embedding_model if has_embeddings() and any(one.wants("embeddings") for one in methods) else None
 
 
 def custom(name: str, choose: CustomSelector) -> Method:

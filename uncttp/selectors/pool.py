@@ -32,7 +32,7 @@ class Pool:
                 continue
             seen.add(key)
             if row.failed:
-                failed[row.label].append(Candidate(row.id, row.text, row.label, None, fields=row.fields))
+                failed[row.label].append(Candidate.uncategorised(row.instance))
             else:
                 usable[row.label].append(Candidate.of(row))
         for label in labels:

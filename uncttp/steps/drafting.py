@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from uncttp.classify.embedding_models import DEFAULT, has_embeddings
+from uncttp.classify.embedding_models import DEFAULT
 from uncttp.data.groups import FEWEST_NEW, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve, to_store
 from uncttp.data.options import DataOptions
@@ -92,10 +92,10 @@ def check_methods(
 ) -> "list[Method]":
     """An embedding model that the user chose may not work, and that must be known before anything is paid for."""
     from uncttp.classify.features import Embedder  # numpy is slow to import, and a probe needs none
+    from uncttp.selectors.method import embedding_model_for
 
     methods, _ = for_an_experiment(options.methods, model, samples, own)
-    embeds = has_embeddings() and any(method.wants("embeddings") for method in methods)
-    if embeds and options.embedding_model != DEFAULT and not dry:
+    if embedding_model_for(methods, options) not in (None, DEFAULT) and not dry:
         Embedder.of(options.embedding_model, model.cache_folder)
     return methods
 

@@ -60,7 +60,7 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
         await probing.probe(run, engine)
         return await in_thread(with_probes, given, run, {one.id for one in rows.learnt})
 
-    probabilities = probabilities_for(given, methods, named=bool(given.options.methods))
+    probabilities = probabilities_for(given, methods)
     data = await in_thread(TrainingSet, rows.learnt, given, options.metric, embedding_model, probabilities)
     contest, hint = Contest(data, methods, engine, options, probe), manifest.probing.hint if options.challenge else None
     if engine.dry:

@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Collection, Sequence
 
 from uncttp.classify.context import Context
-from uncttp.classify.embedding_models import DEFAULT, has_embeddings
+from uncttp.classify.embedding_models import DEFAULT
 from uncttp.classify.features import Embedder
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import Engine
 from uncttp.errors import InputError
-from uncttp.selectors.method import Materials, Method
+from uncttp.selectors.method import Materials, Method, embedding_model_for
 from uncttp.selectors.options import EvaluationOptions
 from uncttp.selectors.pool import Pool
 from uncttp.stats.results import Results
@@ -37,7 +37,7 @@ def usable_embedding_model(given: Materials, methods: Sequence[Method], notes: l
     """It is tried out before anything is paid for. The default is done without if it cannot be loaded, as with no
     network, unless a method that was named needs it."""
     options = given.options
-    if not (has_embeddings() and any(one.wants("embeddings") for one in methods)):
+    if embedding_model_for(methods, options) is None:
         return None
     try:
         if not given.context.rough:

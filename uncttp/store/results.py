@@ -88,7 +88,7 @@ class ResultFile:
         """Each training text, and then again with what its row says, if it has one."""
         for one in self.run.instances("train"):
             if one.id in ids:
-                yield Candidate(one.id, one.text, one.label or "", None, fields=one.fields)
+                yield Candidate.uncategorised(one)
         for row in self.run.sound_rows():
             if row.id in ids and isinstance(row, Probe) and not row.failed:
                 yield Candidate.of(row)
