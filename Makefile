@@ -29,7 +29,7 @@ TORCH_FOR_CPUS := $(shell grep ^torch== constraints.txt)+cpu
 
 .venv/demo: pyproject.toml | .venv/created
 	@echo "Installing. This takes a minute or two."
-	$(PIP) --editable ".[hf,embed]"
+	$(PIP) --editable ".[hf]"
 	touch $@
 
 .venv/installed: pyproject.toml | .venv/created

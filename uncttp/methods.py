@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from uncttp.classify.embedding_models import has_embeddings
+from uncttp.classify.embedding_models import NONE
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import MODEL_FORMS, NO_MODEL
 from uncttp.engine.providers.table import provider_for
 from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.probing.candidate import CustomSelector
+from uncttp.selectors.options import EvaluationOptions
 
 if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     from uncttp.classify.scorers import Scorer
@@ -63,45 +64,49 @@ def scorers_of(name: str) -> "Mapping[str, type[Scorer]]":
     return resolve_name(LEARNERS[name]).scorers if name in LEARNERS else {}
 
 
-def for_a_fit(names: Sequence[str], model: ModelOptions) -> "tuple[list[Learner], list[str]]":
+def for_a_fit(options: EvaluationOptions, model: ModelOptions) -> "tuple[list[Learner], list[str]]":
     """The methods to try, and notes."""
+    names = options.methods
     if unknown := [name for name in names if name not in LEARNERS]:
         elsewhere = " It is one for run and evaluate." if unknown[0] in SELECTORS else ""
         raise InputError(f"fit has no method '{unknown[0]}'.{elsewhere} Its methods are: {', '.join(LEARNERS)}.")
-    return _possible([place for name, place in LEARNERS.items() if name in (names or LEARNERS)], model, 0, bool(names))
+    return _possible([place for name, place in LEARNERS.items() if name in (names or LEARNERS)], model, 0, options)
 
 
 def for_an_experiment(
-    names: Sequence[str], model: ModelOptions, samples: int, own: Mapping[str, CustomSelector]
+    options: EvaluationOptions, model: ModelOptions, samples: int, own: Mapping[str, CustomSelector]
 ) -> "tuple[list[Method], list[str]]":
     """The same, with a user's `own` selectors."""
     from uncttp.selectors.method import custom
 
+    names = options.methods
     if taken := [name for name in own if name in SELECTORS or name.startswith(_CONTENDERS)]:
         raise InputError(f"The selector name '{taken[0]}' is taken. Choose another.")
     learnt = [name for name in dict.fromkeys(names) if name not in SELECTORS]
     if unknown := [name for name in learnt if name not in LEARNERS or name in own]:
         raise InputError(f"There is no method '{unknown[0]}'. The methods are: {', '.join(SELECTORS | LEARNERS)}.")
     places = [place for name, place in SELECTORS.items() if name in (names or SELECTORS)]
-    methods, notes = _possible([*places, *map(LEARNERS.__getitem__, learnt)], model, samples, bool(names))
+    methods, notes = _possible([*places, *map(LEARNERS.__getitem__, learnt)], model, samples, options)
     return [*methods, *(custom(*one) for one in own.items())], notes
 
 
-def _possible(places: Sequence[str], model: ModelOptions, samples: int, named: bool) -> tuple[list[Any], list[str]]:
+def _possible(
+    places: Sequence[str], model: ModelOptions, samples: int, options: EvaluationOptions
+) -> tuple[list[Any], list[str]]:
     """One that cannot run is an error if it was named, and is else left out."""
     lacking: dict[Need, str] = {}
     if model.model == NO_MODEL:
         lacking["model"] = lacking["states"] = f"a model: give {option('model')}, as {MODEL_FORMS}"
     elif "states" not in provider_for(model).can:
         lacking["states"] = "a local model (hf: or llama:), as an API does not show its hidden states"
-    if not has_embeddings():
-        lacking["embeddings"] = "the 'embed' extra: in a clone of uncttp, run pip install '.[embed]'"
+    if options.embedding_model == NONE:
+        lacking["embeddings"] = f"an embedding model, and {option('embedding_model')} is {NONE}"
     if not samples:
         lacking["samples"] = f"samples, and this run is probed with {option('samples', 0)}"
     kept, left_out = [], defaultdict(list)
     for method in map(resolve_name, places):
         reasons = [lacking[need] for need in method.needs if need in lacking]
-        if reasons and named:
+        if reasons and options.methods:
             raise InputError(f"The {method.name} method needs {reasons[0]}.")
         if reasons:
             left_out[reasons[0]].append(method.name)

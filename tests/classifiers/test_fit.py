@@ -177,7 +177,7 @@ def test_texts_that_the_model_rejects_count_against_it(serve):
         ("--model openai:m --metric f1:nope", "Labels: billing, delivery"),
         ("--model openai:m --methods hidden", "local model"),
         ("--model openai:m --methods bm25", "one for run and evaluate"),
-        ("--model openai:m --methods embedding", "[embed]"),
+        ("--model openai:m --methods embedding", "needs an embedding model"),
         ("--methods zero-shot", "--model"),
         ("--model openai:m --labels billing,delivery,other", "'other'"),
     ],

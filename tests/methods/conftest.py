@@ -9,4 +9,4 @@ def _scripted_models(request, monkeypatch):
     for prefix, provider in scripted.PROVIDERS.items():
         monkeypatch.setitem(PROVIDERS, prefix, provider)
     if not request.node.get_closest_marker("model"):
-        monkeypatch.setattr("uncttp.classify.embedding_models.find_spec", lambda name: None)
+        monkeypatch.setenv("UNCTTP_EMBEDDING_MODEL", "none")

@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path, PureWindowsPath
 
 import msgspec
@@ -18,6 +17,11 @@ from uncttp.files import as_path
 from uncttp.hashes import remembered_sha256
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
+NONE = "none"  # as the name of a model: texts are known by their words alone
+# The default, as it was exported for ONNX Runtime. Its vectors are cached as those of the commit that it equals.
+ONNX_REPO, ONNX_COMMIT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
+ONNX_FILES = ("onnx/model.onnx", "tokenizer.json")
+_DEFAULT_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
 
 _REPO = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _SETTINGS = ("modules.json", "config.json")  # every model has one of the two
@@ -41,12 +45,10 @@ class _Prompts(Struct):
     default_prompt_name: str | None = None
 
 
-def has_embeddings() -> bool:
-    return find_spec("sentence_transformers") is not None
-
-
 def settled(name: str) -> str:
     """A folder by its absolute path, so that the name means the same from anywhere."""
+    if name.strip().lower() == NONE:
+        return NONE
     return os.path.abspath(as_path(name)) if as_path(name).is_dir() or not is_repo(name) else name  # noqa: PTH100
 
 
@@ -61,10 +63,26 @@ def is_at_hand(name: str) -> bool:
 
 def find(name: str) -> Source | None:
     """None if it is not on this machine."""
+    if name == DEFAULT:
+        return Source(name, _DEFAULT_COMMIT, False) if onnx_files() or is_pulled(name) else None
     if not (found := _locate(name)):
         return None
     repo, folder = found
     return Source(repo, folder.name, False) if repo else Source(str(folder), _hash(folder), True)
+
+
+def is_pulled(name: str) -> bool:
+    """Whether sentence-transformers would find it."""
+    return bool(_locate(name))
+
+
+def onnx_files() -> list[Path]:
+    """Those of the default model, or none if one is missing."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = [try_to_load_from_cache(ONNX_REPO, name, revision=ONNX_COMMIT) for name in ONNX_FILES]
+    paths = [Path(path) for path in found if isinstance(path, str)]
+    return paths if len(paths) == len(found) else []
 
 
 def content_of(name: str | None) -> str | None:
@@ -100,6 +118,8 @@ def own_prefix(name: str) -> str:
 
 def _locate(name: str) -> tuple[str | None, Path] | None:
     """The repo, if it is one, and the folder with its files."""
+    if name == NONE:
+        return None
     folder = as_path(name)
     if os.path.isdir(folder):  # noqa: PTH112 (`Path.is_dir` raises for a name that is too long, or is forbidden)
         return (None, folder.absolute()) if any((folder / file).is_file() for file in _SETTINGS) else None

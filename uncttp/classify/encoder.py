@@ -3,24 +3,28 @@
 import hashlib
 import logging
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import cache, cached_property
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uncttp.classify.embedding_models import Source, find, is_repo, own_prefix
+from uncttp.classify import default_encoder
+from uncttp.classify.embedding_models import DEFAULT, NONE, Source, find, is_pulled, is_repo, own_prefix
 from uncttp.engine.cache import Store
+from uncttp.engine.providers.local.workers.devices import visible_gpus
 from uncttp.errors import InputError, require
 from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
 Vectors = NDArray[np.float32]
+Model = Callable[[list[str], str], Any]  # from texts, and the prefix that goes before each, to unit vectors
 
 FORMAT = 1
 SAMPLE_TEXT = "The same model gives this sentence the same vector."
@@ -49,20 +53,20 @@ class Encoder:
         model, normal = _load(self.source), [_normal(text) for text in texts]
         advice = f"Give {option('embedding_model')} a model that was made for sentence embeddings."
         try:
-            found = model.encode(normal, prompt=self.prefix or None, normalize_embeddings=True, show_progress_bar=False)
+            found = model(normal, self.prefix)
         except Exception as error:  # the library loads any model, and then fails in that model's own way
             raise InputError(f"{self.model} cannot embed texts. {advice} It said: {_reason(error)}") from error
         if not np.isfinite(vectors := np.asarray(found, np.float32)).all():
             raise InputError(f"{self.model} gives vectors that are not numbers. {advice}")
         return vectors
 
-    def embed(self, texts: Sequence[str], cache_folder: Path) -> Vectors:
+    def embed(self, texts: Sequence[str], cache_folder: Path, *, quietly: bool = False) -> Vectors:
         """The same through the cache. The model is loaded only if a vector is missing."""
         keys = self._keys(texts)
         with closing(_store(cache_folder)) as store:
             known = store.known(keys)
             missing = list({key: text for key, text in zip(keys, texts, strict=True) if key not in known}.items())
-            if len(missing) > _FEW:
+            if len(missing) > _FEW and not quietly:
                 log.info("Embedding %d texts with %s.", len(missing), self.model)
             for start in range(0, len(missing), _CHUNK):
                 some = dict(missing[start : start + _CHUNK])
@@ -102,7 +106,11 @@ def _folder(cache_folder: Path) -> Path:
 
 def _fetch(name: str) -> Source:
     """The library knows which of a repo's files it needs, and fetches them as it loads them."""
-    if is_repo(name) and not Path(name).is_dir():
+    if name == NONE:
+        raise InputError(f"This classifier reads embeddings, so {option('embedding_model')} cannot be {NONE}.")
+    if name == DEFAULT and not _has_a_gpu():
+        default_encoder.fetch()
+    elif is_repo(name) and not Path(name).is_dir():
         _open(name)
     if not (source := find(name)):
         raise InputError(
@@ -112,7 +120,9 @@ def _fetch(name: str) -> Source:
 
 
 @cache
-def _load(source: Source) -> Any:
+def _load(source: Source) -> Model:
+    if source.name == DEFAULT and not _has_a_gpu():
+        return _on_onnx_runtime()
     if not source.is_folder:
         with suppress(InputError):  # a fetch that was cut short has left some files out
             return _open(source.name, revision=source.content, local_files_only=True)
@@ -123,8 +133,27 @@ def _load(source: Source) -> Any:
     return model
 
 
-def _open(name: str, **options: object) -> Any:
-    require("sentence_transformers", "embed", "An embedding")
+def _on_onnx_runtime() -> Model:
+    try:
+        model = default_encoder.DefaultEncoder(*default_encoder.fetch())
+    except InputError:
+        if find_spec("sentence_transformers") and is_pulled(DEFAULT):  # a machine with no network may have only that
+            return _open(DEFAULT, local_files_only=True)
+        raise
+    return lambda texts, prefix: model.encode([prefix + text for text in texts])
+
+
+def _has_a_gpu() -> bool:
+    """One that sentence-transformers can use. torch is slow to import, so it is asked last."""
+    if not (find_spec("sentence_transformers") and visible_gpus()):
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def _open(name: str, **options: object) -> Model:
+    require("sentence_transformers", "embed", "An embedding model other than the default")
     if int((installed := version("sentence-transformers")).partition(".")[0]) < _SAFE_RELEASE:
         raise InputError(
             f"sentence-transformers {installed} runs code that comes with a model, so uncttp does not use it. "
@@ -133,9 +162,12 @@ def _open(name: str, **options: object) -> Any:
     from sentence_transformers import SentenceTransformer
 
     try:
-        return SentenceTransformer(name, trust_remote_code=False, **options)
+        model = SentenceTransformer(name, trust_remote_code=False, **options)
     except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
         raise InputError(f"Cannot load the embedding model {name}: {_reason(error)}") from error
+    return lambda texts, prefix: model.encode(
+        texts, prompt=prefix or None, normalize_embeddings=True, show_progress_bar=False
+    )
 
 
 def _reason(error: Exception) -> str:

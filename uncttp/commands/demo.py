@@ -9,6 +9,8 @@ from uncttp.commands.command import Command
 from uncttp.engine.options import ModelOptions
 from uncttp.methods import NOT_IN_THE_DEMO, for_a_fit
 from uncttp.result import Result
+from uncttp.selectors.options import EvaluationOptions
+from uncttp.steps.spec import RunSpec, options_of
 
 MODEL = "hf:HuggingFaceTB/SmolLM2-360M-Instruct"  # 135M is near chance on the demo once it has examples
 
@@ -20,7 +22,8 @@ def _demo(*, out: str = "uncttp-demo", progress: bool = False, **given: Any) -> 
         for name in ("train.csv", "validation.csv")  # a fit validates on its training texts
         for row in csv.DictReader((data / name).read_text(encoding="utf-8").splitlines())
     ]
-    methods = [one.name for one in for_a_fit((), ModelOptions(model=model))[0] if one.name not in NOT_IN_THE_DEMO]
+    possible, _ = for_a_fit(RunSpec.parse(options_of(EvaluationOptions), {}).evaluation, ModelOptions(model=model))
+    methods = [one.name for one in possible if one.name not in NOT_IN_THE_DEMO]
     given |= {"model": model, "task": str(data / "reviews.toml"), "methods": methods, "seeds": 1}
     return fit.fit(texts, out=out, test=str(data / "test.csv"), progress=progress, **given)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from uncttp.classify.context import Context
-from uncttp.classify.embedding_models import has_embeddings
+from uncttp.classify.embedding_models import DEFAULT, NONE
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
 from uncttp.data.sampling import lot
@@ -107,8 +107,15 @@ class Method:
 
 
 def embedding_model_for(methods: Sequence[Method], options: EvaluationOptions) -> str | None:
-    """None unless one of them wants it, and embeddings are installed."""
-    return options.embedding_model if has_embeddings() and any(one.wants("embeddings") for one in methods) else None
+    """None unless one of them wants it, and the user has not ruled it out."""
+    wanted = options.embedding_model != NONE and any(one.wants("embeddings") for one in methods)
+    return options.embedding_model if wanted else None
+
+
+def is_insisted_on(methods: Sequence[Method], options: EvaluationOptions) -> bool:
+    """Whether the user chose the embedding model, or a method that needs one."""
+    is_needed = any("embeddings" in one.needs and one.name in options.methods for one in methods)
+    return is_needed or embedding_model_for(methods, options) not in (None, DEFAULT)
 
 
 def custom(name: str, choose: CustomSelector) -> Method:

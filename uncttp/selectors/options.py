@@ -20,7 +20,11 @@ class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
     ] = "full"
     embedding_model: Annotated[
         str,
-        Meta(title="Evaluation", description="A repo or folder, to embed texts with.", extra={"keyword": "StrPath"}),
+        Meta(
+            title="Evaluation",
+            description="A repo or folder to embed texts with, or none.",
+            extra={"keyword": "StrPath"},
+        ),
     ] = embedding_models.DEFAULT
     neighbours: Annotated[
         int, Meta(ge=1, le=1000, title="Evaluation", description="Examples in all, for the nearest method.")

@@ -3,13 +3,13 @@
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from uncttp.classify.embedding_models import DEFAULT
 from uncttp.data.groups import FEWEST_NEW, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve, to_store
 from uncttp.data.options import DataOptions
@@ -42,9 +42,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+Copy = Callable[[Source, DataOptions, Path], Task]
 
-def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
-    """A `whole` run has validation and test texts too, and goes on to its report."""
+
+def draft(spec: RunSpec, folder: Path, *, whole: bool = False, copy: Copy | None = None) -> Manifest:
+    """A `whole` run has validation and test texts too, and goes on to its report. `copy` stands in for `ingest`."""
     source, train = spec.sources["train"], folder / split_file("train")
     probing = spec.probing
     model = settled(spec.model, spec.answers, logprobs=probing.logprobs)  # a mistake should not wait for a large file
@@ -55,7 +57,7 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
         check_methods(spec.evaluation, model, probing.samples, {}, dry=spec.call.dry_run)
         if not issubclass(protocol, Ttp):
             raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
-    task = ingest(source, spec.reading, train, labelled=protocol.labelled)
+    task = (copy or partial(ingest, labelled=protocol.labelled))(source, spec.reading, train)
     held_out = _held_out(spec, task, folder) if whole else {}
     if probing.limit:
         _keep(train, 0, probing.limit, 1)
@@ -90,12 +92,12 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False) -> Manifest:
 def check_methods(
     options: EvaluationOptions, model: ModelOptions, samples: int, own: Mapping[str, CustomSelector], *, dry: bool
 ) -> "list[Method]":
-    """An embedding model that the user chose may not work, and that must be known before anything is paid for."""
+    """If an embedding model that is needed does not work, that must be known before anything is paid for."""
     from uncttp.classify.features import Embedder  # numpy is slow to import, and a probe needs none
-    from uncttp.selectors.method import embedding_model_for
+    from uncttp.selectors.method import is_insisted_on
 
-    methods, _ = for_an_experiment(options.methods, model, samples, own)
-    if embedding_model_for(methods, options) not in (None, DEFAULT) and not dry:
+    methods, _ = for_an_experiment(options, model, samples, own)
+    if is_insisted_on(methods, options) and not dry:
         Embedder.of(options.embedding_model, model.cache_folder)
     return methods
 

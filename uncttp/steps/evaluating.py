@@ -23,7 +23,7 @@ from uncttp.stats.findings import Findings
 from uncttp.stats.results import ZERO_SHOT, Results
 from uncttp.steps import probing
 from uncttp.steps.evaluation import Evaluation
-from uncttp.steps.materials import blank_results, materials, with_probes
+from uncttp.steps.materials import blank_results, materials, usable_embedding_model, with_probes
 from uncttp.store import migrate
 from uncttp.store.results import ResultFile, transfer_file
 from uncttp.store.run import Run
@@ -35,7 +35,9 @@ log = logging.getLogger(__name__)
 async def evaluate(run: Run, engine: Engine, invocation: Invocation, evaluation: Evaluation) -> None:
     """`engine` is that of the model that was probed."""
     options, manifest = evaluation.options, run.manifest
-    methods, notes = for_an_experiment(options.methods, manifest.model, manifest.probing.samples, evaluation.selectors)
+    methods, notes = for_an_experiment(options, manifest.model, manifest.probing.samples, evaluation.selectors)
+    if not await in_thread(usable_embedding_model, materials(run, options, engine), methods, notes):
+        methods = [one for one in methods if "embeddings" not in one.needs]
     if evaluation.needs_selfcheck(run):
         await probing.add_selfcheck(run, engine)
     model, identity = evaluation.transfer or (manifest.model, manifest.identity)

@@ -31,7 +31,5 @@ class Evaluation:
     changed: bool = False  # whether the stored results did
 
     def needs_selfcheck(self, run: Run) -> bool:
-        methods, _ = for_an_experiment(
-            self.options.methods, run.manifest.model, run.manifest.probing.samples, self.selectors
-        )
+        methods, _ = for_an_experiment(self.options, run.manifest.model, run.manifest.probing.samples, self.selectors)
         return not self.selfchecked and any(method.wants("selfcheck") for method in methods)

@@ -37,7 +37,7 @@ _OF_A_LIST_TO_LABEL = ("rank", "model_answer")
 
 def draft(spec: RunSpec, folder: Path) -> Manifest:
     model = replace(spec.model, model=spec.model.model or NO_MODEL)
-    for_a_fit(spec.evaluation.methods, model)
+    for_a_fit(spec.evaluation, model)
     provider = provider_for(model)
     if isinstance(source := spec.sources["train"], Iterator):  # it is read twice
         spec = replace(spec, sources={**spec.sources, "train": list(source)})

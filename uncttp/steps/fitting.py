@@ -47,7 +47,7 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
     manifest, options = run.manifest, run.manifest.fit
     assert options and manifest.evaluation
     given = materials(run, manifest.evaluation, engine)
-    methods, notes = for_a_fit(given.options.methods, manifest.model)
+    methods, notes = for_a_fit(given.options, manifest.model)
     embedding_model = await in_thread(usable_embedding_model, given, methods, notes)
     notes += manifest.overlaps
     for note in () if engine.dry else notes:

@@ -4,12 +4,11 @@ import dataclasses
 from collections.abc import Collection, Sequence
 
 from uncttp.classify.context import Context
-from uncttp.classify.embedding_models import DEFAULT
 from uncttp.classify.features import Embedder
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import Engine
 from uncttp.errors import InputError
-from uncttp.selectors.method import Materials, Method, embedding_model_for
+from uncttp.selectors.method import Materials, Method, embedding_model_for, is_insisted_on
 from uncttp.selectors.options import EvaluationOptions
 from uncttp.selectors.pool import Pool
 from uncttp.stats.results import Results
@@ -43,8 +42,7 @@ def usable_embedding_model(given: Materials, methods: Sequence[Method], notes: l
         if not given.context.rough:
             Embedder.of(options.embedding_model, given.context.cache)
     except InputError as error:
-        is_needed = any("embeddings" in one.needs and one.name in options.methods for one in methods)
-        if is_needed or options.embedding_model != DEFAULT:
+        if is_insisted_on(methods, options):
             raise
         notes.append(f"Embeddings are left out. {error}")
         return None
