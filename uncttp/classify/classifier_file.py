@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 
 from uncttp.classify.checks import Unsound, insist
 from uncttp.classify.pipeline import Pipeline
-from uncttp.classify.scorers import Head, Scorer, Scorers
+from uncttp.classify.scorers import KERNEL, Head, Kernel, Scorer, Scorers
 from uncttp.data.task import Task, check
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
@@ -80,7 +80,7 @@ def load(path: Path, scorers_of: Callable[[str], Mapping[str, type[Scorer]]]) ->
             return _array(arrays, value)
         scorers = Scorers()
         for name, fields in msgspec.convert(value, dict[str, dict[str, Any]]).items():
-            own = {} if name in list(Input) else scorers_of(str(file.classifier.get("method")))
+            own = {KERNEL: Kernel} if name in [*Input, KERNEL] else scorers_of(str(file.classifier.get("method")))
             scorers[name] = msgspec.convert({"reads": name} | fields, own.get(name, Head), dec_hook=decoded)
         return scorers
 

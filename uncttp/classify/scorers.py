@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 from msgspec import Struct
 
-from uncttp.classify.checks import check_array
+from uncttp.classify.checks import check_array, insist
 from uncttp.classify.features import Scores
 from uncttp.stats.results import Input
 
@@ -29,7 +29,7 @@ class Scorer(Protocol):
 
 
 class Scorers(dict[str, Scorer]):
-    """By name. One that is named for an input is a `Head`, and any other is of its method's own."""
+    """By name. One that is named for an input is a `Head`. Any other but the `KERNEL` is of its method's own."""
 
 
 class Head(Struct, frozen=True):
@@ -50,3 +50,45 @@ class Head(Struct, frozen=True):
     def check(self, width: int | None, labels: int) -> None:
         check_array(f"the weights of the {self.reads} head", self.weights, width, labels)
         check_array(f"the bias of the {self.reads} head", self.bias, labels)
+
+
+class Kernel(Struct, frozen=True):
+    """A head on how like a text is to each of those that were learnt from."""
+
+    reads: Input
+    centre: np.ndarray  # that is taken off every vector
+    anchors: np.ndarray  # the learnt texts' vectors, centred
+    weights: np.ndarray  # anchors by labels
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    def scores(self, features: Any) -> Scores:
+        return np.asarray(likeness(centred(features, self.centre), self.anchors) @ self.weights, np.float32)
+
+    def times(self, weight: float) -> "Kernel":
+        return Kernel(self.reads, self.centre, self.anchors, np.float32(weight) * self.weights)
+
+    def check(self, width: int | None, labels: int) -> None:
+        check_array("the kernel's centre", self.centre, width)
+        check_array("the kernel's anchors", self.anchors, None, len(self.centre))
+        insist(self.reads is Input.EMBEDDING, "its kernel reads no embedding")
+        insist(np.square(self.anchors).sum(axis=1).max() <= 1.001, "its anchors are not of length 1")
+        check_array("the kernel's weights", self.weights, len(self.anchors), labels)
+
+
+KERNEL = "kernel"  # its name in a pipeline
+
+
+def centred(vectors: Scores, centre: Scores) -> Scores:
+    moved = vectors - centre
+    return np.asarray(moved / np.linalg.norm(moved, axis=1, keepdims=True).clip(1e-6), np.float32)
+
+
+def likeness(some: Scores, others: Scores) -> Scores:
+    """Gaussian, for vectors of length 1. Stored classifiers rest on its width, so that may never change."""
+    found = some @ others.T
+    found -= 1
+    found *= 2
+    return np.asarray(np.exp(found, out=found))

@@ -28,7 +28,7 @@ def order(texts: Sequence[str], doubts: Sequence[float], embedding_model: str | 
     return by_coverage(vectors, doubts)
 
 
-def by_coverage(vectors: Any, doubts: Sequence[float]) -> list[int]:
+def by_coverage(vectors: Any, doubts: Sequence[float], most: int = MOST) -> list[int]:
     """Greedy facility location. Next is the doubtful text that is most like the doubtful texts not yet stood for."""
     weights, covered = np.array(doubts, np.float32), np.zeros(len(doubts), np.float32)
     likeness = np.empty((len(weights), len(weights)), np.float32)
@@ -39,8 +39,9 @@ def by_coverage(vectors: Any, doubts: Sequence[float]) -> list[int]:
     def entry(at: int) -> tuple[float, float, int]:
         return -float(weights[at] * ((likeness[at] - covered).clip(0) @ weights)), -float(weights[at]), at
 
-    heap, chosen = sorted(map(entry, range(len(weights)))), []
-    while heap:  # gains only fall, so one that still leads when it is worked out again is the greatest
+    heap, chosen = sorted(map(entry, range(len(weights)))), list[int]()
+    # Gains only fall, so one that still leads when it is worked out again is the greatest.
+    while heap and len(chosen) < most:
         fresh = entry(heapq.heappop(heap)[2])
         if heap and fresh > heap[0]:
             heapq.heappush(heap, fresh)
