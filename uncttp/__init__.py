@@ -8,6 +8,7 @@ from uncttp.classifier import Classifier
 from uncttp.commands.audit import audit
 from uncttp.commands.evaluate import aevaluate, evaluate
 from uncttp.commands.fit import afit, fit
+from uncttp.commands.label import alabel, label
 from uncttp.commands.merge import merge
 from uncttp.commands.predict import apredict, predict
 from uncttp.commands.probe import aprobe, probe
@@ -29,6 +30,7 @@ __all__ = [
     "UncttpError",
     "aevaluate",
     "afit",
+    "alabel",
     "apredict",
     "aprobe",
     "aresume",
@@ -36,6 +38,7 @@ __all__ = [
     "audit",
     "evaluate",
     "fit",
+    "label",
     "load",
     "merge",
     "predict",

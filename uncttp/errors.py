@@ -12,6 +12,10 @@ class InputError(UncttpError):
     """Bad data, options or credentials. Nothing was paid for."""
 
 
+class WrongEncoding(InputError):
+    """A text file is not in the encoding that it was read in."""
+
+
 class Stopped(UncttpError):
     """The work ended early or left rows unanswered. Every reply so far is cached; it can be resumed."""
 

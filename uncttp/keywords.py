@@ -7,30 +7,11 @@ from typing import Any, Literal, TypedDict
 StrPath = str | PathLike[str]
 
 
-class _Part1(TypedDict, total=False):  # fit
-    metric: str | None
-    max_price: float | None
-    max_error: float | None
-    challenge: bool | None
-    sample: int | None
-
-
-class _Part2(TypedDict, total=False):  # fit, run, evaluate
-    methods: str | Sequence[str] | None
-    shots: str | int | Sequence[int] | None
-    seeds: int | None
-    neighbours: int | None
-
-
-class _Part3(TypedDict, total=False):  # fit, predict, run, evaluate, classifier
-    embedding_model: StrPath | None
-
-
-class _Part4(TypedDict, total=False):  # fit, predict, probe, evaluate, resume, classifier
+class _Part1(TypedDict, total=False):  # label, fit, predict, probe, evaluate, resume, classifier
     model: str | None
 
 
-class _Part5(TypedDict, total=False):  # fit, predict, run, probe, evaluate, resume, classifier
+class _Part2(TypedDict, total=False):  # label, fit, predict, run, probe, evaluate, resume, classifier
     model_id: str | None
     base_url: str | Sequence[str] | None
     api_key_env: str | Sequence[str] | None
@@ -55,33 +36,29 @@ class _Part5(TypedDict, total=False):  # fit, predict, run, probe, evaluate, res
     dry_run: bool | None
 
 
-class _Part6(TypedDict, total=False):  # fit, predict, run, probe, evaluate, resume
+class _Part3(TypedDict, total=False):  # label, fit, predict, run, probe, evaluate, resume
     batch: bool | None
 
 
-class _Part7(TypedDict, total=False):  # fit, run, probe, evaluate, resume
+class _Part4(TypedDict, total=False):  # label, fit, run, probe, evaluate, resume
     pay_again: bool | None
 
 
-class _Part8(TypedDict, total=False):  # fit, probe
+class _Part5(TypedDict, total=False):  # label, fit, probe
     task: StrPath | None
 
 
-class _Part9(TypedDict, total=False):  # fit, run, probe
+class _Part6(TypedDict, total=False):  # label, fit, run, probe
     labels: str | Sequence[str] | None
-    limit: int | None
-    samples: int | None
-    temperature: float | None
     seed: int | None
-    logprobs: bool | None
     hint: Literal["gentle", "paper"] | None
 
 
-class _Part10(TypedDict, total=False):  # fit, predict, run, probe, evaluate, classifier
+class _Part7(TypedDict, total=False):  # label, fit, predict, run, probe, evaluate, classifier
     text_column: str | Sequence[str] | None
 
 
-class _Part11(TypedDict, total=False):  # fit, predict, run, probe, evaluate
+class _Part8(TypedDict, total=False):  # label, fit, predict, run, probe, evaluate
     label_column: str | None
     encoding: str | None
     delimiter: str | None
@@ -93,46 +70,82 @@ class _Part11(TypedDict, total=False):  # fit, predict, run, probe, evaluate
     skip_invalid: bool | None
 
 
-class _Part12(TypedDict, total=False):  # fit, run, probe, evaluate
-    group_column: str | None
-
-
-class _Part13(TypedDict, total=False):  # fit, run, probe, resume
-    repeats: int | None
-
-
-class _Part14(TypedDict, total=False):  # fit, predict, run, probe
+class _Part9(TypedDict, total=False):  # label, fit, predict, run, probe
     answers: Literal["choice", "free"] | None
     max_tokens: int | None
     reasoning_effort: str | None
 
 
-class _Part15(TypedDict, total=False):  # fit, run, resume
+class _Part10(TypedDict, total=False):  # label
+    agreement: float | None
+    wavering: bool | None
+
+
+class _Part11(TypedDict, total=False):  # label, fit, predict, run, evaluate, classifier
+    embedding_model: StrPath | None
+
+
+class _Part12(TypedDict, total=False):  # label, fit, run, resume
     no_report: bool | None
 
 
-class _Part16(TypedDict, total=False):  # run
+class _Part13(TypedDict, total=False):  # fit
+    metric: str | None
+    max_price: float | None
+    max_error: float | None
+    challenge: bool | None
+    sample: int | None
+
+
+class _Part14(TypedDict, total=False):  # fit, run, evaluate
+    methods: str | Sequence[str] | None
+    shots: str | int | Sequence[int] | None
+    seeds: int | None
+    neighbours: int | None
+
+
+class _Part15(TypedDict, total=False):  # fit, run, probe, evaluate
+    group_column: str | None
+
+
+class _Part16(TypedDict, total=False):  # fit, run, probe
+    limit: int | None
+    samples: int | None
+    temperature: float | None
+    logprobs: bool | None
+
+
+class _Part17(TypedDict, total=False):  # fit, run, probe, resume
+    repeats: int | None
+
+
+class _Part18(TypedDict, total=False):  # run
     model: str | Sequence[str] | None
     task: StrPath | Sequence[StrPath] | None
     sizes: str | int | Sequence[int] | None
 
 
-class _Part17(TypedDict, total=False):  # run, probe
+class _Part19(TypedDict, total=False):  # run, probe
     selfcheck: bool | None
     protocol: str | None
 
 
-class _Part18(TypedDict, total=False):  # run, evaluate
+class _Part20(TypedDict, total=False):  # run, evaluate
     search: Literal["full", "race"] | None
 
 
-class _Part19(TypedDict, total=False):  # probe
+class _Part21(TypedDict, total=False):  # probe
     shard: str | None
     unlabelled: bool | None
 
 
-class _Part20(TypedDict, total=False):  # resume
+class _Part22(TypedDict, total=False):  # resume
     reread: bool | None
+
+
+class LabelKeywords(
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11, _Part12
+): ...
 
 
 class FitKeywords(
@@ -145,26 +158,6 @@ class FitKeywords(
     _Part7,
     _Part8,
     _Part9,
-    _Part10,
-    _Part11,
-    _Part12,
-    _Part13,
-    _Part14,
-    _Part15,
-): ...
-
-
-class PredictKeywords(_Part3, _Part4, _Part5, _Part6, _Part10, _Part11, _Part14): ...
-
-
-class RunKeywords(
-    _Part2,
-    _Part3,
-    _Part5,
-    _Part6,
-    _Part7,
-    _Part9,
-    _Part10,
     _Part11,
     _Part12,
     _Part13,
@@ -172,19 +165,41 @@ class RunKeywords(
     _Part15,
     _Part16,
     _Part17,
+): ...
+
+
+class PredictKeywords(_Part1, _Part2, _Part3, _Part7, _Part8, _Part9, _Part11): ...
+
+
+class RunKeywords(
+    _Part2,
+    _Part3,
+    _Part4,
+    _Part6,
+    _Part7,
+    _Part8,
+    _Part9,
+    _Part11,
+    _Part12,
+    _Part14,
+    _Part15,
+    _Part16,
+    _Part17,
     _Part18,
+    _Part19,
+    _Part20,
 ): ...
 
 
 class ProbeKeywords(
-    _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part10, _Part11, _Part12, _Part13, _Part14, _Part17, _Part19
+    _Part1, _Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part8, _Part9, _Part15, _Part16, _Part17, _Part19, _Part21
 ): ...
 
 
-class EvaluateKeywords(_Part2, _Part3, _Part4, _Part5, _Part6, _Part7, _Part10, _Part11, _Part12, _Part18): ...
+class EvaluateKeywords(_Part1, _Part2, _Part3, _Part4, _Part7, _Part8, _Part11, _Part14, _Part15, _Part20): ...
 
 
-class ResumeKeywords(_Part4, _Part5, _Part6, _Part7, _Part13, _Part15, _Part20): ...
+class ResumeKeywords(_Part1, _Part2, _Part3, _Part4, _Part12, _Part17, _Part22): ...
 
 
-class ClassifierKeywords(_Part3, _Part4, _Part5, _Part10): ...
+class ClassifierKeywords(_Part1, _Part2, _Part7, _Part11): ...

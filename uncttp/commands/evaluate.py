@@ -36,7 +36,7 @@ from uncttp.steps.plan import Plan
 from uncttp.steps.spec import RunSpec, options_of
 from uncttp.store.folder import split_file
 from uncttp.store.grid import open_run
-from uncttp.store.manifest import PROBE
+from uncttp.store.manifest import FIT, PROBE
 from uncttp.store.results import as_stored
 from uncttp.threads import blocking
 
@@ -74,8 +74,10 @@ def _plan(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector], scr
     run = open_run(out)
     manifest, run.drafts = run.manifest, [scratch]
     if manifest.kind != PROBE:
-        advice = f"To try other methods, give {manifest.kind} the same data and other {option('methods')}."
-        raise InputError(f"{out} is a {manifest.kind}. {advice}")
+        advice = f" To try other methods, give fit the same data and other {option('methods')}." * (
+            manifest.kind == FIT
+        )
+        raise InputError(f"{out} is a {manifest.kind}, and only a probe can be evaluated.{advice}")
     if run.categorised.errors:
         raise InputError(f"{out} is not fully probed. First: {command('resume', out)}")
     options = spec.over(replace(manifest.evaluation, methods=())) if manifest.evaluation else spec.evaluation

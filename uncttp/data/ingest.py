@@ -61,16 +61,13 @@ def ingest(
     """Write the source's instances to `target` as JSON Lines. Return the task, completed from the data."""
     options, described = resolve(source, options)
     new, task = task is None, task or described.task(options.labels)
-    options = _with_text_columns(options, task)
-    if len(options.text_column) > 1 and not task.fields:
-        task = _with_fields(task, options.text_column)
+    task, options = _with_fields(task, options)
     if task.labels:
         check(task)
     name = name_of(source)
     with open_sheet(source, options, labelled) as sheet, scratch_folder() as scratch:
         texts, label = _columns(sheet, options, task, name, labelled)
-        if len(options.text_column) == 1 and not (task.fields or options.no_header):
-            task = replace(task, text_column=sheet.columns[texts[0]])
+        task = _knowing_its_column(task, options, sheet.columns[texts[0]])
         checker = _Checker(task, name, options.skip_invalid)
         instances = checker.instances(sheet, texts, label, columns.of_groups(sheet, options, name))
         if labelled and not task.labels:  # a label's spelling is known only after the last row
@@ -88,6 +85,23 @@ def ingest(
     if labelled and (found := conflicts(read_lines(target, Instance))).count:
         log.warning("%s repeats %d text(s) with different labels, such as %s.", name, found.count, found.examples)
     return task
+
+
+def unlabelled_task(source: Source, options: DataOptions) -> tuple[Task, DataOptions]:
+    """The task for texts that have no labels, which must therefore be named, and the options to read those with."""
+    options, described = resolve(source, options)
+    task, options = _with_fields(described.task(options.labels), options)
+    check(task)
+    _question_labels(task, name_of(source))
+    if len(options.text_column) == 1:
+        with opened(source, options, task) as (sheet, texts):
+            task = _knowing_its_column(task, options, sheet.columns[texts[0]])
+    return task, options
+
+
+def _knowing_its_column(task: Task, options: DataOptions, column: str) -> Task:
+    named = len(options.text_column) == 1 and not (task.fields or options.no_header)
+    return replace(task, text_column=column) if named else task
 
 
 @contextmanager
@@ -124,9 +138,10 @@ def _columns(
     return texts, label
 
 
-def instance_of(number: int, cells: Sequence[object], task: Task) -> Instance:
-    """`cells` are those of the text columns. Raises `Invalid`."""
-    parts = list(map(_text, cells))
+def instance_of(number: int, cells: Sequence[object], task: Task, *, with_gaps: bool = False) -> Instance:
+    """`cells` are those of the text columns. `with_gaps` lets some be empty, if not all are. Raises `Invalid`."""
+    may_be_empty = with_gaps and len(cells) > 1 and not all(map(blank, cells))
+    parts = ["" if may_be_empty and blank(cell) else _text(cell) for cell in cells]
     return Instance(number, "\n".join(parts), None, dict(zip(task.fields, parts, strict=True)) if task.fields else None)
 
 
@@ -165,11 +180,15 @@ def _question_wording(own: Templates) -> None:
         )
 
 
-def _with_fields(task: Task, fields: tuple[str, ...]) -> Task:
-    templates = task.templates
+def _with_fields(task: Task, options: DataOptions) -> tuple[Task, DataOptions]:
+    """Each takes from the other what it lacks of several text columns."""
+    options = _with_text_columns(options, task)
+    fields, templates = options.text_column, task.templates
+    if task.fields or len(fields) < 2:
+        return task, options
     if templates.input == Templates().input:
         templates = replace(templates, input="\n".join(f"{field.capitalize()}: {{{field}}}" for field in fields))
-    return replace(task, fields=fields, templates=templates)
+    return replace(task, fields=fields, templates=templates), options
 
 
 class Invalid(Exception):

@@ -31,7 +31,7 @@ from uncttp.probing.prompts import Prompter
 from uncttp.stats.results import Promise
 from uncttp.steps.model_options import same_servers, settled
 from uncttp.steps.spec import RunSpec
-from uncttp.store import example_file, fit_folder
+from uncttp.store import example_file, fit_folder, label_folder
 from uncttp.store.migrate import UNGROUPED
 
 log = logging.getLogger(__name__)
@@ -138,6 +138,7 @@ def _with_embedding_model(pipeline: Pipeline, named: str | None) -> Pipeline:
 def _opened(path: Path) -> Saved:
     file = path if path.name == CLASSIFIER else path / CLASSIFIER
     fit_folder.check_finished(file.parent)
+    label_folder.check_has_a_classifier(file.parent)
     if file.is_file():
         saved = classifier_file.load(file, scorers_of)
         if saved.promise and saved.promise.threshold is not None and not saved.grouped:

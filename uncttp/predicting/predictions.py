@@ -86,7 +86,7 @@ class PredictionFile:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         rows = self._read(self.path)
-        return (_with_own_label(_typed(row), self._task) for row in rows) if self._is_csv else rows
+        return (_with_own_label(typed(row), self._task) for row in rows) if self._is_csv else rows
 
     @property
     def _is_csv(self) -> bool:
@@ -128,7 +128,7 @@ def _with_own_label(row: dict[str, Any], task: Task) -> dict[str, Any]:
     return row if row["label"] is None else row | {"label": value_of(row["label"], task)}
 
 
-def _typed(row: dict[str, str]) -> dict[str, Any]:
+def typed(row: dict[str, str]) -> dict[str, Any]:
     confidence = float(row["confidence"]) if row["confidence"] else None
-    typed = {"id": int(row["id"]), "confidence": confidence, "review": row["review"].lower() == "true"}
-    return {name: cell or None for name, cell in row.items()} | typed
+    own = {"id": int(row["id"]), "confidence": confidence, "review": row["review"].lower() == "true"}
+    return {name: cell or None for name, cell in row.items()} | own

@@ -18,12 +18,14 @@ from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
 from uncttp.reports.fit.paired import paired_fit_tables
 from uncttp.reports.fit.section import FitSection
+from uncttp.reports.label.section import LabelSection
 from uncttp.reports.overview import by_kind, overview, told_apart
 from uncttp.reports.paired import paired_tables
 from uncttp.reports.ranked_section import RankedSection
 from uncttp.reports.signal_table import Rank, signal_table
 from uncttp.reports.tables import answer_table, evaluation_tables
 from uncttp.reports.verdict import advice, conclusions, headline
+from uncttp.store.manifest import LABEL
 from uncttp.store.run import Run
 from uncttp.tables import Table
 
@@ -41,6 +43,7 @@ def write_report(
     fitted, experiments, uncategorised = by_kind(every)
     fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run in fitted]
     rankings = [RankedSection(run, number) for number, run in enumerate(every, 1) if run in uncategorised]
+    labelled = [LabelSection(run, number) for number, run in enumerate(every, 1) if run.manifest.kind == LABEL]
     runs = [run for run in every if run in experiments or (run in fitted and run.summary and run.summary.instances)]
     signals = signal_table(runs, rank)
     evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
@@ -61,6 +64,7 @@ def write_report(
         every=every,
         fits=fits,
         rankings=rankings,
+        labellings=labelled,
         cards={run: own[run] for run in every if own[run]},
         experiments=experiments,
         runs=runs,
@@ -89,8 +93,10 @@ def write_report(
             *(table for run in every for table in own[run]),
             *(table for fit in fits for table in fit.tables),
             *(table for ranking in rankings for table in ranking.tables),
+            *(one.table for one in labelled),
         ]
         figures = [*probing, *shots, *(figure for fit in fits for figure in (fit.chart, *fit.confidence))]
+        figures += [figure for one in labelled for figure in (one.agreement, one.shares)]
         export(export_to, [table for table in tables if table.rows], figures, [run.title for run in every], drawing)
     return path
 

@@ -113,6 +113,7 @@ def show_estimate(estimate: Mapping[str, Any]) -> None:
         for name, figure in figures.items()
     ]
     reasoning = "The high end is for a model that reasons up to its token cap." if "low" in estimate else ""
+    reasoning = estimate.get("ends", reasoning)
     if estimate.get("fit"):
         reasoning = "The low end is for prompts that all drop out at once, and the high end for none that does."
     show(Table("Dry run: nothing was sent", ["", *columns], rows, reasoning))

@@ -158,6 +158,7 @@ def _converted(info: FieldInfo, value: Any, called: str) -> Any:
     except msgspec.ValidationError as error:
         problem = re.sub(r"`| - at `.*", "", str(error)).replace(" | null", "")
         problem = problem.replace("int, got str", "a whole number").replace("float, got str", "a number")
+        problem += ". Write 95% as 0.95" * bool(re.search(r"float <=? 1\.0$", problem))
         if problem.startswith("Invalid enum") and (allowed := re.findall(r"'(\w+)'", str(get_args(info.type)[0]))):
             problem += f". It takes {', '.join(allowed)}"
         raise InputError(f"{called}: {problem}.") from None

@@ -28,9 +28,10 @@ from uncttp.probing.summary import Summary
 from uncttp.probing.ttp import Ttp
 from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.store import migrate, ranked_list
-from uncttp.store.manifest import Manifest
+from uncttp.store.label_summary import LabelSummary
+from uncttp.store.manifest import LABEL, Manifest
 
-COLUMNS = "columns"  # beside the splits: the other cells of the training file's rows, in a fit
+COLUMNS = "columns"  # beside the splits: the other cells of the training file's rows, but not in a probe
 EXAMPLES = "examples.json"
 
 Stored = tuple[Instance, Any]  # a text with its row, or with None if its line is missing or damaged
@@ -103,11 +104,16 @@ class Folder:
     @cached_property
     def summary(self) -> Summary | None:
         path = self.file("summary.json")
-        return migrate.summary(path, self.protocol.summary_type) if path.exists() else None
+        kind = LabelSummary if self.manifest.kind == LABEL else self.protocol.summary_type
+        return migrate.summary(path, kind) if path.exists() else None
 
     @property
     def categorised(self) -> TtpSummary:
         """The summary, for work that needs categories."""
+        if self.manifest.kind == LABEL:
+            raise InputError(
+                f"{self.path} holds a model's labels, and was not probed. Give its labels.csv to probe or fit."
+            )
         if not isinstance(self.protocol, Ttp):
             raise InputError(f"{self.path} was not probed for categories. Its rows are in {self.protocol.file}.")
         if not isinstance(self.summary, TtpSummary):

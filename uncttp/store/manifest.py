@@ -21,9 +21,10 @@ from uncttp.fitting.options import FitOptions
 from uncttp.messages import option, visible
 from uncttp.probing.options import AnswerOptions, ProbeOptions
 from uncttp.selectors.options import EvaluationOptions
+from uncttp.teaching.options import LabelOptions
 
 FORMAT = 2  # of run.json, and of the folder's JSON Lines files
-PROBE, FIT = "probe", "fit"  # kinds of run
+PROBE, FIT, LABEL = "probe", "fit", "label"  # kinds of run
 
 
 class Split(Struct, frozen=True):
@@ -71,8 +72,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     data: dict[str, Split]
     whole_fingerprint: str  # of all the training texts, of which a shard has some
     evaluation: EvaluationOptions | None = None  # the latest that was asked for
-    to_report: bool = field(default=False, name="pipeline")  # made by `run` or `fit`, so a resume ends with a report
+    to_report: bool = field(
+        default=False, name="pipeline"
+    )  # made by `run`, `fit` or `label`, so a resume ends with a report
     fit: FitOptions | None = None
+    label: LabelOptions | None = None
     grouped: bool = False  # of a fit: its rows name their groups, and were split by them
     probed: tuple[int, ...] = ()  # the ids of the training texts that are probed, if not all are
     split_off: tuple[str, ...] = ()  # the splits that were taken from the training data

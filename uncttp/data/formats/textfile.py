@@ -20,7 +20,7 @@ from uncttp.data.sheet import (
     names_a_column,
     whole_lines,
 )
-from uncttp.errors import InputError
+from uncttp.errors import InputError, WrongEncoding
 from uncttp.messages import option
 
 BOM = "\ufeff"
@@ -71,7 +71,7 @@ def pieces_of(stream: IO[bytes], encoding: str, name: str) -> Iterator[str]:
         # A text may hold a NUL, but one in the first line is half of a character in UTF-16.
         if (undecoded := not line.isascii() and _UNDECODED.search(line)) or (number == 1 and "\0" in line):
             problem = f"is not {text.encoding} text" if undecoded else "holds a NUL character"
-            raise InputError(
+            raise WrongEncoding(
                 f"{name}, line {number} {problem}. Name the file's encoding, as in "
                 f"{option('encoding', 'cp1252')} or {option('encoding', 'utf-16')}, or save it as plain UTF-8."
             )
