@@ -3,7 +3,7 @@
 # that llama-cpp-python uses; CMAKE_ARGS="-DGGML_CUDA=on" builds it for a GPU. It needs cmake.
 set -eu
 mkdir -p bench/work && cd bench/work
-for peer in lm-deluge==0.0.168 bespokelabs-curator==0.1.31 cleanlab==2.9.0; do
+for peer in lm-deluge==0.0.168 bespokelabs-curator==0.1.31 cleanlab==2.9.0 bargain==0.1.3; do
     folder="peers/${peer%%=*}"
     [ -d "$folder" ] || { python3 -m venv "$folder" && "$folder/bin/pip" install -q "$peer"; }
 done
