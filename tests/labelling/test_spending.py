@@ -9,6 +9,7 @@ import pytest
 import uncttp
 from tests.helpers import save, start, stored
 from tests.lookup import fared, looking_up
+from uncttp.engine.providers.local.workers.backend import LocalBackend
 
 
 @pytest.mark.parametrize("more", [{}, {"wavering": True}, {"agreement": 1}, {"batch": True}])
@@ -69,6 +70,26 @@ def test_a_run_that_is_killed_twice_ends_with_the_same_labels(serve, answers, la
     uncttp.resume("run")
     assert Path("run/labels.csv").read_bytes() == Path("whole/labels.csv").read_bytes()
     assert provider.counts.calls <= 2 * calls + 2 * 8
+
+
+@pytest.mark.model
+def test_a_local_model_in_16_bits_gives_the_very_same_replies_after_a_stop(answers, label, monkeypatch):
+    options = {"model": "hf:HuggingFaceTB/SmolLM2-135M-Instruct", "dtype": "bfloat16", "answers": "choice", "wave": 5}
+    options |= {"agreement": 1, "embedding_model": "none", "no_report": True}
+    store, replies = LocalBackend._store, []
+
+    def stopping(backend, wave, decoded, feed):
+        store(backend, wave, decoded, feed)
+        replies.append(decoded.replies)
+        if len(replies) == 4:
+            raise uncttp.Stopped("after the second run's first wave")
+
+    monkeypatch.setattr(LocalBackend, "_store", stopping)
+    label(list(answers)[:15], out="whole", cache="other", **options)
+    with pytest.raises(uncttp.Stopped):
+        label(list(answers)[:15], **options)
+    uncttp.resume("run")
+    assert replies[:3] == replies[3:]
 
 
 def test_batches_take_few_rounds(model, answers, label):

@@ -37,6 +37,9 @@ class Request(Struct, frozen=True, gc=False):
     prefix: str = ""  # a hint, not in the key: requests that name the same prefix begin alike
     first: int = 0  # the index of its first draw: 1 asks a greedy prompt a second time
     wider: tuple[Decoding, ...] = ()  # not in the key: if the cache has the reply to one of these, that serves too
+    # Not in the key: so many characters of the last message are the same in all of a run's requests. A local model
+    # decodes those by themselves and keeps nothing else, so that no wave is rounded differently for what came before.
+    opening: int | None = None
 
 
 class Step(Struct, frozen=True, array_like=True, gc=False):

@@ -27,7 +27,7 @@ async def tested(asking: Asking, standing: Standing, of: str) -> Tested:
         np.int16
     )
     new = [text for text, is_known in zip(texts, known, strict=True) if not is_known]
-    await engine.fill("testing", lambda: map(prompter.plain, new), len(new), prompter.answer)
+    await asking.fill("testing", lambda: map(prompter.plain, new), len(new))
     replies = await engine.reading(lambda: [found for _, found in engine.read(new, asking.requests, prompter.answer)])
     if errors := [error for _, error in map(trouble, replies) if error]:
         raise Stopped(f"{len(errors):,} test text(s) got no reply, such as: {errors[0]}")

@@ -1,7 +1,7 @@
 """The rounds of a run of `label`: plan one, write it down, ask, and write down the answers."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from uncttp.classify.features import Embedder
 from uncttp.data.task import Instance
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import NOT_ASKED, Engine, Requests
+from uncttp.engine.request import Request
 from uncttp.engine.screen import CUT
 from uncttp.errors import InputError, Stopped
 from uncttp.files import digest
@@ -146,13 +147,16 @@ class Asking:
             return
         prompter, engine = self.run.prompter, self.engine
         try:
-            await engine.fill(
-                title, lambda: map(prompter.plain, self.pile.texts(numbers)), len(numbers), prompter.answer
-            )
+            await self.fill(title, lambda: map(prompter.plain, self.pile.texts(numbers)), len(numbers))
         except Stopped:  # Ctrl-C does not wait for this, as the cache has the replies
             await engine.reading(lambda: self._note(numbers))
             raise
         await engine.reading(lambda: self._note(numbers))
+
+    async def fill(self, title: str, requests: Callable[[], Iterable[Request]], count: int) -> None:
+        """The sample vouches only for the model that answered it, so a restart must not change that model."""
+        prompter = self.run.prompter
+        await self.engine.fill(title, lambda: map(prompter.repeatable, requests()), count, prompter.answer)
 
     def requests(self, text: Instance) -> Requests:
         return {"answer": self.run.prompter.plain(text)}

@@ -71,5 +71,5 @@ async def wavered(asking: Asking, of: str) -> Wavered:
         return Wavered(of, len(numbers), len(scored), followed / given if given else None)
 
     requests = lambda: (request for pair in answered() for request in hints(pair).values())  # noqa: E731
-    await engine.fill("hinting", requests, len(numbers) * hints_a_text(run), prompter.answer)
+    await asking.fill("hinting", requests, len(numbers) * hints_a_text(run))
     return await engine.reading(lambda: tally(run.path / WAVERING))

@@ -2,7 +2,8 @@
 
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -23,7 +24,7 @@ class Prompter:
         self.labels = task.labels
         self.greedy = answers.greedy(task.labels)
         self.answer = LabelReader(task.labels).of_reply
-        self._templates = task.templates
+        self._templates, self._fields = task.templates, task.fields
         self._listed = f"{', '.join(task.labels[:-1])} or {task.labels[-1]}"
         self._plain = fill(task.templates.plain, {"labels": self._listed})
         self._guided = fill(task.templates.guided, {"labels": self._listed})
@@ -52,6 +53,17 @@ class Prompter:
     def plain(self, instance: Instance, examples: Shown = "", prefix: str = "") -> Request:
         turns = () if isinstance(examples, str) else examples
         return Request((*self._system, *turns, self._asking(instance, examples)), self.greedy, prefix=prefix)
+
+    def repeatable(self, request: Request) -> Request:
+        """For a run that must get the same replies from a local model, however often it is stopped."""
+        return replace(request, opening=len(self._opening) * request.messages[-1].content.startswith(self._opening))
+
+    @cached_property
+    def _opening(self) -> str:
+        """What a plain prompt has before its text."""
+        texts = (Instance(0, text, None, dict.fromkeys(self._fields, text) or None) for text in "AB")
+        pairs = zip(*(self._asking(text, "").content for text in texts), strict=False)
+        return "".join(one for one, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
     def guided(self, instance: Instance, label: str) -> Request:
         prompt = self._filled(self._templates.guided_prompt, instance, instruction=self._guided, label=label)

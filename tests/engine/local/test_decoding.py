@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import cycle
 
 import llama_cpp
 import numpy as np
@@ -64,6 +65,26 @@ def test_the_trees_logits_equal_those_of_each_prompt_decoded_alone(gguf):
 runs = st.sampled_from([(9,), (10,), (11, 12, 13), tuple(range(20, 32))])
 prompts = st.lists(runs, min_size=1, max_size=6).map(lambda some: sum(some, ()))
 waves = st.lists(st.lists(prompts, min_size=1, unique=True))
+openings = st.lists(st.sampled_from([None, ()]) | prompts, min_size=1, max_size=2)  # which prompts may not share
+
+
+def check_that_an_opening_makes_waves_repeatable(new_decoder):
+    prompter = Prompter(Task(("good", "bad")), AnswerOptions(answers="choice"))
+    texts = [f"text {i} " * (1 + i % 5) for i in range(24)]
+    requests = [prompter.repeatable(prompter.plain(Instance(0, text))) for text in texts]
+    going_on, restarted = new_decoder(), new_decoder()
+    answers(going_on, requests[:9])
+    later, first = (answers(decoder, requests[9:]) for decoder in (going_on, restarted))
+    assert later.replies == first.replies and len({reply.margin for (reply,) in first.replies}) > 1
+    opening, prompt = restarted.runtime.opening, restarted.chat.tokens(requests[0].messages)
+    assert len(opening) > len(prompt) / 2 and prompt[: len(opening)] == opening
+    assert first.decoded - later.decoded == len(opening)  # it is decoded once
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_after_an_opening_a_wave_has_the_very_same_replies_whatever_came_before(tiny, architecture):
+    setup = Setup("llama", str(tiny[architecture]), threads=1, context=1024)
+    check_that_an_opening_makes_waves_repeatable(lambda: Decoder(setup))
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -72,10 +93,10 @@ def test_any_waves_give_the_logits_of_prompts_alone_whatever_the_kind_of_cache(t
     context = Context(model, 1024, 1, 32)
 
     @settings(max_examples=25)
-    @given(waves)
-    def check(some):
+    @given(waves, openings)
+    def check(some, opening):
         context.clear()
-        for wave in some:
+        for wave, context.opening in zip(some, cycle(opening)):
             found = {prompt: logits.copy() for _, prompt, logits in context.prefill(wave[:12])}
             assert sorted(found) == sorted(wave[:12])
             for prompt, logits in found.items():

@@ -1,5 +1,7 @@
 """Whatever is shared, every result is that of its prompt run alone by transformers."""
 
+from itertools import cycle
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.engine.local.test_decoding import answers, ask, waves
+from tests.engine.local.test_decoding import answers, ask, check_that_an_opening_makes_waves_repeatable, openings, waves
 from tests.engine.local.test_states import states
 from tests.helpers import pairs
 from tests.tiny_transformers import ANY, ARCHITECTURES, ATTENDING, LLAMA, RECURRENT, SLOW, write_tiny
@@ -56,16 +58,21 @@ def test_any_waves_give_the_logits_of_prompts_alone(tiny_hf, architecture):
     runtime, model = decoder_of(tiny_hf(architecture), batch=32).runtime, reference(tiny_hf(architecture))
 
     @settings(max_examples=8)
-    @given(waves)
-    def check(some):
+    @given(waves, openings)
+    def check(some, opening):
         runtime.clear()
-        for wave in some[:4]:
+        for wave, runtime.opening in zip(some[:4], cycle(opening)):
             found = {prompt: logits.copy() for _, prompt, logits in runtime.prefill(wave[:12])}
             assert sorted(found) == sorted(wave[:12])
             for prompt, logits in found.items():
                 np.testing.assert_allclose(logits, alone(model, prompt)[0], atol=2e-4, rtol=0)
 
     check()
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_after_an_opening_a_wave_has_the_very_same_replies_whatever_came_before(tiny_hf, architecture):
+    check_that_an_opening_makes_waves_repeatable(lambda: decoder_of(tiny_hf(architecture)))
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

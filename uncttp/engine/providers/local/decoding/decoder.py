@@ -11,10 +11,10 @@ from uncttp.engine.providers.local.decoding.chat import Chat
 from uncttp.engine.providers.local.decoding.choice import Chooser
 from uncttp.engine.providers.local.decoding.free import Draw, generate
 from uncttp.engine.providers.local.decoding.runtime import Loaded
-from uncttp.engine.providers.local.decoding.tree import shared_length
+from uncttp.engine.providers.local.decoding.tree import Tokens, shared_length
 from uncttp.engine.providers.local.decoding.trie import Trie
 from uncttp.engine.providers.local.worker_api import Decoded, Setup
-from uncttp.engine.request import Job, Reply
+from uncttp.engine.request import Job, Message, Reply, Request
 from uncttp.messages import from_shell, option
 
 
@@ -35,20 +35,32 @@ class Decoder:
             self.ready = replace(self.ready, notes=(*self.ready.notes, plain))
         self._longest = min(self.runtime.cells, loaded.trained_context)
         self._trie = lru_cache(maxsize=256)(partial(Trie, self.chat))
+        self._beginning = lru_cache(maxsize=8)(self._tokens_before_a_text)
         self._chooser = Chooser()
 
     def prepare(self, jobs: Sequence[Job]) -> list[list[Draw]]:
         """Tokenize. Another thread may do this while the wave before is decoded."""
-        return [
-            [Draw(self.chat.tokens(job.request.messages), job.request.decoding, key) for key in job.keys]
-            for job in jobs
-        ]
+        return [[self._draw(job.request, key) for key in job.keys] for job in jobs]
+
+    def _draw(self, request: Request, key: bytes) -> Draw:
+        draw = Draw(self.chat.tokens(request.messages), request.decoding, key)
+        if request.opening is not None:
+            *before, last = request.messages
+            draw.opening = self._beginning(*before, Message(last.role, last.content[: request.opening]))
+        return draw
+
+    def _tokens_before_a_text(self, *messages: Message) -> Tokens:
+        """Without the last of them, which may merge with the text."""
+        *before, last = messages
+        one, other = (self.chat.tokens((*before, Message(last.role, last.content + text))) for text in "AB")
+        return one[: shared_length(one, other)][:-1]
 
     def answer(self, jobs: Sequence[Sequence[Draw]]) -> Decoded:
         before = self.runtime.decoded
         fitting = [draw for job in jobs for draw in job if self._cells_of(draw) <= self._longest]
         found: dict[bytes, Reply] = {}
         for wave in self._waves(fitting):
+            self.runtime.opening = wave[0].opening
             found.update(zip((draw.key for draw in wave), self._decode(wave), strict=True))
         replies = []
         for job in jobs:
@@ -111,6 +123,7 @@ class Decoder:
             self.runtime.clear()
             fresh = [Draw(draw.prompt, draw.decoding, draw.key) for draw in draws]
             if len(fresh) == 1:  # the prefixes that were kept may have been in its way
+                self.runtime.opening = None
                 return self._decode(fresh, cleared=True)
             return self._decode(fresh[: len(fresh) // 2]) + self._decode(fresh[len(fresh) // 2 :])
 

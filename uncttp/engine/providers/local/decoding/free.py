@@ -21,6 +21,7 @@ class Draw:
     prompt: Tokens
     decoding: Decoding
     key: bytes
+    opening: Tokens | None = None  # as a `Runtime` takes it
     tokens: list[int] = field(default_factory=list)
     margin: float | None = None  # the smallest lead that any of its greedy tokens had
     finish: str = "length"

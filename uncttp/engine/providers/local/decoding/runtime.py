@@ -1,6 +1,7 @@
 """The seam between decoding and a library: a loaded model, with a cache of numbered sequences of tokens."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from uncttp.engine.providers.local.decoding.vocabulary import Vocabulary
 from uncttp.engine.providers.local.worker_api import SMALLEST_CONTEXT, Ready
 
 MOST_SEQUENCES = 256  # llama.cpp's own limit
-FEWEST_STATES, _MOST_STATES = 24, 104
+FEWEST_STATES, _MOST_STATES = 25, 105
 _DEFAULT_CELLS = 16384
 _LARGEST = float(np.finfo(np.float16).max)
 
@@ -28,15 +29,19 @@ class Runtime(ABC):
 
     Logits hold until the iterator that gave them moves on. A pass that has no room raises `MemoryError`.
     After `read_states`, every prompt that is prefilled leaves its hidden state in `states`.
+
+    A prefix is rounded with the wave that first had it, and in 16 bits that moves all later logits the same way.
+    With an `opening`, every wave starts from that alone, so its logits are the same whatever came before.
     """
 
     def __init__(self, cells: int, sequences: int, batch: int, *, is_recurrent: bool) -> None:
         """It `is_recurrent` if any layer sums up all tokens so far in one state, which cannot be cut back."""
         self.cells = cells  # each holds a token, for any number of sequences
-        self.capacity = sequences - ANCHORS
+        self.capacity = sequences - ANCHORS - 1  # the last holds the opening
         self.batch = batch  # tokens in one pass over the weights
         self.decoded = 0  # tokens, over its life
         self.states: dict[Tokens, bytes] = {}
+        self.opening: Tokens | None = None
         self.is_recurrent = is_recurrent
         self._ids = np.arange(sequences, dtype=np.int32)
         self.clear()
@@ -46,10 +51,27 @@ class Runtime(ABC):
 
         The sequences are numbered from 0, and all higher ones are then free.
         """
+        self._go_back()
         for sequence, prompt, output in self._sharing.prefill(self, prompts):
             if output.state:
                 self.states[prompt] = output.state
             yield sequence, prompt, output.logits
+
+    def _go_back(self) -> None:
+        """To the opening, which is decoded once, by itself. With none, the last wave's prefixes stay."""
+        opening, last = self.opening, len(self._ids) - 1
+        if opening == () or opening != self._opened:
+            self.clear()
+        if not opening:
+            return
+        if not self._opened:
+            deque(self._sharing.prefill(self, [opening]), maxlen=0)
+            self.fork(0, last)
+            self._opened = opening
+        for sequence in range(last):
+            self.release(sequence)
+        self.fork(last, self.capacity)
+        self._sharing = ByCopying({opening: self.capacity}) if self.is_recurrent else ByCutting(opening)
 
     def extend(self, stretches: list[Stretch]) -> Iterator[tuple[Stretch, Output]]:
         """Use them up, and yield each with what follows it. More may be added to the list meanwhile."""
@@ -69,7 +91,8 @@ class Runtime(ABC):
     def clear(self) -> None:
         for sequence in range(len(self._ids)):
             self.release(sequence)
-        self._sharing = ByCopying() if self.is_recurrent else ByCutting()
+        self._opened: Tokens | None = None
+        self._sharing = ByCopying({}) if self.is_recurrent else ByCutting()
 
     def pieces(self, tokens: int) -> list[slice]:
         """The passes for so many tokens. They are even, as a short last one would waste a pass over the weights."""

@@ -42,8 +42,9 @@ class Sequences(Protocol):
 class ByCutting:
     """For attention, whose cache can be cut back to any prefix. The anchors are the last wave's last prompts."""
 
-    def __init__(self) -> None:
-        self._anchors: list[Tokens] = []
+    def __init__(self, *anchors: Tokens) -> None:
+        """The cache holds these already, in the first sequences above its capacity."""
+        self._anchors = list(anchors)
 
     def prefill(self, cache: Sequences, prompts: Sequence[Tokens]) -> Iterator[tuple[int, Tokens, Output]]:
         ordered = sorted(prompts)
@@ -82,8 +83,8 @@ class ByCopying:
     The anchors are the states at those forks that the most prompts went through.
     """
 
-    def __init__(self) -> None:
-        self._anchors: dict[Tokens, int] = {}  # the sequence of each
+    def __init__(self, anchors: dict[Tokens, int]) -> None:
+        self._anchors = anchors  # with the sequence of each
         self._recent: list[Tokens] = []  # a wave of one prompt has forks only with these
 
     def prefill(self, cache: Sequences, prompts: Sequence[Tokens]) -> Iterator[tuple[int, Tokens, Output]]:
