@@ -34,6 +34,9 @@ class Runtime(ABC):
     With an `opening`, every wave starts from that alone, so its logits are the same whatever came before.
     """
 
+    _sharing: ByCopying | ByCutting
+    _opened: Tokens | None  # the opening that the cache holds
+
     def __init__(self, cells: int, sequences: int, batch: int, *, is_recurrent: bool) -> None:
         """It `is_recurrent` if any layer sums up all tokens so far in one state, which cannot be cut back."""
         self.cells = cells  # each holds a token, for any number of sequences
@@ -91,7 +94,7 @@ class Runtime(ABC):
     def clear(self) -> None:
         for sequence in range(len(self._ids)):
             self.release(sequence)
-        self._opened: Tokens | None = None
+        self._opened = None
         self._sharing = ByCopying({}) if self.is_recurrent else ByCutting()
 
     def pieces(self, tokens: int) -> list[slice]:
