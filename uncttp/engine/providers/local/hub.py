@@ -1,11 +1,16 @@
 """Fetching from the Hugging Face hub, with errors that say what to do."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from uncttp.errors import InputError
 
 REPO = r"(?P<repo>\w[\w.-]*/\w[\w.-]*)"
+# The files that describe a model and its tokenizer. A repo's others, such as the logs of its training, are not fetched.
+SETTINGS = re.compile(
+    r"(generation_|tokenizer_)?config\.json|(tokenizer|special_tokens_map|added_tokens)\.json|chat_template\.(jinja|json)"
+)
 
 
 @contextmanager

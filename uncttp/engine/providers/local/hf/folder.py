@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from uncttp.engine.providers.local.hub import REPO, fetching
+from uncttp.engine.providers.local.hub import REPO, SETTINGS, fetching
 from uncttp.errors import InputError
 from uncttp.files import as_path, default_cache, replacing
 from uncttp.messages import visible
@@ -15,9 +15,6 @@ _NAME = re.compile(REPO + r"(?:@(?P<revision>[\w./-]+))?")
 _INDEX, _WHOLE = "model.safetensors.index.json", "model.safetensors"
 _POINTER = b"version https://git-lfs"
 _OTHER_TASK = re.compile(r"For(?!\w*(CausalLM|Generation|ToText))[A-Z]")  # in a class's name
-_SETTINGS = re.compile(
-    r"(generation_|tokenizer_)?config\.json|(tokenizer|special_tokens_map|added_tokens)\.json|chat_template\.(jinja|json)"
-)
 # tokenizer.json takes the place of these.
 _OTHER_TOKENIZERS = re.compile(r"vocab\.(json|txt)|merges\.txt|[\w.-]+\.(model|tiktoken)")
 
@@ -139,7 +136,7 @@ def _names_in(folder: Path) -> list[str]:
 
 def _settings(files: list[str]) -> list[str]:
     others = [] if "tokenizer.json" in files else filter(_OTHER_TOKENIZERS.fullmatch, files)
-    return sorted([*filter(_SETTINGS.fullmatch, files), *others])
+    return sorted([*filter(SETTINGS.fullmatch, files), *others])
 
 
 def settings_in(folder: Path) -> list[Path]:

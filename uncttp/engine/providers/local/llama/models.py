@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from uncttp.engine.providers.local.hub import REPO, fetching
+from uncttp.engine.providers.local.hub import REPO, SETTINGS, fetching
 from uncttp.errors import InputError, require
 from uncttp.files import as_path, default_cache, replacing
 from uncttp.hashes import remembered_sha256
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 _REPO = re.compile(REPO + r"(?::(?P<file>.+))?")
 _SHARD = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
-_SETTINGS = re.compile(r"[^/]+\.(json|jinja)")
 _WEIGHTS = re.compile(r"model[^/]*\.safetensors")
 
 
@@ -52,7 +51,7 @@ def _fetch(repo: str, wanted: str | None, converted: Path) -> Path:
         from uncttp.engine.providers.local.llama.convert import check_convertible, convert
 
         source = Path(hf_hub_download(repo, "config.json")).parent  # it is named for the commit
-        for file in filter(_SETTINGS.fullmatch, files):
+        for file in filter(SETTINGS.fullmatch, files):
             hf_hub_download(repo, file, revision=source.name)
         check_convertible(repo, source)
         for file in filter(_WEIGHTS.fullmatch, files):
