@@ -50,7 +50,7 @@ class Feed:
         self._failures = failures  # of this invocation only, so that a resume asks again
         self._meter = meter
         self._counted = meter  # where lookups are counted
-        self._lookups = 0
+        self._lookups = self._place = 0
         self._ready: deque[Job] = deque()
         self._in_flight: dict[bytes, Request] = {}
         self._unwritten: list[tuple[bytes, bytes]] = []
@@ -107,7 +107,7 @@ class Feed:
         for job in self._ready:
             self.release(job.keys)
         self._ready.clear()
-        self._requests = iter(self._source())
+        self._requests, self._place = iter(self._source()), 0
         self._counted = Meter()
 
     def flush(self) -> None:
@@ -134,9 +134,10 @@ class Feed:
             self._counted.cached_draws += len(some) - len(missing)
             if missing:
                 self._in_flight.update(dict.fromkeys(missing, request))
-                self._ready.append(Job(request, missing))
+                self._ready.append(Job(request, missing, self._place))
             else:
                 self._counted.cached += 1
+            self._place += 1
         self._lookups += bool(wanted)
         return bool(wanted)
 

@@ -93,6 +93,7 @@ class Job(Struct, frozen=True, gc=False):
 
     request: Request
     keys: list[bytes]
+    place: int = 0  # of its request, among all those of a pass
 
     def part(self, start: int, stop: int | None = None) -> "Job":
         return Job(self.request, self.keys[start:stop])

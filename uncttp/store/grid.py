@@ -25,7 +25,7 @@ class Index(Struct, frozen=True):
 def open_run(path: Path) -> Run:
     if (manifest := Manifest.read(path)) is None:
         inside = sorted(str(found.parent) for found in path.glob("**/run.json"))[:5] if path.name else []
-        hint = f"Name one of those inside it: {', '.join(inside)}" if inside else "Probing makes one."
+        hint = f"Name one of those inside it: {', '.join(inside)}" if inside else "probe, fit and label make one."
         raise InputError(f"{path} is not a run folder: it has no run.json. {hint}")
     rereading.update(run := Run(path, manifest))
     return run

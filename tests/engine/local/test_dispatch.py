@@ -33,6 +33,20 @@ def test_only_a_lone_workers_wave_holds_several_prefixes(workers, size):
         assert len(anyio.run(dispatch.take, 0, 5).jobs) == size
 
 
+@pytest.mark.parametrize(("opening", "expected"), [(None, ["134", "567"]), (0, ["1", "345", "67"])])
+def test_repeatable_waves_keep_their_bounds_whichever_replies_are_cached(opening, expected):
+    requests = [Request((Message("user", str(i)),), Decoding(1), opening=opening) for i in range(8)]
+
+    async def waves(store):
+        dispatch = Dispatch(Feed(lambda: requests, Keys("m"), store, store, Meter()), workers=1)
+        taken = [await dispatch.take(0, 3) for _ in expected]
+        return ["".join(job.request.messages[0].content for job in wave.jobs) for wave in taken]
+
+    with closing(Store(Path("cache"))) as store:
+        store.put((Keys("m").of(requests[at])[0], b"{}") for at in (0, 2))
+        assert anyio.run(waves, store) == expected
+
+
 @pytest.mark.parametrize(
     ("options", "visible", "threads"),
     [

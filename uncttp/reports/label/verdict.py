@@ -68,7 +68,7 @@ def shortfall(summary: LabelSummary) -> Iterator[str]:
         yield "The labels are final. Only the calls for the test or the hints are left."
     counts = {
         "got a reply that named no label": summary.failed,
-        "were refused": refused,
+        "were refused (their 'rejected' column says why)": refused,
         "have no reply yet": summary.errors,
     }
     if listed := [f"{count:,} {why}" for why, count in counts.items() if count]:

@@ -65,9 +65,12 @@ class Dispatch:
         await self._returned.wait()
         return True
 
-    async def _cut(self, draws: int) -> list[Job]:
-        jobs: list[Job] = []
+    async def _cut(self, size: int) -> list[Job]:
+        jobs, draws = list[Job](), size
         while job := await self._feed.peek():
+            # Waves that must be repeatable keep their bounds, though a text that was rejected comes again on a resume.
+            if jobs and job.request.opening is not None and job.place // size != jobs[0].place // size:
+                break
             # A prompt's greedy answer and its samples stay together: they come from the same logits.
             apart = jobs and job.request.messages != jobs[-1].request.messages
             if apart and (draws <= 0 or (job.request.prefix != jobs[0].request.prefix and not self._mixes)):
