@@ -105,6 +105,7 @@ class _Part14(TypedDict, total=False):  # fit, run, evaluate
 
 
 class _Part15(TypedDict, total=False):  # fit, run, probe, evaluate
+    label_separator: str | None
     group_column: str | None
 
 

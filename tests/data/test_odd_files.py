@@ -78,8 +78,6 @@ def test_the_spam_collection_is_read_with_its_texts_whole(real_data):
 @pytest.mark.parametrize(
     ("labels", "warning"),
     [
-        (["billing", "delivery", "billing, delivery"], "several labels"),
-        (["['a']", "['b']", "['a', 'b']"], "several labels"),
         (["0", "1"], "[mapping]"),
         (["True", "False"], "[mapping]"),
         (["Billing, refunds", "Billing", "R&D", "n/a"], None),

@@ -161,7 +161,7 @@ REFUSED = {
     "ids.csv": (delimited([("a b", n) for n in range(1100)]), "over 1,000 labels"),
     "long.csv": (delimited([*ROWS, ("x" * 1_000_001, "bad")]), "1,000,000 characters"),
     "broken.jsonl": (json_lines() + '{"text": \n', "line 5"),
-    "nested.jsonl": (json_lines([*RECORDS, {"text": "a", "label": ["x"]}]), "line 5: the label is a list"),
+    "nested.jsonl": (json_lines([*RECORDS, {"text": "a", "label": [["x"]]}]), "line 5: the label is a list"),
     "deep.json": ("[" * 100_000, "nested too deeply"),
     "cut.csv.gz": (SAVED["packed.csv.gz"][:-12], "damaged"),
     "several.zip": (zipped({"a.csv": "x", "b.csv": "y"}), "`member`.*a.csv, b.csv"),

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from uncttp.auditing import copying, own_rows
 from uncttp.auditing.copying import TABLES, Correction
-from uncttp.data.ingest import Invalid, instance_of, reopened
+from uncttp.data.checking import Invalid, instance_of
+from uncttp.data.ingest import reopened
 from uncttp.data.label_types import value_of
 from uncttp.data.parts import parts_of
 from uncttp.data.rows import as_json, distinct, other_cells

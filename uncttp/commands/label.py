@@ -29,7 +29,7 @@ from uncttp.store.run import Run
 from uncttp.teaching.options import LabelOptions
 from uncttp.threads import blocking, in_thread
 
-_NOT_TAKEN = {*ProbeOptions.__struct_fields__, "group_column"} - {"seed", "hint"}
+_NOT_TAKEN = {*ProbeOptions.__struct_fields__, "group_column", "label_separator"} - {"seed", "hint"}
 OPTIONS = options_of(*PROBING, LabelOptions, ReportOptions, without=_NOT_TAKEN)  # the later `hint` stands
 
 

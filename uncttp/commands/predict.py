@@ -20,7 +20,11 @@ from uncttp.steps.spec import LabellingOptions, options_of
 from uncttp.threads import blocking, in_thread
 
 OPTIONS = options_of(
-    ModelOptions, DataOptions, AnswerOptions, LabellingOptions, without=("task", "labels", "group_column", "pay_again")
+    ModelOptions,
+    DataOptions,
+    AnswerOptions,
+    LabellingOptions,
+    without=("task", "labels", "label_separator", "group_column", "pay_again"),
 )
 
 

@@ -21,6 +21,10 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
         tuple[str, ...], Meta(title="Data", description="Its name, or number from 1; repeat it for several.")
     ] = ()
     label_column: Annotated[str | None, Meta(title="Data", description="Its name, or number from 1.")] = None
+    label_separator: Annotated[
+        Annotated[str, Meta(min_length=1)] | None,
+        Meta(title="Data", description="What stands between a text's several labels, such as ';'. Or none."),
+    ] = None
     group_column: Annotated[
         str | None,
         Meta(title="Data", description="Rows that share its value, such as an author, stay on one side of a split."),

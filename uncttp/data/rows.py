@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw, Struct
 
-from uncttp.data.ingest import Invalid, instance_of, opened, reopened
+from uncttp.data.checking import Invalid, instance_of
+from uncttp.data.ingest import opened, reopened
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import parts_of
 from uncttp.data.sheet import Number, Sheet, as_given, blank, more_in

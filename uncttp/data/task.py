@@ -62,6 +62,7 @@ class Task(Struct, frozen=True, forbid_unknown_fields=True):
     descriptions: dict[str, str] = field(default_factory=dict)  # by label
     examples: Literal["inline", "turns"] = "inline"
     label_type: LabelType = "text"  # what the labels were in the data, and so are in Python's results
+    separator: str | None = None  # between a text's labels, if it may have several, or none
 
     @property
     def wording(self) -> tuple[object, ...]:
@@ -143,6 +144,8 @@ def around_examples(template: str) -> tuple[str, str]:
 
 def check(task: Task) -> None:
     check_labels(task.labels)
+    if task.separator is not None and (split := [label for label in task.labels if task.separator in label]):
+        raise InputError(f"The label '{split[0]}' holds the separator. Give another {option('label_separator')}.")
     meanings = Meanings(task.labels)
     if strays := [name for name in task.descriptions if not meanings.of(name)]:
         raise InputError(f"The task describes '{strays[0]}', which is not among its labels.")

@@ -14,7 +14,7 @@ from uncttp.data.groups import FEWEST_NEW, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve, to_store
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import absolute_name
-from uncttp.data.sources import IN_MEMORY, Source
+from uncttp.data.sources import IN_MEMORY, Source, name_of
 from uncttp.data.splits import SPLITS, split
 from uncttp.data.task import Instance, Task
 from uncttp.engine.options import ModelOptions
@@ -45,7 +45,9 @@ log = logging.getLogger(__name__)
 Copy = Callable[[Source, DataOptions, Path], Task]
 
 
-def draft(spec: RunSpec, folder: Path, *, whole: bool = False, copy: Copy | None = None) -> Manifest:
+def draft(
+    spec: RunSpec, folder: Path, *, whole: bool = False, copy: Copy | None = None, takes_sets: bool = False
+) -> Manifest:
     """A `whole` run has validation and test texts too, and goes on to its report. `copy` stands in for `ingest`."""
     source, train = spec.sources["train"], folder / split_file("train")
     probing = spec.probing
@@ -58,6 +60,11 @@ def draft(spec: RunSpec, folder: Path, *, whole: bool = False, copy: Copy | None
         if not issubclass(protocol, Ttp):
             raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
     task = (copy or partial(ingest, labelled=protocol.labelled))(source, spec.reading, train)
+    if task.separator and not takes_sets:
+        raise InputError(
+            f"{name_of(source)} gives a text several labels, and a probe needs one for each. Only fit takes such "
+            "texts. To probe them, make a yes/no column for one of the labels."
+        )
     held_out = _held_out(spec, task, folder) if whole else {}
     if probing.limit:
         _keep(train, 0, probing.limit, 1)
