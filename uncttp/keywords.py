@@ -63,6 +63,7 @@ class _Part8(TypedDict, total=False):  # label, fit, predict, run, probe, evalua
     encoding: str | None
     delimiter: str | None
     no_header: bool | None
+    quote: str | None
     no_quotes: bool | None
     trust_quotes: bool | None
     extra_cells: Literal["join", "keep"] | None

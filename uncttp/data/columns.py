@@ -2,8 +2,12 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
+from uncttp.data.formats import nested
+from uncttp.data.formats.tools.export import Given
+from uncttp.data.formats.tools.table import interpret
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import LABEL_NAMES, TEXT_NAMES, Cells, Sheet, blank
 from uncttp.data.task import MAX_LABEL_LENGTH, Meanings, Task, fold
@@ -17,26 +21,35 @@ _CODE = re.compile(r"[\d\s.,:/+-]+|(?=\D*\d)[!-~]+")  # a number, a date, or one
 
 
 def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled: bool) -> tuple[list[int], int | None]:
-    """The indices of the text columns, and of the label column."""
+    """The indices of the text columns, and of the label column.
+
+    The sheet comes to show an annotation tool's export as the tool means it, and gains any column that a path names.
+    """
+    interpret(Given(sheet, options, task, name), labelled=labelled)
+    if not sheet.sample() and sheet.left_out:
+        raise InputError(f"{name} is from {sheet.tool}, and has no labelled row: {_left_out(sheet)}.")
+    if task.text_column and not options.text_column and not _called(sheet, task.text_column):
+        nested.add_column(sheet, task.text_column)
+    texts = [_named(sheet, column, option("text_column"), name) for column in options.text_column]
+    label = sheet.label if labelled else None
+    if labelled and label is None and options.label_column:
+        label = _named(sheet, options.label_column, option("label_column"), name)
+    group = of_groups(sheet, options, name)
     sample = sheet.sample()
     values = [[str(cells[i]) for _, cells in sample if not blank(cells[i])] for i in range(len(sheet.columns))]
-    texts = [_named(sheet, column, option("text_column"), name) for column in options.text_column]
-    label = (
-        _named(sheet, options.label_column, option("label_column"), name) if labelled and options.label_column else None
-    )
-
-    group = of_groups(sheet, options, name)
+    nests = {i for _, cells in sample for i, cell in enumerate(cells) if isinstance(cell, Mapping | list)}
 
     def free() -> list[int]:
-        return [i for i in range(len(values)) if values[i] and i not in (label, group, *texts)]
+        return [i for i in range(len(values)) if values[i] and i not in (label, group, *texts, *sheet.spent)]
 
     if not sample:
         raise InputError(f"{name} has no rows below its header.")
     if not texts:
-        prose = [i for i in free() if sum(" " in v.strip() or not v.isascii() for v in values[i]) > len(values[i]) / 2]
+        flat = [i for i in free() if i not in nests and (i in sheet.short_names or not sheet.short_names)]
+        prose = [i for i in flat if sum(" " in v.strip() or not v.isascii() for v in values[i]) > len(values[i]) / 2]
         varied = [i for i in prose if len(set(values[i])) > len(values[i]) / 2]
-        others = [i for i in free() if not labelled or fold(sheet.columns[i]) != "label"]
-        as_before = [i for i in free() if task.text_column and fold(sheet.columns[i]) == fold(task.text_column)]
+        others = [i for i in flat if not labelled or fold(sheet.columns[i]) != "label"]
+        as_before = [i for i in free() if task.text_column and i in _called(sheet, task.text_column)]
         plainest, usual = _by_name(sheet, free(), TEXT_NAMES)
         if usual and usual[0] not in varied:  # a "review" of 1 to 5 stars, or a "comment" on the label
             usual += varied
@@ -70,12 +83,25 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
 
 
 def tell_guesses(sheet: Sheet, options: DataOptions, name: str, text: int, label: int | None) -> None:
+    if sheet.tool:
+        sheet.rows = _telling_what_is_left_out(sheet.rows, sheet, name)
     if not options.text_column or (label is not None and not options.label_column):
         chosen = f"'{sheet.columns[text]}'" + ("" if label is None else f", labels from '{sheet.columns[label]}'")
         doubt = (
             f" If that row is data and no header, give {option('no_header', True)}." if sheet.header_may_be_data else ""
         )
-        log.info("%s: reading texts from column %s.%s", name, chosen, doubt)
+        log.info("%s%s: reading texts from column %s.%s", name, f" ({sheet.tool})" * bool(sheet.tool), chosen, doubt)
+
+
+def _telling_what_is_left_out(rows: Iterator[Cells], sheet: Sheet, name: str) -> Iterator[Cells]:
+    yield from rows
+    if sheet.left_out:
+        said = "%s: leaving out %s row(s) that are not labelled in %s: %s."
+        log.warning(said, name, f"{sheet.left_out.total():,}", sheet.tool, _left_out(sheet))
+
+
+def _left_out(sheet: Sheet) -> str:
+    return "; ".join(f"{count:,} {why}" for why, count in sheet.left_out.most_common())
 
 
 def of_groups(sheet: Sheet, options: DataOptions, name: str) -> int | None:
@@ -84,7 +110,9 @@ def of_groups(sheet: Sheet, options: DataOptions, name: str) -> int | None:
 
 def _by_name(sheet: Sheet, among: Sequence[int], names: Sequence[str]) -> list[list[int]]:
     """Columns called by the plainest name, and then by any usual one."""
-    return [[i for i in among if fold(sheet.columns[i]) in some] for some in (names[:1], names)]
+    return [
+        [i for i in among if fold(sheet.short_names.get(i, sheet.columns[i])) in some] for some in (names[:1], names)
+    ]
 
 
 def _only(sheet: Sheet, guesses: list[list[int]], role: str, name: str) -> int:
@@ -106,8 +134,15 @@ def _only(sheet: Sheet, guesses: list[list[int]], role: str, name: str) -> int:
     return found[0]
 
 
-def _named(sheet: Sheet, column: str, given_as: str, name: str) -> int:
+def _called(sheet: Sheet, column: str) -> list[int]:
     found = [i for i, candidate in enumerate(sheet.columns) if fold(candidate) == fold(column)]
+    return found or [i for i, candidate in sheet.short_names.items() if fold(candidate) == fold(column)]
+
+
+def _named(sheet: Sheet, column: str, given_as: str, name: str) -> int:
+    found = _called(sheet, column)
+    if not found and (added := nested.add_column(sheet, column)) is not None:
+        return added
     if not found and column.isdecimal() and 1 <= int(column) <= len(sheet.columns):
         return int(column) - 1
     if len(found) != 1:
@@ -117,7 +152,11 @@ def _named(sheet: Sheet, column: str, given_as: str, name: str) -> int:
 
 
 def _listing(sheet: Sheet) -> str:
-    return "Its columns are: " + ", ".join(f"'{column[:40]}'" for column in sheet.columns[:30]) + "."
+    """With the paths into those whose first cell is an object."""
+    first = next((cells for _, cells in sheet.sample()), [None] * len(sheet.columns))
+    shown = [at for at in range(len(sheet.columns)) if at not in sheet.spent]
+    paths = (path for at in shown for path in nested.paths_in(first[at], sheet.columns[at]))
+    return "Its columns are: " + ", ".join(f"'{path[:40]}'" for path in islice(paths, 30)) + "."
 
 
 def _check_header(sheet: Sheet, label: int | None, named: bool, name: str) -> None:

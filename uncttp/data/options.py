@@ -34,6 +34,10 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
         str | None, Meta(title="Data", description="One character, or tab. Default: found from the file.")
     ] = None
     no_header: Annotated[bool, Meta(title="Data", description="The first row is data.")] = False
+    quote: Annotated[
+        Annotated[str, Meta(min_length=1, max_length=1)] | None,
+        Meta(title="Data", description="The mark around a quoted text, such as an apostrophe. Default: a double one."),
+    ] = None
     no_quotes: Annotated[bool, Meta(title="Data", description="Quotation marks are ordinary text.")] = False
     trust_quotes: Annotated[
         bool, Meta(title="Data", description="A quoted text may hold lines that look like rows.")

@@ -8,6 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from uncttp.data.formats import folders
 from uncttp.errors import InputError
 from uncttp.files import as_path
 
@@ -22,8 +23,14 @@ _SPLIT = re.compile(r"(?<![a-z])(train|test|e?val|dev|holdout)(?:ing|id|idation|
 
 
 def parts_of(name: str, *, any_split: bool = False) -> list[Path]:
-    """In the order of the numbers in their names. Texts that are only to be labelled may be of `any_split`."""
+    """In the order of the numbers in their names. Texts that are only to be labelled may be of `any_split`.
+
+    A folder that has a folder of texts for each label is itself the one part.
+    """
     path = _from_hub(name) if name.startswith("hf://") else as_path(name)
+    if path.is_dir() and (labels := folders.labels_in(path)) and not _are_splits(labels):
+        folders.warn_of_others(path, labels)
+        return [path]
     if path.is_dir():
         files = _in_folder(path)
     else:
@@ -64,6 +71,12 @@ def moved_with(name: str, was: Path, now: Path) -> str:
     return beside if Path(beside).exists() or any(glob.iglob(beside, recursive=True)) else name  # noqa: PTH207
 
 
+def _are_splits(inner: list[Path]) -> bool:
+    """One label may be called "test" or "dev", but not beside "train"."""
+    splits = [found[1] if (found := _SPLIT.fullmatch(one.name.lower())) else None for one in inner]
+    return all(splits) or ("train" in splits and len(set(splits) - {None}) > 1)
+
+
 def _in_folder(folder: Path) -> list[Path]:
     runs = [file.parent for name in ("run.json", "grid.json") for file in folder.glob(f"*/**/{name}")]
     files = [file for file in folder.rglob("*") if file.is_file() and not any(map(file.is_relative_to, runs))]
@@ -83,8 +96,8 @@ def _in_folder(folder: Path) -> list[Path]:
 def _check_one_set(files: list[Path], name: str, any_split: bool) -> None:
     if doubt := _doubt(files, any_split):
         raise InputError(
-            f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv'. "
-            "If they are the parts of one set, rename them so."
+            f"{name} holds {doubt}. Name only the files that you mean, with a pattern such as 'FOLDER/train*.csv', "
+            "or the folder of one split. If they are the parts of one set, rename them so."
         )
 
 

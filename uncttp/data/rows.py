@@ -30,7 +30,7 @@ class Carried:
     """The cells of a sheet's rows, but for those of the columns `left_out`, under names that are not `taken`."""
 
     def __init__(self, sheet: Sheet, left_out: Container[int], taken: Sequence[str] = ()) -> None:
-        own = [at for at in range(len(sheet.columns)) if at not in left_out]
+        own = [at for at in range(len(sheet.columns)) if at not in left_out and at not in sheet.spent]
         names = distinct([sheet.columns[at] or f"column_{at + 1}" for at in own], taken)
         self.places = dict(zip(names, own, strict=True))
         self._taken = [*taken, *names]

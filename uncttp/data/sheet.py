@@ -1,7 +1,8 @@
 """Any source as named columns and rows, and finding the header of a sheet-like one."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Self, TypeVar, cast
@@ -12,6 +13,9 @@ from uncttp.errors import InputError
 from uncttp.messages import option
 
 Cells = tuple[int | str, Sequence[object]]  # where a user would look for it, and its cells
+Steps = tuple[str | int, ...]  # the way to a value within a record, by names and by places in lists
+Changes = Mapping[Steps, object]  # new values for a record, whose first step is the folded name of a field
+Relabel = Callable[[Sequence[str]], Changes]  # what gives a row of an annotation tool's export other labels
 
 T = TypeVar("T")
 
@@ -35,6 +39,23 @@ class Sheet:
     has_header: bool = False  # as a grid has, where records name their own fields
     member: str | None = None  # the file in a zip
     title: str | None = None  # of the sheet in a workbook
+    reopen: "Callable[[], AbstractContextManager[Sheet]] | None" = None  # if it can be read again
+    tool: str | None = None  # the annotation tool or the layout that says which rows have which labels
+    label: int | None = None  # the column of the labels, where a `tool` gives them
+    left_out: Counter[str] = field(default_factory=Counter)  # by reason, the rows so far that it means as not labelled
+    spent: set[int] = field(default_factory=set)  # columns that others were made from, and that are not passed on
+    short_names: dict[int, str] = field(default_factory=dict)  # further names of some columns
+    within: dict[int, tuple[int, str]] = field(default_factory=dict)  # columns that are a path within another column
+
+    def survey(self) -> Iterator[Cells]:
+        """Every row as it is stored, without using `rows` up."""
+        if self.reopen is None:
+            held = list(self.rows)
+            self.rows = iter(held)
+            yield from held
+        else:
+            with self.reopen() as again:
+                yield from again.rows
 
     def sample(self) -> list[Cells]:
         head = head_of(self.rows)
@@ -73,9 +94,9 @@ class Number(float):
 class Ragged(list[object]):
     """A row's cells, with `more` by name for which its sheet has no column, as the first rows had none."""
 
-    def __init__(self, cells: Iterable[object], more: Mapping[str, object]) -> None:
+    def __init__(self, cells: Iterable[object], more: Mapping[str, object], relabel: Relabel | None = None) -> None:
         super().__init__(cells)
-        self.more = more
+        self.more, self.relabel = more, relabel
 
 
 def as_given(cell: object) -> object:
@@ -84,6 +105,10 @@ def as_given(cell: object) -> object:
 
 def more_in(cells: Sequence[object]) -> Mapping[str, object]:
     return cells.more if isinstance(cells, Ragged) else {}
+
+
+def relabel_of(cells: Sequence[object]) -> Relabel | None:
+    return cells.relabel if isinstance(cells, Ragged) else None
 
 
 def weight(value: object) -> int:
@@ -223,6 +248,8 @@ class _Fitting:
             parts = ("" if cell is None else str(as_given(cell)) for cell in cells[width - 1 : max(extra) + 1])
             return [*cells[: width - 1], (self.delimiter or ",").join(parts)]
         joining = f"{option('extra_cells', 'join')} if they are the rest of its '{self.header[-1][:40]}'"
+        if self.delimiter and not self.options.quote and any(str(cell).startswith("'") for cell in cells):
+            joining += f""", or {option("quote", "'")} if its texts are quoted with apostrophes"""
         if self.delimiter and max(extra) >= self.declared:
             raise InputError(
                 f"{where} has {len(cells)} cells where {self.declared} are expected. Put quotation marks around a "

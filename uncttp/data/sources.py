@@ -8,13 +8,15 @@ import logging
 import os
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, cast
 
-from uncttp.data.formats import textfile
+from uncttp.data.formats import folders, textfile
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import UNREADABLE, parts_of
 from uncttp.data.sheet import CellError, Cells, Ragged, Sheet, from_grid, from_records, more_in, names_a_column, weight
@@ -41,10 +43,23 @@ def open_sheet(source: Source, options: DataOptions, labelled: bool) -> Iterator
     if not isinstance(source, str | os.PathLike):
         yield _in_memory(source, options)
         return
-    first, *others = parts_of(name := name_of(source))
+    parts = parts_of(name := name_of(source))
+    with _open_parts(parts, name, options, labelled) as sheet:
+        if all(map(Path.is_file, parts)):  # a pipe can be read only once
+            sheet.reopen = partial(_open_parts, parts, name, options, labelled)
+        yield sheet
+
+
+@contextmanager
+def _open_parts(parts: Sequence[Path], name: str, options: DataOptions, labelled: bool) -> Iterator[Sheet]:
+    first, *others = parts
+    if first.is_dir():
+        yield folders.read(first, options)
+        return
     with _open_file(first, str(first) if others else name, options, labelled) as sheet:
         if others:
-            sheet.rows = chain(_located(sheet.rows, first), _further(others, first, sheet.columns, options, labelled))
+            later = _further(others, first, sheet.columns, sheet.left_out, options, labelled)
+            sheet.rows = chain(_located(sheet.rows, first), later)
         yield sheet
 
 
@@ -53,7 +68,7 @@ def _located(rows: Iterator[Cells], path: Path) -> Iterator[Cells]:
 
 
 def _further(
-    paths: list[Path], first: Path, columns: list[str], options: DataOptions, labelled: bool
+    paths: list[Path], first: Path, columns: list[str], left_out: Counter[str], options: DataOptions, labelled: bool
 ) -> Iterator[Cells]:
     """The rows of the later parts, with their cells in the first part's order."""
     wanted = list(map(fold, columns))
@@ -64,6 +79,7 @@ def _further(
             order = range(len(wanted)) if found == wanted else list(map(found.index, wanted))
             ordered = ((number, Ragged((cells[i] for i in order), more_in(cells))) for number, cells in sheet.rows)
             yield from _located(ordered, path)
+            left_out.update(sheet.left_out)
 
 
 @contextmanager

@@ -5,7 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import MAX_COLUMNS, MAX_LINE, Cleaned, blank, head_of, names_a_column, too_wide
@@ -29,6 +31,36 @@ def given_delimiter(options: DataOptions) -> str | None:
     if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
         raise InputError(f"{option('delimiter')} takes one character or the word tab, not '{delimiter}'.")
     return delimiter
+
+
+def quote_of(options: DataOptions) -> str:
+    if options.quote and (options.no_quotes or options.quote in f"{_DELIMITERS} \r\n{options.delimiter or ''}"):
+        raise InputError(f"{option('quote')} cannot be a delimiter or a space, or go with {option('no_quotes', True)}.")
+    return options.quote or '"'
+
+
+def check_quotes(lines: list[str], delimiter: str, options: DataOptions, name: str) -> None:
+    """Refuse a file that seems to be quoted with apostrophes, as they would stay in its cells or split them."""
+    if options.quote or options.no_quotes or not any("'" in line for line in lines):
+        return
+    lines = [line[:MAX_COLUMNS] for line in lines]
+    plain = [row.cells for row in _parsed(lines, delimiter, options, strict=False) if row.cells]
+    other = replace(options, quote="'")
+    found = [row for row in _parsed(lines, delimiter, other, strict=False) if row.cells]
+    quoted = [_quoted_cells(row, delimiter, other) for row in found]
+    is_mended = len({len(row.cells) for row in found[:-1]}) == 1 < len(set(map(len, plain[:-1]))) and any(quoted)
+    is_usual = 2 * sum(map(bool, quoted)) > len(found) > 2
+    if is_mended or is_usual or (found and quoted[0] == len(found[0].cells) > 1):
+        raise InputError(
+            f"""{name} seems to be quoted with apostrophes. Give {option("quote", "'")} if it is, or """
+            f"""{option("quote", '"')} if they are part of its texts."""
+        )
+
+
+def _quoted_cells(row: Row, delimiter: str, options: DataOptions) -> int:
+    """0 also if one has text after its closing mark."""
+    ends = [row.written[place.end - 1 : place.end + 1] for place in places(row, options) if place.quoted]
+    return len(ends) * all(end.rstrip(f"{delimiter}\r\n") == options.quote for end in ends)
 
 
 def likeliest_delimiter(lines: list[str], options: DataOptions) -> str:
@@ -76,7 +108,8 @@ def rows(lines: Iterator[str], delimiter: str, options: DataOptions, name: str) 
     except csv.Error as error:
         raise InputError(
             f"{name}, {error}. A quotation mark is left open or has text after it. Double those inside "
-            f"a quoted text, or give {option('no_quotes', True)} if this file does not quote."
+            f"a quoted text, or give {option('no_quotes', True)} if this file does not quote, or "
+            f"""{option("quote", '"' if options.quote == "'" else "'")} if that is its mark."""
         ) from error
 
 
@@ -89,10 +122,14 @@ def _parsed(lines: Iterable[str], delimiter: str, options: DataOptions, *, stric
             yield line
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    quoting = csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if options.no_quotes else csv.QUOTE_MINIMAL
+    quote = quote_of(options)
+    reader = csv.reader(
+        noted(), delimiter=delimiter, quotechar=quote, quoting=quoting, skipinitialspace=True, strict=strict
+    )
     start = 1
     try:
-        for cells in csv.reader(noted(), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict):  # type: ignore[arg-type]
+        for cells in reader:
             yield Row(start, cells, "".join(taken))
             start += len(taken)
             taken.clear()
@@ -110,13 +147,13 @@ class Place(NamedTuple):
 
 
 def places(row: Row, options: DataOptions) -> Iterator[Place]:
-    at = 0
+    at, quote = 0, quote_of(options)
     for cell in row.cells:
         start = at
         while row.written.startswith(" ", start):
             start += 1
-        quoted = not options.no_quotes and row.written.startswith('"', start)
-        end = start + len(cell) + (2 + cell.count('"') if quoted else 0)
+        quoted = not options.no_quotes and row.written.startswith(quote, start)
+        end = start + len(cell) + (2 + cell.count(quote) if quoted else 0)
         yield Place(start - at, start, end, quoted)
         at = end + 1
 

@@ -41,7 +41,7 @@ def records(pieces: Iterator[str], name: str) -> Iterator[Record]:
             return
         rest = _filled(whole_lines(pieces, name, number + 1), number + 1, start + len(line))
         if (second := next(rest, None)) is None:
-            yield from document.items()
+            yield from [Record(number, first, start, line)] if _is_one_row(first) else document.items()
             return
         yield Record(number, first, start, line)
         for number, start, line in chain([second], rest):
@@ -52,6 +52,13 @@ def records(pieces: Iterator[str], name: str) -> Iterator[Record]:
             number, reason = number or document.line + error.lineno - 1, error.msg
             reason += f", at column {error.colno}" if len(error.doc) <= MAX_LINE else ""
         raise InputError(f"{name}, line {number or document.line} is not valid JSON: {reason}.") from error
+
+
+def _is_one_row(value: object) -> bool:
+    """An object with a text of its own, whose lists are its options or its annotations, and not the rows."""
+    if not isinstance(value, dict):
+        return False
+    return isinstance(value.get("text"), str) or (isinstance(value.get("data"), dict) and "annotations" in value)
 
 
 def _filled(lines: Iterator[str], first: int, start: int) -> Iterator[tuple[int, int, str]]:

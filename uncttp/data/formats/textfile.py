@@ -8,7 +8,7 @@ from typing import IO
 
 from msgspec.structs import replace
 
-from uncttp.data.formats import delimited, jsonfile
+from uncttp.data.formats import delimited, fasttext, jsonfile
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import (
     MAX_COLUMNS,
@@ -35,16 +35,25 @@ def read(stream: IO[bytes], suffix: str, options: DataOptions, name: str, labell
         records = ((record.number, record.value) for record in jsonfile.records(chain(head, pieces), name))
         return from_records(records, name, "item" if suffix == ".json" else "line", options)
     head = head_of(lines := whole_lines(chain(head, pieces), name))
+    if fasttext.recognises(head, suffix, options):
+        return fasttext.read(chain(head, lines), labelled)
     delimiter = delimited.given_delimiter(options) or delimited.likeliest_delimiter(head, options)
     if suffix == ".txt" and not labelled and _holds_a_text_a_line(head, delimiter, options, name):
         texts = ((number, [line]) for number, line in enumerate(chain(head, lines), 1))
         headed = names_a_column(head[:1], options) and not options.no_header
         return from_grid(texts, replace(options, no_header=not headed), name, "line")
+    delimited.check_quotes(head, delimiter, options, name)
     rows = delimited.rows(chain(head, lines), delimiter, options, name)
     if not options.trust_quotes:
         rows = delimited.without_stray_quotes(rows, delimiter, name)
     cells = ((row.line, delimited.cells_of(row, delimiter, options)) for row in rows)
     return from_grid(cells, options, name, "line", delimiter)
+
+
+def begins_as_records(line: str) -> bool:
+    """Whether a file's first line is a header, or a record of JSON Lines or of fastText."""
+    cells, options = re.split(r"[,;|\t]", line), DataOptions()
+    return line.startswith(('{"', "[{")) or names_a_column(cells, options) or fasttext.recognises([line], "", options)
 
 
 def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, name: str) -> bool:

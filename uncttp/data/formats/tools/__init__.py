@@ -1,0 +1,1 @@
+"""The exports of annotation tools, with a module for each. `table.py` lists them."""
