@@ -11,11 +11,11 @@ from uncttp.auditing import copying, own_rows
 from uncttp.auditing.copying import TABLES, Correction
 from uncttp.data.checking import Invalid, instance_of
 from uncttp.data.ingest import reopened
-from uncttp.data.label_types import value_of
+from uncttp.data.label_sets import in_python, reader_of
 from uncttp.data.parts import parts_of
 from uncttp.data.rows import as_json, distinct, other_cells
 from uncttp.data.sources import IN_MEMORY
-from uncttp.data.task import Instance, Meanings, fold
+from uncttp.data.task import Instance, fold
 from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.store.manifest import FIT
@@ -30,16 +30,17 @@ def source_files(run: Run) -> list[Path]:
     """Empty if the data was in memory, or is gone."""
     if (source := run.manifest.data["train"].source) != IN_MEMORY:
         with suppress(InputError):
-            return [file for file in parts_of(source) if file.is_file()]
+            return [file for file in parts_of(source) if file.is_file() or file.is_dir()]
     return []
 
 
 def write(run: Run, files: Sequence[Path], changes: Mapping[Instance, str], to: Path, name: Path) -> None:
     """`files` are the source's. The file `to` will be called `name`."""
-    own_ending = [copying.ending_of(files[0])] if len(files) == 1 else []
+    own_ending = [copying.ending_of(files[0])] if len(files) == 1 and files[0].is_file() else []
     endings = list(dict.fromkeys([*own_ending, *TABLES]))
-    if (ending := next(filter(name.name.lower().endswith, endings), None)) is None:
-        raise InputError(f"For this run's data, {option('out')} must end in {' or '.join(endings)}.")
+    if (ending := max(filter(name.name.lower().endswith, endings), key=len, default=None)) is None:
+        why = " Its files are never moved, so the copy is a table that names them." * any(map(Path.is_dir, files))
+        raise InputError(f"For this run's data, {option('out')} must end in {' or '.join(endings)}.{why}")
     if not files:
         _write_own_rows(run, {row.id: label for row, label in changes.items()}, to, ending)
         return
@@ -106,12 +107,12 @@ def _filled(cells: own_rows.Cells) -> frozenset[tuple[str, bytes]]:
 
 def _indices_in_the_source(run: Run, keys: set[_Key]) -> dict[_Key, list[int]]:
     task, found = run.manifest.task, defaultdict(list)
-    meanings = Meanings(task.labels, task.mapping)
+    read = reader_of(task)
     with reopened(run.manifest.data["train"].source, own_rows.reading_of(run), task) as (sheet, texts, column):
         for index, (_, cells) in enumerate(sheet.rows):
             with suppress(Invalid):
                 text = instance_of(index, [cells[at] for at in texts], task).text
-                if (key := _key(text, meanings.of(cells[column]))) in keys:
+                if (key := _key(text, read(cells[column]))) in keys:
                     found[key].append(index)
     return found
 
@@ -129,7 +130,7 @@ def _write_own_rows(run: Run, changes: Mapping[int, str], to: Path, ending: str)
     header = [*texts, "label", *distinct(others, [*texts, "label"])]
 
     def ours(row: Instance) -> list[object]:
-        return [*(row.fields or {"": row.text}).values(), value_of(changes.get(row.id, row.label or ""), task)]
+        return [*(row.fields or {"": row.text}).values(), in_python(changes.get(row.id, row.label or ""), task)]
 
     lines = ([*map(as_json, ours(row)), *(cells[name] for name in others)] for row, cells in rows)
     copying.write_table(to, ending, header, (dict(zip(header, line, strict=True)) for line in lines))

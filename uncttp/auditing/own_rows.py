@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Raw
 from msgspec.structs import replace
 
+from uncttp.data.formats.delimited import quote_of
 from uncttp.data.ingest import from_store, reopened, resolve
 from uncttp.data.options import DataOptions
 from uncttp.data.rows import other_cells
@@ -52,7 +53,8 @@ def count_in_source(run: Run) -> int:
 def reading_of(run: Run) -> DataOptions:
     """For the run's own source. What could be read in two ways was settled when the run began, and is not refused."""
     reading = resolve(run.manifest.data["train"].source, from_store(run.manifest.reading))[0]
-    return replace(reading, trust_quotes=True, extra_cells=reading.extra_cells or "keep")
+    quote = None if reading.no_quotes else quote_of(reading)
+    return replace(reading, quote=quote, trust_quotes=True, extra_cells=reading.extra_cells or "keep")
 
 
 def with_cells(run: Run) -> tuple[list[str], Iterator[tuple[Instance, Cells]]]:

@@ -3,46 +3,41 @@
 import codecs
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
-from uncttp.data.formats import delimited, jsonfile
+from uncttp.auditing.edits import CannotWrite, Edit
+from uncttp.data.formats import delimited, fasttext, jsonfile
+from uncttp.data.formats.nested import followed
 from uncttp.data.formats.textfile import BOM, pieces_of
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import PAIR, Sheet
 from uncttp.data.task import fold
 
 _AT_A_TIME = 2**20  # characters
+_Splice = tuple[int, int, str]  # its start and its length, in characters, and its new text
 
 
-class _Cell(NamedTuple):
-    start: int  # characters before it
-    written: str  # with its quotation marks, if it is `quoted` in delimited text
-    quoted: bool = False
-
-
-def copy(source: Path, target: Path, sheet: Sheet, column: int, options: DataOptions, alike: Mapping[int, int]) -> None:
-    """Each row in `alike` gets the label of the row that it names there. Rows have the numbers that `sheet` gave."""
-    codec, wanted = _codec(source, options.encoding or "utf-8"), {*alike, *alike.values()}
+def copy(source: Path, target: Path, sheet: Sheet, options: DataOptions, edits: Sequence[Edit]) -> None:
+    codec = _codec(source, options.encoding or "utf-8")
     with source.open("rb") as file:
         pieces = pieces_of(file, codec, source.name)
         first = next(pieces)
         marks = int(first.startswith(BOM))
         pieces = chain([first[marks:]], pieces)
-        if sheet.delimiter:
+        if sheet.tool == fasttext.NAME:
+            splices = list(_in_lines(pieces, edits))
+        elif sheet.delimiter:
             rows = delimited.rows(pieces, sheet.delimiter, options, source.name)
-            cells = dict(_delimited_cells(rows, wanted, column, options))
+            splices = list(_in_rows(rows, edits, sheet.delimiter, options))
         else:
-            records = (record for record in jsonfile.records(pieces, source.name) if record.number in wanted)
-            cells = {record.number: _json_cell(record, sheet, column) for record in records}
-    edits = []
-    for number, other in sorted(alike.items()):
-        old, new = cells[number], cells[other]
-        written = _in_the_style_of(old, new, sheet.delimiter) if sheet.delimiter else new.written
-        edits.append((marks + old.start, len(old.written), written))
-    _splice(source, target, codec, edits)
+            splices = list(_in_records(jsonfile.records(pieces, source.name), edits, sheet))
+    try:
+        _splice(source, target, codec, sorted((marks + start, length, new) for start, length, new in splices))
+    except UnicodeEncodeError:
+        raise CannotWrite(f"a new label cannot be written in {codec}") from None
 
 
 def _codec(source: Path, encoding: str) -> str:
@@ -54,44 +49,97 @@ def _codec(source: Path, encoding: str) -> str:
         return f"{name}-le" if file.read(2) == codecs.BOM_LE else f"{name}-be"
 
 
-def _delimited_cells(
-    rows: Iterable[delimited.Row], wanted: set[int], column: int, options: DataOptions
-) -> Iterator[tuple[int, _Cell]]:
-    before = 0
+def _numbers(edits: Sequence[Edit]) -> set[int | None]:
+    return {number for edit in edits for number in (edit.number, edit.like)}
+
+
+def _in_lines(lines: Iterable[str], edits: Sequence[Edit]) -> Iterator[_Splice]:
+    written, before = {edit.number: str(edit.value) for edit in edits}, 0
+    for number, line in enumerate(lines, 1):
+        if number in written:
+            yield before, len(line), fasttext.relabelled(line, written[number])
+        before += len(line)
+
+
+def _in_rows(
+    rows: Iterable[delimited.Row], edits: Sequence[Edit], delimiter: str, options: DataOptions
+) -> Iterator[_Splice]:
+    """A new label keeps the old one's quotation marks, and brings its own if it needs them."""
+    wanted, found, before = _numbers(edits), dict[int, tuple[int, delimited.Row]](), 0
     for row in rows:
         if row.line in wanted:
-            place = list(delimited.places(row, options))[column]
-            yield row.line, _Cell(before + place.start, row.written[place.start : place.end], place.quoted)
+            found[row.line] = before, row
         before += len(row.written)
 
+    def place_in(line: int, edit: Edit) -> delimited.Place:
+        if edit.column >= len(places := list(delimited.places(found[line][1], options))):
+            raise CannotWrite(f"line {line} has no cell for its labels")
+        return places[edit.column]
 
-def _in_the_style_of(old: _Cell, new: _Cell, delimiter: str) -> str:
-    """The new label within the old one's quotation marks and spaces. It brings its own marks if it needs them."""
-
-    def value(cell: _Cell) -> str:
-        return cell.written[1:-1].replace('""', '"') if cell.quoted else cell.written
-
-    before, _, after = value(old).partition(value(old).strip())
-    label = before + value(new).strip() + after
-    needs_quotes = new.quoted and any(special in label for special in (delimiter, '"', "\r", "\n"))
-    return '"' + label.replace('"', '""') + '"' if old.quoted or needs_quotes else label
+    for edit in edits:
+        (before, row), place = found[edit.number], place_in(edit.number, edit)
+        new = edit.value if isinstance(edit.value, str) else json.dumps(edit.value, ensure_ascii=False)
+        quote, label = delimited.quote_of(options), _within_the_spaces_of(row.cells[edit.column], new.strip())
+        is_bare = options.no_quotes or (edit.like is not None and not place_in(edit.like, edit).quoted)
+        needs_quotes = not is_bare and any(special in label for special in (delimiter, quote, "\r", "\n"))
+        written = quote + label.replace(quote, 2 * quote) + quote if place.quoted or needs_quotes else label
+        yield before + place.start, place.end - place.start, written
 
 
-def _json_cell(record: jsonfile.Record, sheet: Sheet, column: int) -> _Cell:
-    spans, name = jsonfile.spans(record), fold(sheet.columns[column])
-    if isinstance(record.value, dict):
-        names = (fold(json.loads(record.written[start:end])) for start, end in spans[::2])
-        start, end = dict(zip(names, spans[1::2], strict=True))[name]  # of a name that is repeated, the last counts
+def _within_the_spaces_of(old: str, new: str) -> str:
+    return old.replace(old.strip(), new, 1) if old.strip() else new
+
+
+def _in_records(records: Iterable[jsonfile.Record], edits: Sequence[Edit], sheet: Sheet) -> Iterator[_Splice]:
+    wanted = _numbers(edits)
+    found = {record.number: record for record in records if record.number in wanted}
+
+    def value_in(number: int, edit: Edit) -> jsonfile.Record:
+        record, name = found[number], fold(sheet.columns[edit.column])
+        first = name if isinstance(record.value, dict) else edit.column if sheet.has_header else PAIR.index(name)
+        try:
+            return reduce(_inner, (first, *edit.inner), record)
+        except LookupError:
+            raise CannotWrite(f"{sheet.unit} {number} has no field for its labels") from None
+
+    for edit in edits:
+        old = value_in(edit.number, edit)
+        if edit.like is None:
+            yield from _differences(old, edit.value, found[edit.number].written.isascii())
+        else:
+            yield old.start, len(old.written), value_in(edit.like, edit).written
+
+
+def _inner(outer: jsonfile.Record, step: str | int) -> jsonfile.Record:
+    """Of a name that is repeated, the last counts."""
+    spans = jsonfile.spans(outer)
+    if isinstance(outer.value, dict):
+        places = {json.loads(outer.written[a:b]): span for (a, b), span in zip(spans[::2], spans[1::2], strict=True)}
+        step = step if step in places else {fold(name): name for name in places}[fold(str(step))]
+        start, end = places[step]
     else:
-        start, end = spans[column if sheet.has_header else PAIR.index(name)]
-    return _Cell(record.start + start, record.written[start:end])
+        start, end = spans[int(step)]
+    return jsonfile.Record(outer.number, followed(outer.value, (step,)), outer.start + start, outer.written[start:end])
 
 
-def _splice(source: Path, target: Path, codec: str, edits: Iterable[tuple[int, int, str]]) -> None:
-    """An edit is its start and its length, in characters, and its new text.
+def _differences(old: jsonfile.Record, new: object, is_ascii: bool) -> Iterator[_Splice]:
+    """A list or an object that keeps its shape keeps its layout."""
+    if old.value == new:
+        return
+    steps: Iterable[str | int]
+    if isinstance(old.value, dict) and isinstance(new, dict) and old.value.keys() == new.keys():
+        steps = new
+    elif isinstance(old.value, list) and isinstance(new, list) and len(old.value) == len(new):
+        steps = range(len(new))
+    else:
+        yield old.start, len(old.written), json.dumps(new, ensure_ascii=is_ascii)
+        return
+    for step in steps:
+        yield from _differences(_inner(old, step), followed(new, (step,)), is_ascii)
 
-    The text is read only to count its bytes, as some encodings have two ways to write one character.
-    """
+
+def _splice(source: Path, target: Path, codec: str, splices: Iterable[_Splice]) -> None:
+    """The text is read only to count its bytes, as some encodings have two ways to write one character."""
     encode = codecs.getincrementalencoder(codec)().encode
     with source.open(encoding=codec, newline="") as text, source.open("rb") as old, target.open("wb") as new:
 
@@ -99,7 +147,7 @@ def _splice(source: Path, target: Path, codec: str, edits: Iterable[tuple[int, i
             return old.read(len(encode(text.read(characters))))
 
         at = 0
-        for start, length, written in edits:
+        for start, length, written in splices:
             for position in range(at, start, _AT_A_TIME):
                 new.write(taken(min(_AT_A_TIME, start - position)))
             taken(length)
