@@ -13,8 +13,8 @@ import numpy as np
 import uncttp
 from bench.common import TASKS, parser, peer_python, read, show
 from bench.fits import OUT, on_its_test
-from uncttp.classify.encoder import Encoder
-from uncttp.selectors.options import EvaluationOptions
+from uncttp.classify.embedding.encoder import Encoder
+from uncttp.classify.embedding.models import ENGLISH
 
 
 def flipped(rows, seed):
@@ -33,7 +33,7 @@ def ours(task, rows, seed):
 
 def cleanlab(rows):
     texts, labels = zip(*rows, strict=True)
-    vectors = Encoder(EvaluationOptions().embedding_model).embed(texts, OUT / "cache")
+    vectors = Encoder(ENGLISH).embed(texts, OUT / "cache")
     np.savez(path := OUT / "audit" / "cleanlab.npz", vectors=vectors, labels=np.unique(labels, return_inverse=True)[1])
     command = [peer_python("cleanlab"), Path(__file__).parent / "peers" / "cleanlab_job.py", path]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, timeout=1800).stdout)

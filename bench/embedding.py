@@ -7,11 +7,11 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 from bench.common import parser, read, show
-from uncttp.classify.embedding_models import DEFAULT
-from uncttp.classify.encoder import Encoder
+from uncttp.classify.embedding.encoder import Encoder
+from uncttp.classify.embedding.models import ENGLISH
 
 texts = [text for text, _ in read(parser(__doc__).parse_args().data / "banking" / "test.csv")]
-ours, peer = Encoder(DEFAULT), SentenceTransformer(DEFAULT, device="cpu")
+ours, peer = Encoder(ENGLISH), SentenceTransformer(ENGLISH, device="cpu")
 ways = {"uncttp": ours.encode} | {
     f"sentence-transformers, batches of {size}": lambda some, size=size: peer.encode(some, batch_size=size)
     for size in (32, 128)

@@ -14,9 +14,9 @@ from sklearn.model_selection import GridSearchCV
 
 from bench.common import TASKS, parser, read, show, write
 from bench.fits import OUT, fitted, on_its_test
-from uncttp.classify.encoder import Encoder
+from uncttp.classify.embedding.encoder import Encoder
+from uncttp.classify.embedding.models import ENGLISH
 from uncttp.reports.fit.verdict import beats_majority, with_interval
-from uncttp.selectors.options import EvaluationOptions
 
 
 def labels_of(name, method):
@@ -27,7 +27,7 @@ def labels_of(name, method):
 def minilm(task):
     """Logistic regression on the embeddings, with its regularisation chosen by cross-validation."""
     (texts, labels), (queries, _) = (zip(*read(given.data / task / f"{s}.csv"), strict=True) for s in ("train", "test"))
-    train, test = (Encoder(EvaluationOptions().embedding_model).embed(some, OUT / "cache") for some in (texts, queries))
+    train, test = (Encoder(ENGLISH).embed(some, OUT / "cache") for some in (texts, queries))
     search = GridSearchCV(LogisticRegression(max_iter=1000), {"C": [1, 3, 10, 30, 100]})
     return search.fit(train, labels).predict(test)
 

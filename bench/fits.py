@@ -9,8 +9,8 @@ NO_CALLS = {"model": None, "methods": "majority,tfidf,embedding,stacked"}
 
 
 def fitted(name, data, **options):
-    options = {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", **options}
-    return open_run(uncttp.fit(data, out=OUT / name, progress=True, **options).path).results
+    options = {"model": f"llama:{smol('360M')}", "cache": OUT / "cache", "progress": True, **options}
+    return open_run(uncttp.fit(data, out=OUT / name, **options).path).results
 
 
 def on_its_test(data, name, task, train=None, **options):

@@ -17,7 +17,7 @@ import numpy as np
 
 from bench import lookups
 from bench.common import parser, peer_python, show
-from uncttp.classify.embedding_models import DEFAULT
+from uncttp.classify.embedding.models import ENGLISH
 from uncttp.classify.features import Embedder
 from uncttp.data.task import Instance
 from uncttp.files import write_lines
@@ -54,7 +54,7 @@ def bargains(data, name, seed):
         pile = Pile(path, seed)
         order = np.random.default_rng(seed).permutation(len(pile))
         pool = Pool(
-            pile, order, Embedder.of(DEFAULT, lookups.CACHE), lookups.CACHE, len(labels), partial(counting, shown=False)
+            pile, order, Embedder.of(ENGLISH, lookups.CACHE), lookups.CACHE, len(labels), partial(counting, shown=False)
         )
         gold = np.array([labels.index(answers[text.text]) for text in pile.texts(order)], np.int16)
         for share in TAUGHT_ON:
@@ -81,7 +81,7 @@ def main():
 
         for name, agreements in CASES.items():
             (texts, answers), truth = lookups.load(given.data, name), lookups.load(given.data, name, "label")[1]
-            Embedder.of(DEFAULT, lookups.CACHE).encoder.embed(texts, lookups.CACHE)
+            Embedder.of(ENGLISH, lookups.CACHE).encoder.embed(texts, lookups.CACHE)
             live, batched, peer = mean(ours, name, False), mean(ours, name, True), mean(bargains, name)
             for at, agreement in enumerate(agreements):
                 theirs = min(peer[:, at].reshape(-1, 2).tolist())

@@ -1,6 +1,7 @@
 """`uncttp.Classifier`: what a fit saved, for a service or a notebook."""
 
 import copy
+import logging
 import os
 import weakref
 from collections.abc import Iterable, Sequence, Sized
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from msgspec.structs import replace
 
+from uncttp.data.label_sets import in_python
 from uncttp.data.label_types import value_of
 from uncttp.data.options import DataOptions
 from uncttp.data.rows import read_rows
@@ -27,6 +29,8 @@ if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     from uncttp.predicting.loaded import Loaded
     from uncttp.predicting.session import Session
 
+log = logging.getLogger(__name__)
+
 _NOT_FOR_A_LIST = {*DataOptions.__struct_fields__, "batch", "pay_again"} - {"text_column"}
 OPTIONS = options_of(ModelOptions, DataOptions, LabellingOptions, without=_NOT_FOR_A_LIST)
 
@@ -35,7 +39,7 @@ class Classifier:
     """Made by `Classifier.load`. It keeps its model, connections and limits until it is closed.
 
     Any number of threads and event loops may share one. Texts are strings or dicts, in a list or a frame. Labels
-    are strings, unless those that it was fitted on were booleans or numbers.
+    are strings, unless those that it was fitted on were booleans or numbers. Several are a list.
     """
 
     labels: tuple[Any, ...]  # in the order of the columns of `predict_proba`
@@ -43,8 +47,7 @@ class Classifier:
 
     def __init__(self, loaded: "Loaded", spec: RunSpec) -> None:
         task = loaded.saved.task
-        self._values: dict[str | None, Any] = {label: value_of(label, task) for label in task.labels}
-        self.labels, self.method = tuple(self._values.values()), loaded.saved.method
+        self.labels, self.method = tuple(value_of(label, task) for label in task.labels), loaded.saved.method
         self._loaded_by = os.getpid()
         self._loaded, self._reading = loaded, spec.reading
         self._by_process: dict[int, Session] = {}  # a forked child opens its own
@@ -65,15 +68,20 @@ class Classifier:
         return [row["label"] for row in await self.aassess(texts)]
 
     async def aassess(self, texts: Iterable[Any]) -> list[dict[str, Any]]:
-        """For each text, its `label`, `confidence` and `review`, as in a file of predictions."""
+        """For each text, its `label`, `confidence`, `review` and `novelty`, as in a file of predictions."""
         verdicts = self._loaded.verdicts(await on_own_loop(self._labelled(texts)))
-        return [one._asdict() | {"label": self._values.get(one.label)} for one in verdicts]
+        task = self._loaded.saved.task
+        return [
+            one._asdict() | {"label": None if one.label is None else in_python(one.label, task)} for one in verdicts
+        ]
 
     async def apredict_proba(self, texts: Iterable[Any]) -> "NDArray[np.float64]":
-        """A row for each text, with a column for each of `labels`. The row of a text with no label is NaN."""
+        """A row for each text, with a column for each of `labels`. The row of a text with no label is NaN.
+
+        Where a text may have several labels, each has a probability of its own, and a row need not add up to 1.
+        """
         shares = (await on_own_loop(self._labelled(texts))).probabilities.astype("float64")
-        shares /= shares.sum(axis=1, keepdims=True)
-        return shares
+        return shares if self._loaded.saved.pipeline.sets else shares / shares.sum(axis=1, keepdims=True)
 
     async def aclose(self) -> None:
         """Let go of the model. A later call opens it again."""
@@ -108,8 +116,9 @@ class Classifier:
         cases = await in_thread(self._loaded.labeller.cases, [row.instance for row in found if not row.problem])
         every = Labelled.blank(len(found), len(self.labels))
         for chunk in await self._chunks(cases):
-            places = [case.text.id for case in chunk.cases]
-            every.predicted[places], every.probabilities[places], every.confidence[places] = chunk.labelled
+            every.put([case.text.id for case in chunk.cases], chunk.labelled)
+            if cut := sum(bool(case.kept) for case in chunk.cases):
+                log.warning("%d text(s) were too long for the language model, which read only their beginning.", cut)
         return every
 
     async def _chunks(self, cases: "Sequence[Case]") -> "list[Chunk]":

@@ -92,6 +92,7 @@ class _Part12(TypedDict, total=False):  # label, fit, run, resume
 
 class _Part13(TypedDict, total=False):  # fit
     metric: str | None
+    prefer: Literal["quality", "speed"] | None
     max_price: float | None
     max_error: float | None
     challenge: bool | None

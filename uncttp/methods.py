@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from uncttp.classify.embedding_models import NONE
+from uncttp.classify.embedding.models import NONE
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import MODEL_FORMS, NO_MODEL
 from uncttp.engine.providers.table import provider_for
@@ -64,13 +64,16 @@ def scorers_of(name: str) -> "Mapping[str, type[Scorer]]":
     return resolve_name(LEARNERS[name]).scorers if name in LEARNERS else {}
 
 
-def for_a_fit(options: EvaluationOptions, model: ModelOptions) -> "tuple[list[Learner], list[str]]":
-    """The methods to try, and notes."""
+def for_a_fit(
+    options: EvaluationOptions, model: ModelOptions, *, sets: bool = False
+) -> "tuple[list[Learner], list[str]]":
+    """The methods to try, and notes. With `sets`, a text may have several labels."""
     names = options.methods
     if unknown := [name for name in names if name not in LEARNERS]:
         elsewhere = " It is one for run and evaluate." if unknown[0] in SELECTORS else ""
         raise InputError(f"fit has no method '{unknown[0]}'.{elsewhere} Its methods are: {', '.join(LEARNERS)}.")
-    return _possible([place for name, place in LEARNERS.items() if name in (names or LEARNERS)], model, 0, options)
+    places = [place for name, place in LEARNERS.items() if name in (names or LEARNERS)]
+    return _possible(places, model, 0, options, sets=sets)
 
 
 def for_an_experiment(
@@ -91,7 +94,7 @@ def for_an_experiment(
 
 
 def _possible(
-    places: Sequence[str], model: ModelOptions, samples: int, options: EvaluationOptions
+    places: Sequence[str], model: ModelOptions, samples: int, options: EvaluationOptions, *, sets: bool = False
 ) -> tuple[list[Any], list[str]]:
     """One that cannot run is an error if it was named, and is else left out."""
     lacking: dict[Need, str] = {}
@@ -99,6 +102,8 @@ def _possible(
         lacking["model"] = lacking["states"] = f"a model: give {option('model')}, as {MODEL_FORMS}"
     elif "states" not in provider_for(model).can:
         lacking["states"] = "a local model (hf: or llama:), as an API does not show its hidden states"
+    if sets:
+        lacking["model"] = "one label for each text, as its prompt asks for one, and these texts may have several"
     if options.embedding_model == NONE:
         lacking["embeddings"] = f"an embedding model, and {option('embedding_model')} is {NONE}"
     if not samples:

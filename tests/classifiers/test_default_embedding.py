@@ -8,8 +8,8 @@ import pytest
 
 import uncttp
 from tests import tickets
-from uncttp.classify import default_encoder, encoder
-from uncttp.classify.embedding_models import DEFAULT
+from uncttp.classify.embedding import encoder, english
+from uncttp.classify.embedding.models import ENGLISH
 
 pytestmark = pytest.mark.model
 
@@ -27,9 +27,9 @@ def _nothing_loaded():
 def test_its_vectors_are_those_of_sentence_transformers_and_do_not_depend_on_the_batch():
     from sentence_transformers import SentenceTransformer
 
-    found = encoder.Encoder(DEFAULT).encode(TEXTS)
-    assert found == pytest.approx(SentenceTransformer(DEFAULT).encode(TEXTS, normalize_embeddings=True), abs=1e-5)
-    assert found == pytest.approx(np.vstack([encoder.Encoder(DEFAULT).encode([text]) for text in TEXTS]), abs=1e-6)
+    found = encoder.Encoder(ENGLISH).encode(TEXTS)
+    assert found == pytest.approx(SentenceTransformer(ENGLISH).encode(TEXTS, normalize_embeddings=True), abs=1e-5)
+    assert found == pytest.approx(np.vstack([encoder.Encoder(ENGLISH).encode([text]) for text in TEXTS]), abs=1e-6)
 
 
 def test_a_classifier_that_was_fitted_through_torch_keeps_its_answers(monkeypatch):
@@ -48,8 +48,8 @@ def test_it_needs_no_torch_and_reports_to_no_one():
         def watch(event, arguments):
             assert (event, *arguments[:1]) != ("import", "onnxruntime") or os.environ["ORT_DISABLE_TELEMETRY"] == "1"
         sys.addaudithook(watch)
-        from uncttp.classify.encoder import DEFAULT, Encoder
-        Encoder(DEFAULT).encode(["a text"])
+        from uncttp.classify.embedding.encoder import ENGLISH, Encoder
+        Encoder(ENGLISH).encode(["a text"])
         assert "onnxruntime" in sys.modules and "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True)
@@ -62,13 +62,13 @@ def offline():
 def test_a_machine_with_only_the_torch_weights_and_no_network_uses_those(monkeypatch):
     from sentence_transformers import SentenceTransformer
 
-    expected = SentenceTransformer(DEFAULT).encode(TEXTS, normalize_embeddings=True)
-    monkeypatch.setattr(default_encoder, "fetch", offline)
-    assert encoder.Encoder(DEFAULT).encode(TEXTS) == pytest.approx(expected, abs=1e-6)
+    expected = SentenceTransformer(ENGLISH).encode(TEXTS, normalize_embeddings=True)
+    monkeypatch.setattr(english, "fetch", offline)
+    assert encoder.Encoder(ENGLISH).encode(TEXTS) == pytest.approx(expected, abs=1e-6)
 
 
 def test_where_it_cannot_be_had_commands_do_without_unless_it_was_asked_for(provider, monkeypatch, caplog):
-    monkeypatch.setattr(default_encoder, "fetch", offline)
+    monkeypatch.setattr(english, "fetch", offline)
     monkeypatch.setattr(encoder, "is_pulled", lambda name: False)
     options = {"model": "openai:m", "samples": 0, "seeds": 1, **SPLITS}
     with pytest.raises(uncttp.InputError, match="no network"):

@@ -71,7 +71,7 @@ def test_a_large_run_is_estimated_with_no_index_and_no_embedding(provider, count
 
     with monkeypatch.context() as patch:
         patch.delattr("uncttp.classify.bm25.bm25_scores")
-        patch.delattr("uncttp.classify.encoder._open")
+        patch.delattr("uncttp.classify.embedding.encoder._open")
         assert estimate()["requests"] > len(counted) / 4 * 2  # it is rehearsed four times
     methods = "zero-shot,bm25,selfcheck-max,ttp-uncertain"
     found, exact = estimate(methods), in_full(monkeypatch, lambda: estimate(methods))

@@ -112,5 +112,5 @@ def test_no_text_is_its_own_example():
 def test_similarity_goes_by_meaning_and_its_embeddings_are_cached(monkeypatch):
     prompt = sets("similarity", 1)[0]
     assert [shown(prompt, text) for text in ("my dog", "stock prices")] == [{0, 3}, {2, 5}]
-    monkeypatch.delattr("uncttp.classify.encoder._load")
+    monkeypatch.delattr("uncttp.classify.embedding.encoder._load")
     assert shown(prompt, "stock prices") == {2, 5}

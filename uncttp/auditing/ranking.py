@@ -27,7 +27,7 @@ from uncttp.result import Result
 from uncttp.selectors.method import Method
 from uncttp.selectors.options import EvaluationOptions
 from uncttp.stats.results import Input
-from uncttp.steps.materials import materials, usable_embedding_model
+from uncttp.steps.materials import materials, with_embedding_model
 from uncttp.store import ranked_list
 from uncttp.store.manifest import FIT
 from uncttp.store.run import Run
@@ -76,7 +76,7 @@ class _Audit:
 
     def _block(self, rows: Sequence[tuple[Instance, own_rows.Cells]]) -> Iterator[tuple[float, list[object]]]:
         run, cells = self._run, {row.id: own for row, own in rows}
-        manifest, labels = run.manifest, run.prompter.labels
+        manifest = run.manifest
         probed = run.rows() if run.summary and run.summary.instances else ()
         probes = {row.id: row for row in probed if row.category and row.id in cells}
         texts = [row for row, _ in rows]
@@ -92,11 +92,12 @@ class _Audit:
         if label_scores.is_too_weak(data, probabilities):
             self.too_weak += len(rows)
             return
-        for at, (repeats, shares) in enumerate(zip(data.repeats, probabilities.tolist(), strict=True)):
-            chances = dict(zip(labels, shares, strict=True))
-            for row in repeats:
-                doubt, suggested = 1 - chances[row.label or ""], max(chances, key=chances.__getitem__)
-                yield doubt, self._line(row, suggested, doubt, probes.get(row.id), answers.get(at), cells[row.id])
+        placed = [(at, row) for at, repeats in enumerate(data.repeats) for row in repeats]
+        gold = data.codebook.of(row for _, row in placed)
+        doubts, likeliest = label_scores.judged(data, probabilities[[at for at, _ in placed]], gold)
+        for (at, row), doubt, code in zip(placed, doubts.tolist(), likeliest.tolist(), strict=True):
+            suggested = data.codebook.names[code]
+            yield doubt, self._line(row, suggested, doubt, probes.get(row.id), answers.get(at), cells[row.id])
 
     def _training_set(self, rows: Sequence[Instance]) -> TrainingSet:
         given = materials(self._run, self._run.manifest.evaluation or EvaluationOptions())
@@ -112,7 +113,7 @@ class _Audit:
 
     def _with_embeddings(self, data: TrainingSet) -> TrainingSet:
         notes = list[str]()
-        data.embedding_model = usable_embedding_model(data.given, self._methods, notes)
+        data.given, data.embedding_model = with_embedding_model(data.given, self._methods, notes)
         for note in notes:
             log.warning("%s", note)
         return data
@@ -120,7 +121,7 @@ class _Audit:
     async def _from_the_cache(self, data: TrainingSet) -> tuple[Evidence, dict[int, str | None]]:
         """A fit's replies to the plain prompt, with the answer among them for each text's place."""
         manifest, reader = self._run.manifest, self._run.prompter.answer
-        if not data.given.has_model:
+        if not data.given.has_model or data.codebook.has_sets:
             return Evidence(np.zeros(0, np.int_), {}), {}
         pipeline = replace(plain(data)[0].pipeline, depths=DEPTHS if "states" in data.given.can else ())
         labeller = Labeller(pipeline, data.context)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uncttp.auditing import corrected, own_rows
+from uncttp.data.label_sets import reader_of
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import blank
 from uncttp.data.sources import open_sheet
@@ -107,7 +108,7 @@ class _Labels:
     """A spreadsheet turns what looks like a number into one, so that 1.10 becomes 1.1, and +1 or 01 becomes 1."""
 
     def __init__(self, task: Task, pairs: Sequence[tuple[_Line, Instance]]) -> None:
-        self.names = task.labels
+        self.names, self._set_in = task.labels, reader_of(task) if task.separator else None
         self._meanings = Meanings(task.labels, task.mapping)
         self._by_number: dict[Decimal, list[str]] = {}
         for value, label in self._meanings.values().items():
@@ -124,6 +125,10 @@ class _Labels:
         """Those that it may stand for. An apostrophe before it, which marks a text, may be kept or dropped."""
         if cell is None:
             return []
+        if self._set_in:
+            found = self._set_in(cell)
+            found = self._set_in(str(cell).strip().removeprefix("'")) if found is None else found
+            return [] if found is None else [found]
         if (self._were_converted or not isinstance(cell, str)) and (equal := self._equal_to(cell)):
             return equal
         label = self._meanings.of(cell) or self._meanings.of(str(cell).strip().removeprefix("'"))

@@ -16,7 +16,7 @@ from numpy.lib import format as npy
 
 from uncttp.classify.checks import Unsound, insist
 from uncttp.classify.pipeline import Pipeline
-from uncttp.classify.scorers import KERNEL, Head, Kernel, Scorer, Scorers
+from uncttp.classify.scorers import KINDS, Head, Scorer, Scorers
 from uncttp.data.task import Task, check
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
@@ -24,7 +24,9 @@ from uncttp.files import read_json, replacing, sha256, write_json
 from uncttp.probing.options import AnswerOptions
 from uncttp.stats.results import Input, Promise
 
-FORMAT = 3  # 2 had no hash of the labels, and 1 no gauge, gate or promise
+# Version 3 had no novelty or sets, and read only the start of a long text. 2 had no hash of the labels, and 1 no gauge,
+# gate or promise.
+FORMAT = 4
 CLASSIFIER = "classifier.json"
 ARRAYS = f"classifier-{'[0-9a-f]' * 16}.npz"  # named by its hash, so that one rename replaces the whole classifier
 
@@ -39,6 +41,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     pipeline: Pipeline = msgspec.field(name="recipe")
     promise: Promise | None = None
     grouped: bool = False  # as in the manifest of its fit
+    cuts: bool = False  # as in `Context`
 
 
 class _File(Struct, frozen=True):
@@ -80,7 +83,7 @@ def load(path: Path, scorers_of: Callable[[str], Mapping[str, type[Scorer]]]) ->
             return _array(arrays, value)
         scorers = Scorers()
         for name, fields in msgspec.convert(value, dict[str, dict[str, Any]]).items():
-            own = {KERNEL: Kernel} if name in [*Input, KERNEL] else scorers_of(str(file.classifier.get("method")))
+            own = KINDS if name in [*Input, *KINDS] else scorers_of(str(file.classifier.get("method")))
             scorers[name] = msgspec.convert({"reads": name} | fields, own.get(name, Head), dec_hook=decoded)
         return scorers
 

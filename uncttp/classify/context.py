@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from uncttp.classify.retrieval import Found, Retrieval, Retriever
 from uncttp.data.task import Instance
 from uncttp.probing.candidate import Candidate
 from uncttp.probing.prompts import Prompter
+from uncttp.stats.codebook import Codebook
 
 
 @dataclass
@@ -17,8 +19,13 @@ class Context:
     rough: bool = False  # for a dry run, which should build no index and load no model
     serving: bool = False  # it labels new texts, which come once. Others come again, so what is found out is kept.
     groups: Mapping[int, Hashable] = field(default_factory=dict)  # of the candidates for examples, by their ids
+    cuts: bool = False  # a text that is too long for the model is cut to fit, where it would else get no label
     _retrievers: dict[Hashable, Retriever] = field(default_factory=dict, init=False)
     _found: dict[Hashable, dict[Hashable, Found]] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.prompter.task)
 
     def retrieved(
         self, candidates: Sequence[Candidate], retrieval: Retrieval, texts: Sequence[Instance]

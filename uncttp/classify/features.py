@@ -1,7 +1,7 @@
 """From texts, and the model's replies about them, to the features that scorers read."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from uncttp.classify.checks import check_array, insist
 from uncttp.classify.context import Context
-from uncttp.classify.encoder import SAMPLE_TEXT, Encoder
+from uncttp.classify.embedding.encoder import SAMPLE_TEXT, Encoder
+from uncttp.classify.embedding.models import BUILT_IN
+from uncttp.classify.embedding.passages import Passages, split
 from uncttp.classify.prompt import Case, Prompt
 from uncttp.classify.words import Words
 from uncttp.data.task import Task
@@ -34,15 +36,23 @@ class Embedder(Struct, frozen=True, omit_defaults=True, dict=True):
     model: str
     sample: np.ndarray  # its vector for one sentence, by which the model is known again
     prefix: str = ""  # that goes before every text
+    whole: bool = False  # whether a long text is read by its passages, and not only as far as the model reads
 
     @classmethod
     def of(cls, model: str, cache: Path) -> "Embedder":
         encoder = Encoder(model)
-        return cls(model, encoder.embed([SAMPLE_TEXT], cache)[0], encoder.prefix)
+        return cls(model, encoder.embed([SAMPLE_TEXT], cache)[0], encoder.prefix, whole=True)
 
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(self.model, self.prefix)
+
+    def passages(self, texts: Sequence[str], cache: Path | None, *, quietly: bool = False) -> Passages:
+        embed = partial(self.encoder.embed, cache_folder=cache, quietly=quietly) if cache else self.encoder.encode
+        return Passages.of([split(text) if self.whole else [text] for text in texts], embed)
+
+    def vectors(self, texts: Sequence[str], cache: Path | None, *, quietly: bool = False) -> Scores:
+        return self.passages(texts, cache, quietly=quietly).pooled()
 
     def check(self) -> None:
         found = self.encoder.encode([SAMPLE_TEXT])[0]
@@ -58,6 +68,7 @@ class Features(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     words: Words | None = None
     embedder: Embedder | None = None
+    second: Embedder | None = None
     depths: tuple[int, ...] = ()  # of the hidden state: the first few of DEPTHS, or the last alone
     prompt: Prompt | None = None
 
@@ -65,14 +76,20 @@ class Features(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def asks(self) -> bool:
         return bool(self.prompt or self.depths)
 
+    @property
+    def embedders(self) -> list[Embedder]:
+        return [one for one in (self.embedder, self.second) if one]
+
     def read(self, kind: Input, context: Context, cases: Sequence[Case], replies: Sequence[Replies]) -> Any:
         """A row for each case. A state may have more depths than were asked for."""
         written = [case.text.text for case in cases]
         if kind is Input.WORDS and self.words:
             return self.words.of(written)
-        if kind is Input.EMBEDDING and self.embedder:
-            encoder = self.embedder.encoder
-            return encoder.encode(written) if context.serving else encoder.embed(written, context.cache)
+        if kind in (Input.EMBEDDING, Input.PASSAGES) and self.embedder:
+            passages = self.embedder.passages(written, None if context.serving else context.cache)
+            return passages.pooled() if kind is Input.EMBEDDING else passages
+        if kind is Input.SECOND and self.second:
+            return self.second.vectors(written, None if context.serving else context.cache)
         own = [one[REQUESTS[kind]][0] for one in replies]
         return _states(own) if kind is Input.STATE else answer_features(own, context.prompter)
 
@@ -86,7 +103,11 @@ class Features(Struct, frozen=True, kw_only=True, omit_defaults=True):
             widths[Input.WORDS] = len(words.columns)
         if self.embedder:
             check_array("the embedding model's sample", self.embedder.sample, None)
-            widths[Input.EMBEDDING] = len(self.embedder.sample)
+            widths[Input.EMBEDDING] = widths[Input.PASSAGES] = len(self.embedder.sample)
+        if self.second:
+            insist(self.second.model in BUILT_IN, "its second embedding model is none of the defaults")
+            check_array("the second embedding model's sample", self.second.sample, None)
+            widths[Input.SECOND] = len(self.second.sample)
         if self.depths:
             insist(self.depths in (DEPTHS[: len(self.depths)], DEPTHS[-1:]), "its depths are not those of any fit")
             widths[Input.STATE] = None

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from uncttp.classify.checks import check_array, insist
 from uncttp.classify.features import Features, Scores, Shares
+from uncttp.classify.novelty import Novelty
 from uncttp.classify.scorers import Scorers
 from uncttp.data.task import Task
-from uncttp.stats.metrics import Codes
+from uncttp.stats.codebook import Codes, Members
 from uncttp.stats.results import Input
 
 Hint = Literal["paper", "gentle"] | None  # the wording of a contrary hint, if each answer is to meet one
@@ -27,7 +28,7 @@ class Rule(Struct, frozen=True, omit_defaults=True):
         merits = probabilities * np.array(self.boosts or 1.0)
         if self.label is not None:
             merits[:, self.label] = np.where(probabilities[:, self.label] >= (self.threshold or 0), np.inf, -1)
-        return np.asarray(merits.argmax(axis=1), np.int16)
+        return np.asarray(merits.argmax(axis=1), np.int32)
 
     def check(self, labels: int) -> None:
         insist(self.label in (None, *range(labels)), "its rule is for a label that it does not have")
@@ -35,6 +36,36 @@ class Rule(Struct, frozen=True, omit_defaults=True):
         if self.boosts is not None:
             check_array("the rule's boosts", np.array(self.boosts), labels)
             insist(min(self.boosts) > 0, "its rule's boosts are not all above 0")
+
+
+class SetRule(Struct, frozen=True):
+    """From each label's own probability to a set of labels, and the chance that the set is right as a whole."""
+
+    thresholds: list[float]
+    at_least_one: bool  # as every training text has
+    # The weights of a logistic regression on `evidence`
+    calibration: list[float]
+
+    def decide(self, probabilities: Scores) -> Members:
+        given = probabilities >= np.array(self.thresholds)
+        if self.at_least_one:
+            empty = np.flatnonzero(~given.any(axis=1))
+            given[empty, probabilities[empty].argmax(axis=1)] = True
+        return given
+
+    def confidence(self, probabilities: Scores, given: Members) -> Shares:
+        return sigmoid(self.evidence(probabilities, given) @ np.array(self.calibration)).astype(np.float64).round(4)
+
+    @staticmethod
+    def evidence(probabilities: Scores, given: Members) -> Shares:
+        """The set's log-odds if the labels were independent, its members, and a constant."""
+        whole = np.where(given, probabilities, 1 - probabilities).prod(axis=1, dtype=np.float64)
+        return np.column_stack([log_odds(whole), given, np.ones(len(given))])
+
+    def check(self, labels: int) -> None:
+        check_array("the thresholds", np.array(self.thresholds), labels)
+        insist(0 <= min(self.thresholds) <= max(self.thresholds) <= 1, "a label's threshold is not a probability")
+        check_array("the calibration of sets", np.array(self.calibration), labels + 2)
 
 
 class Calibrator(Struct, frozen=True):
@@ -62,6 +93,10 @@ def softmax(logits: NDArray[np.floating]) -> Scores:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True), np.float32)
 
 
+def sigmoid(logits: NDArray[np.floating]) -> Scores:
+    return np.asarray(np.exp(-np.logaddexp(0, -logits)), np.float32)
+
+
 class Gate(Struct, frozen=True):
     """A first stage that makes no call, and settles each text that it is at least so `sure` of."""
 
@@ -77,6 +112,8 @@ class Pipeline(Features, frozen=True, kw_only=True, omit_defaults=True):
     rule: Rule = Rule()
     calibrator: Calibrator | None = field(default=None, name="gauge")
     gate: Gate | None = None
+    sets: SetRule | None = None  # in place of the `rule`, if a text may have several labels
+    novelty: Novelty | None = None  # with a gate, it is the first stage that has one
     # By their `text_key`, the texts that many rows hold under different labels, with each label's share of those rows.
     disputed: dict[str, dict[str, float]] = field(default_factory=dict)
 
@@ -104,6 +141,12 @@ class Pipeline(Features, frozen=True, kw_only=True, omit_defaults=True):
             insist(scorer.reads in widths, f"its {name} head has nothing to read")
             scorer.check(widths[scorer.reads], labels)
         self.rule.check(labels)
+        insist(bool(self.sets) == bool(task.separator), "it does not give a text as many labels as its task does")
+        if self.sets:
+            insist(not (self.prompt or self.gate or self.disputed), "it has parts that are for one label")
+            self.sets.check(labels)
+        if self.novelty:
+            self.novelty.check(widths)
         if calibrator := self.calibrator:
             insist(self.prompt, "it has a gauge, but no prompt")
             check_array("the gauge's weights", np.array([calibrator.for_odds, calibrator.for_holding]), 2)

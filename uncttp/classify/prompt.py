@@ -47,6 +47,16 @@ class Case(Struct, frozen=True, gc=False):
     text: Instance
     found: tuple[int, ...] = ()  # the places of the examples that were retrieved for it
     settled: tuple[float, ...] = ()  # each label's probability, if a gate is sure of the text
+    novelty: float | None = None  # as a gate found it
+    kept: int | None = None  # characters, if the model is not to be shown them all
+
+    @property
+    def shown(self) -> Instance:
+        text = self.text
+        if self.kept is None:
+            return text
+        fields = text.fields and {name: part[: self.kept] for name, part in text.fields.items()}
+        return replace(text, text=text.text[: self.kept], fields=fields)
 
 
 class PromptWriter:
@@ -58,20 +68,20 @@ class PromptWriter:
 
     def request(self, case: Case) -> Request:
         prompt = self._prompt
-        request = self._retrieving(case, prompt.retrieval) if prompt.retrieval else self._fixed(case.text)
+        request = self._retrieving(case, prompt.retrieval) if prompt.retrieval else self._fixed(case)
         if prompt.probabilities == "choice":
             return replace(request, decoding=replace(request.decoding, choices=tuple(sorted(self._prompter.labels))))
         if prompt.probabilities == "logprobs":
             return replace(request, decoding=replace(request.decoding, logprobs=True))
         return request
 
-    def _fixed(self, text: Instance) -> Request:
+    def _fixed(self, case: Case) -> Request:
         shown, prompt = self._shown, self._prompt
-        if self._keys and (own := text_key(text.text)) in self._keys:
+        if self._keys and (own := text_key(case.text.text)) in self._keys:
             spares, keyed = prompt.spares or {}, zip(prompt.fixed, self._keys, strict=True)
             examples = [spares.get(one.label) if key == own else one for one, key in keyed]
             shown = self._prompter.examples(one.instance for one in examples if one)
-        return self._prompter.plain(text, shown, self._prefix)
+        return self._prompter.plain(case.shown, shown, self._prefix)
 
     def _retrieving(self, case: Case, retrieval: Retrieval) -> Request:
         prompter, found = self._prompter, [self._prompt.examples[at] for at in case.found]
@@ -82,4 +92,4 @@ class PromptWriter:
             if len(likely) > 1 and len(prompter.labels) > FEW_LABELS:
                 prompter = prompter.offering(likely)
             found = found[: retrieval.count][::-1]  # the nearest stands next to the text
-        return prompter.plain(case.text, prompter.examples(one.instance for one in found))
+        return prompter.plain(case.shown, prompter.examples(one.instance for one in found))

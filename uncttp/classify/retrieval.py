@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Meta, Struct
 from numpy.typing import NDArray
 
-from uncttp.classify.encoder import Encoder
+from uncttp.classify.embedding.encoder import Encoder
 from uncttp.classify.words import Words
 from uncttp.data.overlap import text_key
 from uncttp.data.task import Instance
@@ -39,7 +39,7 @@ def _bm25_index(candidates: Sequence[str]) -> Index:
 
 
 def _tfidf_index(candidates: Sequence[str]) -> Index:
-    words, matrix = Words.learn(candidates, labels=1)
+    words, matrix = Words.learn(candidates, labels=1, whole=False)  # a longer text would be no example
     by_column = matrix.T.tocsr()
     return lambda texts: np.asarray((words.of(texts) @ by_column).toarray())
 

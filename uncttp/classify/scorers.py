@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from uncttp.classify.checks import check_array, insist
+from uncttp.classify.embedding.passages import Passages
 from uncttp.classify.features import Scores
 from uncttp.stats.results import Input
 
@@ -29,7 +30,7 @@ class Scorer(Protocol):
 
 
 class Scorers(dict[str, Scorer]):
-    """By name. One that is named for an input is a `Head`. Any other but the `KERNEL` is of its method's own."""
+    """By name. One that is named for an input is a `Head`. Any other that is not in `KINDS` is its method's own."""
 
 
 class Head(Struct, frozen=True):
@@ -48,6 +49,7 @@ class Head(Struct, frozen=True):
         return Head(self.reads, np.float32(weight) * self.weights, np.float32(weight) * self.bias)
 
     def check(self, width: int | None, labels: int) -> None:
+        insist(self.reads is not Input.PASSAGES, "a plain head cannot read passages")
         check_array(f"the weights of the {self.reads} head", self.weights, width, labels)
         check_array(f"the bias of the {self.reads} head", self.bias, labels)
 
@@ -78,7 +80,32 @@ class Kernel(Struct, frozen=True):
         check_array("the kernel's weights", self.weights, len(self.anchors), labels)
 
 
-KERNEL = "kernel"  # its name in a pipeline
+class PassageHead(Struct, frozen=True):
+    """A linear head on each passage of a text. A label's score follows that of the passage which shows it most."""
+
+    reads: Input
+    weights: np.ndarray  # features by labels
+    bias: np.ndarray
+    scale: float = 1.0
+
+    @property
+    def width(self) -> int:
+        return len(self.weights)
+
+    def scores(self, features: Passages) -> Scores:
+        return np.asarray(self.scale * (features.peaks(features.vectors @ self.weights)[0] + self.bias), np.float32)
+
+    def times(self, weight: float) -> "PassageHead":
+        return PassageHead(self.reads, self.weights, self.bias, weight * self.scale)
+
+    def check(self, width: int | None, labels: int) -> None:
+        insist(self.reads is Input.PASSAGES, "its head for passages reads none")
+        check_array("the weights of the passages", self.weights, width, labels)
+        check_array("the bias of the passages", np.append(self.bias, self.scale), labels + 1)
+
+
+KERNEL = "kernel"
+KINDS: dict[str, type[Scorer]] = {KERNEL: Kernel, Input.PASSAGES: PassageHead}  # by their names in a pipeline
 
 
 def centred(vectors: Scores, centre: Scores) -> Scores:

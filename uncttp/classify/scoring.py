@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uncttp.classify.context import Context
 from uncttp.classify.dealing import Deal, large_sample, small_sample
@@ -23,13 +24,21 @@ from uncttp.stats.clusters import groups_of
 from uncttp.stats.cost import Cost
 from uncttp.stats.marks import ERROR, Marks, indices
 from uncttp.stats.metrics import Codes
+from uncttp.stats.results import UNFAMILIAR
 from uncttp.threads import in_thread
 
 
 class Scored(NamedTuple):
     predicted: Codes
     confidence: Shares
+    novelty: Shares
+    cut: NDArray[np.bool_]  # whether the model read only the text's beginning
     cost: Cost
+
+    @property
+    def vouched(self) -> Shares:
+        """The confidence, but none for a text that goes to review whatever it is."""
+        return np.where(self.novelty > UNFAMILIAR, np.nan, self.confidence)
 
 
 class Scoring:
@@ -83,7 +92,7 @@ class Scoring:
             every = lambda: chain.from_iterable(map(requests, by_prompt.values()))  # noqa: E731
             await self.engine.fill(title, every, count, self.context.prompter.answer)
         for one, some in cases.items():
-            await one.challenge(self.engine, some.__iter__, len(some))
+            await one.follow_up(self.engine, some.__iter__, len(some))
 
     def _sample(self, labellers: Sequence[Labeller], texts: Sequence[Instance], among: int) -> list[Deal]:
         """Empty for a pass made in full. With few labels, seeds may put retrieved examples in the same order."""
@@ -97,13 +106,13 @@ class Scoring:
 
     def read(self, pipeline: Pipeline, texts: Sequence[Instance]) -> Scored:
         """From the cache, and so within `Engine.reading`."""
-        labeller, cost, predicted, confidence = self.labeller(pipeline), Cost(self.engine.price), [], []
-        for chunk in labeller.chunks(self.engine, labeller.cases(texts)):
-            predicted.append(chunk.labelled.predicted)
-            confidence.append(chunk.labelled.confidence)
-            for replies in chunk.replies:
-                cost.count(replies)
-        return Scored(np.concatenate(predicted), np.concatenate(confidence), cost)
+        labeller, cost, parts = self.labeller(pipeline), Cost(self.engine.price), []
+        for cases, replies, found in labeller.chunks(self.engine, labeller.cases(texts)):
+            parts.append((found.predicted, found.confidence, found.novelty, [bool(case.kept) for case in cases]))
+            for one in replies:
+                cost.count(one)
+        predicted, confidence, novelty, cut = map(np.concatenate, zip(*parts, strict=True))
+        return Scored(predicted, confidence, novelty, cut, cost)
 
     async def score(self, title: str, pipelines: Sequence[Pipeline], texts: Sequence[Instance]) -> list[Scored]:
         """Ask and read. It stops if a reply is missing."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from uncttp.classify.encoder import Encoder
+from uncttp.classify.embedding.encoder import Encoder
 from uncttp.classify.features import Scores
 from uncttp.classify.words import Words
 

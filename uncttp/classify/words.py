@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 _BUCKETS = 2**21  # for words, and as many again for characters
-_LONGEST = 5000  # characters of a text that are read
+_OPENING = 5000  # characters
 _CHUNK = 2000  # texts
 _MOST_WEIGHTS, _MOST_COLUMNS = 10_000_000, 300_000
 _FEW_TEXTS = 2000  # among more, a feature that only one text has is left out
@@ -21,20 +21,22 @@ class Words(Struct, frozen=True):
     columns: np.ndarray  # the buckets that are kept, in order
     idf: np.ndarray
     normalised: bool = False  # whether texts are put into Unicode's composed form first
+    whole: bool = False  # whether more of a text is read than its opening
 
     @classmethod
-    def learn(cls, texts: Sequence[str], labels: int) -> tuple["Words", Any]:
+    def learn(cls, texts: Sequence[str], labels: int, *, whole: bool = True) -> tuple["Words", Any]:
         """With the texts' own features. The commonest buckets are kept, so a head's size is bounded."""
         from scipy import sparse
 
-        chunks = [_counts(_composed(texts[start : start + _CHUNK])) for start in range(0, len(texts), _CHUNK)]
+        chunks = [_counts(_composed(texts[start : start + _CHUNK]), whole) for start in range(0, len(texts), _CHUNK)]
         holders = np.zeros(2 * _BUCKETS, np.int64)
         for chunk in chunks:
             holders += np.bincount(chunk.indices, minlength=len(holders))
-        seen = np.flatnonzero(holders >= (1 if len(texts) <= _FEW_TEXTS else 2))
+        seen = np.flatnonzero(holders >= fewest_holders(len(texts)))
         commonest = np.argsort(-holders[seen], kind="stable")[: min(_MOST_COLUMNS, _MOST_WEIGHTS // labels)]
         columns = np.sort(seen[commonest] if len(seen) else [0]).astype(np.int32)
-        words = cls(columns, (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32), True)
+        idf = (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32)
+        words = cls(columns, idf, normalised=True, whole=whole)
         column_of = np.zeros(2 * _BUCKETS, np.int32)  # far quicker than a search, for so many texts
         column_of[columns] = np.arange(len(columns))
         for at, chunk in enumerate(chunks):
@@ -42,7 +44,13 @@ class Words(Struct, frozen=True):
         return words, sparse.vstack(chunks, "csr")
 
     def of(self, texts: Sequence[str]) -> Any:
-        counts = _counts(_composed(texts) if self.normalised else texts)
+        return self.weighted(self.counts(texts))
+
+    def counts(self, texts: Sequence[str]) -> Any:
+        """By bucket, whether it is kept or not."""
+        return _counts(_composed(texts) if self.normalised else texts, self.whole)
+
+    def weighted(self, counts: Any) -> Any:
         at = np.searchsorted(self.columns, counts.indices).clip(max=len(self.columns) - 1).astype(np.int32)
         return self._weighted(counts, at)
 
@@ -72,14 +80,18 @@ class Words(Struct, frozen=True):
         return normalize(kept, copy=False)
 
 
+def fewest_holders(texts: int) -> int:
+    return 1 if texts <= _FEW_TEXTS else 2
+
+
 def _composed(texts: Sequence[str]) -> list[str]:
     return [unicodedata.normalize("NFC", text) for text in texts]
 
 
-def _counts(texts: Sequence[str]) -> Any:
+def _counts(texts: Sequence[str], whole: bool) -> Any:
     from scipy import sparse  # slow to import, and a prompt needs none
 
-    cut = [text[:_LONGEST] for text in texts]
+    cut = texts if whole else [text[:_OPENING] for text in texts]
     return sparse.hstack([hasher.transform(cut) for hasher in _hashers()], "csr")
 
 

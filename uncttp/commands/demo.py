@@ -19,13 +19,13 @@ def _demo(*, out: str = "uncttp-demo", progress: bool = False, **given: Any) -> 
     data, model = files("uncttp.data") / "demo", given["model"] or MODEL
     texts = [
         row
-        for name in ("train.csv", "validation.csv")  # a fit validates on its training texts
+        for name in ("train.csv", "validation.csv", "test.csv")  # so few are cross-validated
         for row in csv.DictReader((data / name).read_text(encoding="utf-8").splitlines())
     ]
     possible, _ = for_a_fit(RunSpec.parse(options_of(EvaluationOptions), {}).evaluation, ModelOptions(model=model))
     methods = [one.name for one in possible if one.name not in NOT_IN_THE_DEMO]
     given |= {"model": model, "task": str(data / "reviews.toml"), "methods": methods, "seeds": 1}
-    return fit.fit(texts, out=out, test=str(data / "test.csv"), progress=progress, **given)
+    return fit.fit(texts, out=out, progress=progress, **given)
 
 
 COMMAND = Command(

@@ -82,7 +82,8 @@ def _plan(spec: RunSpec, out: Path, selectors: Mapping[str, CustomSelector], scr
         raise InputError(f"{out} is not fully probed. First: {command('resume', out)}")
     options = spec.over(replace(manifest.evaluation, methods=())) if manifest.evaluation else spec.evaluation
     model = replace(manifest.model, cache=spec.over(manifest.model).cache)
-    methods = check_methods(options, model, manifest.probing.samples, selectors, dry=spec.call.dry_run)
+    texts = run.instances("train")
+    methods = check_methods(options, model, manifest.probing.samples, selectors, texts, dry=spec.call.dry_run)
     check_every_label(run.file(split_file("train")), manifest.task, manifest.probing.limit)
     transfer = None
     if "model" in spec.given:

@@ -54,13 +54,15 @@ async def afit(
     *,
     out: StrPath,
     test: Source | None = None,
+    unlabelled_texts: Source | None = None,
     client: Client = None,
     progress: bool = False,
     **options: Unpack[FitKeywords],
 ) -> Result:
     """Find the best way to label such texts, score it once on a test set, and save it. The rows are the methods.
 
-    Without `test`, a part of `data` is held out. The summary names the `chosen` method.
+    Without `test`, a part of `data` is held out, or a small one is cross-validated. The heads also learn from any
+    `unlabelled_texts`. The summary names the `chosen` method.
     """
     spec, invocation = start(OPTIONS, options, client, progress)
     folder, dry = anchored(out), spec.call.dry_run
@@ -68,7 +70,7 @@ async def afit(
     def plan(scratch: Path) -> Plan:
         if not dry and read_index(folder):
             raise InputError(f"{folder} holds a grid of runs. Give another {option('out')}.")
-        manifest = fit_draft.draft(spec.on(train=data, test=test), scratch)
+        manifest = fit_draft.draft(spec.on(train=data, test=test, unlabelled=unlabelled_texts), scratch)
         return Plan(folder, [_Fitting(placed(manifest, scratch, folder, dry=dry))], spec, to_report=True)
 
     return await carry_out(plan, invocation)
@@ -144,11 +146,13 @@ COMMAND = Command(
         "data": ("DATA", "Labelled texts: a file, a folder or a quoted pattern."),
         "out": OUT,
         "test": ("FILE", "Labelled texts to score on. Default: a part of DATA."),
+        "unlabelled_texts": ("FILE", "More texts of the same kind, with no labels, to learn from too."),
     },
     options=OPTIONS,
     helps={
         "methods": f"As a,b. Default: all of {', '.join(LEARNERS)}.",
         "model": f"{MODEL_FORMS}. With none, only methods that make no call are tried.",
+        "metric": "accuracy, macro-f1, micro-f1 or f1:LABEL. Default: accuracy, or macro-f1 for several labels a text.",
         "seeds": "Example sets for random, and for each uncertain category. Default: 2.",
         "limit": "The texts that ttp-uncertain probes. Default: 100.",
         "answers": "free, or choice: held to the labels. Default: choice for a local model with up to 10 labels.",

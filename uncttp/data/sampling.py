@@ -14,6 +14,8 @@ from uncttp.data.task import Instance
 
 _TEST_SHARE, _LARGEST_TEST = 0.2, 2000
 _FEWEST_GROUPS = 50  # that a test is enlarged to hold
+_SMALLEST_TEST, _TESTED_OF_A_LABEL = 100, 3  # groups
+_MOST_TO_CROSS_VALIDATE = 3000  # rows
 _MOST_ALIKE = 10  # rows that are learnt from, of one text
 
 Repeats = list[Instance]  # the rows that hold one text
@@ -40,6 +42,12 @@ def drawable(rows: Sequence[Instance]) -> list[list[Instance]]:
 def ordinary(groups: Sequence[Sequence[Instance]]) -> Sequence[Sequence[Instance]]:
     """Those by which the size of a held-out part is set. Stock texts come on top."""
     return [some for some in groups if any(row.stock is None for row in some)] or groups
+
+
+def is_too_few_for_a_test(groups: Sequence[Sequence[Instance]], labels: int) -> bool:
+    """A smaller test would say little, and would cost each label texts that it needs."""
+    is_small = _TEST_SHARE * len(ordinary(groups)) < max(_SMALLEST_TEST, _TESTED_OF_A_LABEL * labels)
+    return is_small and sum(map(len, groups)) <= _MOST_TO_CROSS_VALIDATE
 
 
 def share_for_a_test(groups: Sequence[Sequence[Instance]]) -> float:

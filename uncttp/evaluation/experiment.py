@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from uncttp.classify.embedding_models import folder_hash, own_prefix
+from uncttp.classify.embedding.models import folder_hash, own_prefix
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.scoring import Scoring, example_fields
 from uncttp.data.task import Instance

@@ -1,17 +1,28 @@
 """From heads' out-of-fold scores to probabilities, and from those to the label that serves the metric best."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
 
-from uncttp.classify.features import Scores
-from uncttp.classify.pipeline import Rule, softmax
+from uncttp.classify.features import Scores, Shares
+from uncttp.classify.labeller import probability_of
+from uncttp.classify.pipeline import Rule, SetRule, sigmoid, softmax
+from uncttp.fitting import sets
 from uncttp.fitting.heads import folds_of
 from uncttp.stats.metrics import Codes, Metric
 
-_WEIGHT_PENALTY, _BIAS_PENALTY = 0.1, 0.5  # against the summed log loss, so they matter only with few texts
+# These stand against the summed log loss, so they matter only with few texts. The heads then weigh about the same,
+# and never nothing, which would give every text one label.
+_WEIGHT_PENALTY, _BIAS_PENALTY, _BIAS_PENALTY_OF_SETS = 0.1, 3.0, 0.1
+_PULL_TOGETHER, _PULL_UP = 2.0, 1.0
+
+
+class HeldOut(NamedTuple):
+    predicted: Codes
+    probabilities: Scores
+    confidence: Shares
 
 
 class Blend(Struct, frozen=True):
@@ -19,49 +30,66 @@ class Blend(Struct, frozen=True):
 
     weights: list[float]
     bias: Scores
-    rule: Rule
+    rule: Rule = Rule()
+    sets: SetRule | None = None
 
     def probabilities(self, scores: Sequence[Scores]) -> Scores:
-        return _probabilities(self.weights, self.bias, scores)
+        return (sigmoid if self.sets else softmax)(_logits(self.weights, self.bias, scores))
+
+    def labelled(self, scores: Sequence[Scores], metric: Metric) -> HeldOut:
+        probabilities = self.probabilities(scores)
+        if self.sets and metric.sets:
+            given = self.sets.decide(probabilities)
+            return HeldOut(metric.sets.of_members(given), probabilities, self.sets.confidence(probabilities, given))
+        predicted = self.rule.decide(probabilities)
+        return HeldOut(predicted, probabilities, probability_of(predicted, probabilities))
 
 
 def blend(scores: Sequence[Scores], gold: Codes, metric: Metric) -> Blend:
-    """No weight is below 0, so a head that does not help drops out."""
     from scipy import optimize
 
-    heads, rows = len(scores), np.arange(len(gold))
-    spreads = np.array([max(float(one.std(axis=1).mean()), 1e-6) for one in scores])
+    heads, labels = len(scores), len(metric.labels)
+    held = metric.sets.members(gold) if metric.sets else gold[:, None] == np.arange(labels)
+    spreads = np.array([max(float(one.std(axis=0 if metric.sets else 1).mean()), 1e-6) for one in scores])
+    squash, bias_penalty = (sigmoid, _BIAS_PENALTY_OF_SETS) if metric.sets else (softmax, _BIAS_PENALTY)
 
     def loss(guess: Any) -> tuple[float, Any]:
         weights, bias = guess[:heads], guess[heads:]
-        errors = _probabilities((weights / spreads).tolist(), bias, scores)
-        value = -np.log(errors[rows, gold].clip(1e-30)).sum(dtype=np.float64)
-        errors[rows, gold] -= 1
+        errors = squash(_logits((weights / spreads).tolist(), bias, scores))
+        likely = np.where(held, errors, 1 - errors) if metric.sets else errors[held]
+        value = -np.log(likely.clip(1e-30)).sum(dtype=np.float64)
+        errors -= held
         slopes = np.array([(errors * one).sum(dtype=np.float64) for one in scores]) / spreads
-        penalty = np.hstack([_WEIGHT_PENALTY * weights, _BIAS_PENALTY * bias])
+        on_the_sum = heads * _PULL_TOGETHER - _PULL_UP
+        value += on_the_sum * np.log(weights.sum()) - _PULL_TOGETHER * np.log(weights).sum()
+        slopes += on_the_sum / weights.sum() - _PULL_TOGETHER / weights
+        penalty = np.hstack([_WEIGHT_PENALTY * weights, bias_penalty * bias])
         gradient = np.hstack([slopes, errors.sum(axis=0, dtype=np.float64)]) + penalty
         return float(value + penalty @ guess / 2) / len(gold), gradient / len(gold)
 
-    start = np.hstack([np.ones(heads) / heads, np.zeros(len(metric.labels))])
-    bounds = optimize.Bounds(np.where(np.arange(len(start)) < heads, 0, -np.inf), np.inf)
+    start = np.hstack([np.ones(heads) / heads, np.zeros(labels)])
+    bounds = optimize.Bounds(np.where(np.arange(len(start)) < heads, 1e-3, -np.inf), np.inf)
     best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-6).x
     weights, bias = (best[:heads] / spreads).tolist(), best[heads:].astype(np.float32)
-    return Blend(weights, bias, _tuned(_probabilities(weights, bias, scores), gold, metric))
+    probabilities = squash(_logits(weights, bias, scores))
+    if metric.sets:
+        return Blend(weights, bias, sets=sets.rule_for(probabilities, held, metric))
+    return Blend(weights, bias, _tuned(probabilities, gold, metric))
 
 
-def cross_validated(scores: Sequence[Scores], gold: Codes, metric: Metric) -> tuple[Codes, Scores]:
-    """Each text's label and probabilities, from a blend and a rule that have not seen it."""
-    folds, predicted, probabilities = folds_of(gold, metric.groups), np.zeros_like(gold), np.zeros_like(scores[0])
+def cross_validated(scores: Sequence[Scores], gold: Codes, metric: Metric) -> HeldOut:
+    """For each text, from a blend and a rule that have not seen it."""
+    folds = folds_of(gold, metric.groups)
+    every = HeldOut(np.zeros(len(gold), np.int32), np.zeros_like(scores[0]), np.zeros(len(gold)))
     for held in (folds == fold for fold in np.unique(folds)):
         found = blend([one[~held] for one in scores], gold[~held], metric)
-        probabilities[held] = found.probabilities([one[held] for one in scores])
-        predicted[held] = found.rule.decide(probabilities[held])
-    return predicted, probabilities
+        some = found.labelled([one[held] for one in scores], metric)
+        every.predicted[held], every.probabilities[held], every.confidence[held] = some
+    return every
 
 
-def _probabilities(weights: Sequence[float], bias: Scores, scores: Sequence[Scores]) -> Scores:
-    logits = sum((weight * one for weight, one in zip(weights, scores, strict=True)), bias.astype(np.float32))
-    return softmax(logits)
+def _logits(weights: Sequence[float], bias: Scores, scores: Sequence[Scores]) -> Scores:
+    return sum((weight * one for weight, one in zip(weights, scores, strict=True)), bias.astype(np.float32))
 
 
 def _tuned(probabilities: Scores, gold: Codes, metric: Metric) -> Rule:

@@ -1,4 +1,4 @@
-"""Giving a contest's winner a calibrated confidence, and a promise. A head's probabilities are calibrated already."""
+"""Giving a contest's winner a calibrated confidence, a novelty and a promise. A head is calibrated already."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -10,13 +10,13 @@ from uncttp.classify.pipeline import Calibrator, Hint, Pipeline, log_odds
 from uncttp.data.sampling import drawable, ordinary
 from uncttp.engine.engine import trouble
 from uncttp.errors import Stopped
-from uncttp.fitting import promise
+from uncttp.fitting import familiarity, promise
 from uncttp.fitting.contest import Contest
 from uncttp.fitting.promise import Answers, Division
+from uncttp.fitting.training_set import TrainingSet
 from uncttp.fitting.trials import Trial
 from uncttp.messages import option
 from uncttp.stats.clusters import groups_of
-from uncttp.stats.marks import indices
 from uncttp.stats.metrics import Codes
 from uncttp.stats.results import Input, Promise
 from uncttp.threads import in_thread
@@ -59,6 +59,17 @@ def _learn(predicted: Codes, probability: Shares, held: NDArray[np.bool_], gold:
     return Calibrator(float(found[0]), float(found[1]), (found[2:] + model.intercept_[0] - centre @ found).tolist())
 
 
+def add_novelty(trial: Trial, data: TrainingSet) -> None:
+    """A gate's first stage reads every text, so it is the one that gives it."""
+    pipeline = trial.pipeline()
+    stage = pipeline.gate.first if pipeline.gate else pipeline
+    sure = (trial.first or trial).probability if stage.scorers and not stage.sets else None
+    kinds = np.zeros_like(data.judge.gold) if stage.sets else data.judge.gold
+    stage = familiarity.with_novelty(stage, data.texts, kinds, sure, data.embedder, data.context.cache)
+    whole = replace(pipeline, gate=replace(pipeline.gate, first=stage)) if pipeline.gate else stage
+    trial.pipeline = lambda: whole
+
+
 async def certify(trial: Trial, contest: Contest, rows: Division, max_error: float) -> Promise:
     """If it fails, `rows_needed` is in place of the training rows, or with `of_test` of the test rows."""
     data, texts = contest.data, rows.certifying
@@ -66,7 +77,7 @@ async def certify(trial: Trial, contest: Contest, rows: Division, max_error: flo
     fresh = Answers(plan.confidence[:0], plan.right[:0])
     if texts and not trial.pipeline().is_constant:
         (found,) = await contest.scoring.score("certifying", [trial.pipeline()], texts)
-        fresh = Answers(found.confidence, found.predicted == indices(texts, data.labels), groups_of(texts))
+        fresh = Answers(found.vouched, found.predicted == data.codebook.of(texts), groups_of(texts))
     new = np.array([text.stock is None for text in texts[: len(fresh.right)]], np.bool_)
     made = replace(await in_thread(promise.certified, plan, fresh, max_error, new), of_test=rows.of_test)
     if made.threshold is not None or trial.pipeline().is_constant:

@@ -5,7 +5,7 @@ The others are asked about more and more of a bounded sample, for as long as the
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -52,6 +52,7 @@ class Contest:
         self.scoring = Scoring(self.engine, self.data.context)
         self.named = bool(self.data.given.options.methods)  # the user chose the methods, so each is tested
         self.sample = self.data.texts[: self.options.sample]
+        self._raced: Agenda = {}
         self.early = [one for one in self.methods if "probe" not in one.needs]
         self.late = [one for one in self.methods if "probe" in one.needs]
 
@@ -66,6 +67,19 @@ class Contest:
                 self.notes.append(objection)
             else:
                 await self._race(f"with the examples of {method.name}", await in_thread(self.agenda, [method]))
+
+    async def without(self, ids: Collection[int], questions: Collection[Question]) -> "Contest":
+        """Held again on the other rows, with the replies that there are to the `questions`."""
+        rest = Contest(self.data.without(ids), self.methods, self.engine, self.options)
+        sampled = {row.id for some in self.data.repeats[: len(self.sample)] for row in some}
+        texts = sum(one.id in sampled for one in rest.data.texts)
+        await in_thread(rest._without_calls)
+        dropped = {trial.question for trial in self.trials if trial.dropped}
+        for question in (one for one in self._raced if one in questions):
+            learn = partial(rest._learn, question, self._raced[question], texts)
+            found = await self.engine.reading(learn, writes=False)
+            rest.trials += [dataclasses.replace(one, dropped=question in dropped) for one in found]
+        return rest
 
     def of(self, method: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.method == method]
@@ -131,6 +145,7 @@ class Contest:
     async def _race(self, title: str, agenda: Agenda) -> None:
         alive, done = list(await in_thread(self.affordable, agenda, self._least_asked)), 0
         latest: dict[Question, list[Trial]] = {}
+        self._raced |= agenda
         for size in self.slices(alive[0]) if alive else ():
             await self.scoring.ask(f"{title}, to {size:,} texts", [q.pipeline for q in alive], self.sample[done:size])
             for one in alive:

@@ -11,6 +11,7 @@ from uncttp.classify.prompt import Prompt
 from uncttp.data.task import Instance
 from uncttp.fitting.confidence import challenging
 from uncttp.fitting.contest import Agenda, Contest
+from uncttp.fitting.cross_validation import in_the_sample
 from uncttp.fitting.learner import FEWEST_ASKED, Learner
 from uncttp.fitting.promise import Division
 from uncttp.fitting.trials import Question
@@ -37,8 +38,16 @@ async def count_contest(contest: Contest, *, most: bool) -> Agenda:
 
 
 async def count_fit(contest: Contest, rows: Division, test: Sequence[Instance], hint: Hint, *, most: bool) -> None:
-    """At the most, each method is tested with a prompt of its own, and the longest of them."""
+    """At the most, each method is tested with a prompt of its own, and the longest of them.
+
+    With no `test`, it is cross-validated on the sample, of which only other spellings are still to be asked about.
+    """
     agenda, tested = await count_contest(contest, most=most), dict[str, Question]()
+    sampled = {one.text for one in contest.sample}
+    respelt = (
+        [row for row in in_the_sample(contest, rows.learnt) if row.text not in sampled] if most and not test else []
+    )
+    await contest.scoring.ask("test", [one.pipeline for one in agenda], respelt)
     for question in reversed(agenda) if most else agenda:
         if most:
             untested = [one.name for one in reversed(agenda[question]) if one.name not in tested][:1]
@@ -55,5 +64,5 @@ async def count_fit(contest: Contest, rows: Division, test: Sequence[Instance], 
     await contest.scoring.ask("certifying", [next(iter(tested.values())).pipeline], certifying)
     if hint:
         labeller = challenging(Pipeline(prompt=Prompt()), hint, contest)
-        cases = labeller.cases([*contest.sample, *test, *certifying])
+        cases = labeller.cases([*contest.sample, *respelt, *test, *certifying])
         await labeller.challenge(contest.engine, cases.__iter__, len(cases))

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from uncttp.classify.pipeline import Pipeline
+from uncttp.classify.scorers import KERNEL
 from uncttp.classify.scoring import Scored, example_fields
 from uncttp.data.groups import FEWEST_NEW
+from uncttp.data.label_sets import members
 from uncttp.data.task import Instance
 from uncttp.errors import InputError
 from uncttp.fitting.contest import Contest
@@ -21,10 +23,10 @@ from uncttp.fitting.trials import Question, Trial
 from uncttp.stats.clusters import groups_of, of_some
 from uncttp.stats.cost import Cost
 from uncttp.stats.findings import Findings
-from uncttp.stats.marks import Marks, indices
+from uncttp.stats.marks import Marks
 from uncttp.stats.metrics import Codes, Metric, label_fields, score_fields
 from uncttp.stats.reliability import answered, reliability
-from uncttp.stats.results import MAJORITY, ZERO_SHOT, MethodResult, Results, ValidationResult
+from uncttp.stats.results import MAJORITY, UNFAMILIAR, ZERO_SHOT, MethodResult, Results, Unknown, ValidationResult
 from uncttp.stats.significance import corrected
 from uncttp.threads import in_thread
 
@@ -40,9 +42,6 @@ class Finalists:
         if not eligible:
             raise InputError(" ".join(["None of these methods could be tried.", *contest.notes]))
         self.chosen = judge.winner(eligible)
-        (constant,) = contest.of(MAJORITY)
-        if MAJORITY in names and not judge.is_better_than_nothing(self.chosen, constant):
-            self.chosen = constant
         self.best = {name: judge.strongest(contest.of(name)) for name in self._methods if contest.of(name)}
         self.best[self.chosen.method] = self.chosen
         free = judge.winner([one for one in contest.trials if not one.asks]) if self.chosen.asks else self.chosen
@@ -54,21 +53,23 @@ class Finalists:
             name: one for name, one in self.best.items() if contest.named or not one.dropped or one.question is plain
         }
 
-    async def findings(self, texts: Sequence[Instance], checking: Sequence[Instance], blank: Results) -> Findings:
-        """A promise in `blank` is put to the test too, on the `checking` ones among the texts."""
+    async def on(self, texts: Sequence[Instance]) -> dict[str, Scored]:
         pipelines = await in_thread(lambda: [trial.pipeline() for trial in self.tested.values()])
-        found = dict(zip(self.tested, await self._contest.scoring.score("test", pipelines, texts), strict=True))
-        return await in_thread(self._findings, found, texts, checking, blank)
+        return dict(zip(self.tested, await self._contest.scoring.score("test", pipelines, texts), strict=True))
 
-    def _findings(
+    def findings(
         self, found: Mapping[str, Scored], texts: Sequence[Instance], checking: Sequence[Instance], blank: Results
     ) -> Findings:
-        gold, (predicted, confidence, _) = indices(texts, self._judge.metric.labels), found[self.chosen.method]
+        """A promise in `blank` is put to the test too, on the `checking` ones among the texts."""
+        data, own, pipeline = self._contest.data, found[self.chosen.method], self.chosen.pipeline()
+        gold, predicted = data.codebook.of(texts), own.predicted
         right, checks = predicted == gold, np.isin([one.id for one in texts], [one.id for one in checking])
         promise = blank.promise
         if promise:
-            promise = replace(promise, test=answered(confidence[checks], right[checks], promise.threshold))
-        scored, notes = self._scored(texts, gold, predicted)
+            promise = replace(promise, test=answered(own.vouched[checks], right[checks], promise.threshold))
+        scored, marked = ~data.codebook.is_unknown(gold), own.novelty > UNFAMILIAR
+        unknown = self._unknown(list(compress(texts, ~scored)), int(marked[~scored].sum()))
+        scored[scored.copy()], notes = self._scored(list(compress(texts, scored)), gold[scored], predicted[scored])
         metric = dataclasses.replace(self._judge.metric, groups=of_some(groups_of(texts), scored))
         marks = {name: _one_set(one.predicted[scored], gold[scored], metric) for name, one in found.items()}
         methods = {name: self._result(name, marks[name], found[name].cost, metric) for name in found}
@@ -76,17 +77,27 @@ class Finalists:
             blank,
             chosen=self.chosen.method,
             metric=metric.name,
-            threshold=self.chosen.pipeline().rule.threshold,
+            threshold=pipeline.rule.threshold,
             no_model=self.no_model,
             beats_chance=metric.beats_chance(gold[scored], predicted[scored]),
             methods=self._compared(methods, marks, metric),
             validation=list(map(self._validation_result, self._contest.trials)),
-            reliability=reliability(confidence[scored], right[scored], metric.groups),
+            reliability=reliability(own.confidence[scored], right[scored], metric.groups),
             promise=promise,
-            unscored=[one.id for one in compress(texts, ~scored)],
+            unscored=[*blank.unscored, *(one.id for one in compress(texts, ~scored))],
+            unknown=unknown,
+            unfamiliar=None if blank.folds else float(marked[scored].mean()),
+            cut=int(own.cut.sum()),
+            unlabelled=len(data.unlabelled) if KERNEL in pipeline.scorers else 0,
+            embedding_models=[one.model for one in pipeline.embedders],
             notes=[*blank.notes, *notes, *self._contest.notes],
         )
-        return Findings(results, {methods[name].key: one for name, one in marks.items()})
+        return Findings(results, {methods[name].key: one for name, one in marks.items()}, data.codebook.names)
+
+    def _unknown(self, texts: Sequence[Instance], marked: int) -> Unknown | None:
+        task = self._contest.data.context.prompter.task
+        counts = Counter(label for one in texts for label in members(one.label or "", task) if label not in task.labels)
+        return Unknown([label for label, _ in counts.most_common()], len(texts), marked) if texts else None
 
     def _scored(self, texts: Sequence[Instance], gold: Codes, predicted: Codes) -> tuple[NDArray[np.bool_], list[str]]:
         """Which texts count, and a note. Stock texts do only if they lower the score, as they may not come again."""
@@ -111,7 +122,7 @@ class Finalists:
             retrieves=bool(method and method.retrieves),
             inputs=trial.inputs,
             **_fields(trial, marks, metric) | cost.fields,
-            **label_fields(marks, metric.labels),
+            **label_fields(marks, metric.labels, metric.sets),
         )
 
     def _compared(
@@ -152,6 +163,6 @@ def _fields(trial: Trial, marks: Marks, metric: Metric) -> dict[str, Any]:
         "category": question.category,
         "score": metric.estimate(marks.gold, marks.predicted[0]),
         **trial.cost.fields,
-        **score_fields(marks, metric.labels),
+        **score_fields(marks, metric.labels, metric.sets),
         **example_fields([question.pipeline.prompt], [0]),
     }

@@ -41,7 +41,7 @@ def folds_of(gold: Codes, groups: Groups, deal: int = 0) -> NDArray[np.int_]:
 
 @dataclass
 class Training:
-    """One scorer's features. The first rows are distinct texts, and any further row repeats one of them."""
+    """One scorer's features. The first rows are distinct texts, and any further row repeats one or is a name."""
 
     reads: Input
     learn: Learn
@@ -49,7 +49,7 @@ class Training:
     gold: Codes
     labels: int
     groups: Groups = None  # of the distinct texts
-    repeated: NDArray[np.int_] | None = None  # for each further row, the one that it repeats
+    repeated: NDArray[np.int_] | None = None  # for each further row, the one that it repeats, or -1
     source: Features = dataclasses.field(default_factory=Features)  # of the features
 
     @cached_property
@@ -65,8 +65,9 @@ class Training:
         repeated = np.zeros(0, np.int_) if self.repeated is None else self.repeated
         folds = folds_of(self.gold[: len(self.gold) - len(repeated)], self.groups, deal)
         scores, words = np.zeros((len(folds), self.labels), np.float32), self.source.words
+        of_rows = np.hstack([folds, np.where(repeated < 0, -1, folds[repeated])])
         for fold in np.unique(folds):
-            taught, held = np.flatnonzero(np.hstack([folds, folds[repeated]]) != fold), np.flatnonzero(folds == fold)
+            taught, held = np.flatnonzero(of_rows != fold), np.flatnonzero(folds == fold)
             known, new = self.features[taught], self.features[held]
             scorer = self.learn(known, self.gold[taught], self.labels)
             scores[held] = scorer.scores(words.as_if_new(new, known) if words else new)

@@ -10,7 +10,6 @@ from uncttp.classify.prompt import Probabilities, Prompt
 from uncttp.classify.scorers import Scorer
 from uncttp.data.groups import grouped
 from uncttp.data.task import FEW_LABELS
-from uncttp.fitting.options import FitOptions
 from uncttp.fitting.training_set import Asked, TrainingSet
 from uncttp.fitting.trials import Question, Trial
 from uncttp.selectors.method import Contender, Materials, Method, embedding_model_for
@@ -72,4 +71,4 @@ def probabilities_for(given: Materials, methods: Sequence[Method]) -> Probabilit
 def training_set_for(given: Materials, method: Method) -> TrainingSet:
     """For one method within the experiment."""
     embedding_model, probabilities = embedding_model_for([method], given.options), probabilities_for(given, [method])
-    return TrainingSet(grouped(list(given.training())), given, FitOptions().metric, embedding_model, probabilities)
+    return TrainingSet(grouped(list(given.training())), given, "accuracy", embedding_model, probabilities)

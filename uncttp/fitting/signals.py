@@ -43,6 +43,6 @@ def _from_probabilities(rows: Sequence[Probe], prompter: Prompter) -> dict[str, 
     gold = indices((row.instance for row in rows), labels)
     predicted = np.array([labels.index(row.answers["no_label"] or "") for row in rows], np.int16)
     scores = Training(Input.ANSWER, calibrated.learn, odds, gold, len(labels)).out_of_fold
-    probabilities = blending.cross_validated([scores], gold, Metric("accuracy", labels))[1]
+    probabilities = blending.cross_validated([scores], gold, Metric("accuracy", labels)).probabilities
     second, first = np.sort(odds, axis=1)[:, -2:].T
     return {"margin": first - second, "calibrated probability": probability_of(predicted, probabilities)}

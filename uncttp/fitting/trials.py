@@ -12,9 +12,10 @@ from uncttp.classify.pipeline import Pipeline
 from uncttp.stats import race
 from uncttp.stats.cost import Cost
 from uncttp.stats.metrics import Codes, Metric
-from uncttp.stats.results import LEVEL, Input, reads_the_model
+from uncttp.stats.results import Input, reads_the_model
 
-_NOISE = 1.0  # standard errors by which the winner may trail the best
+_NOISE = 1.0  # standard errors within which one trial is not taken to be better than another
+_TELLING = 0.03  # the largest standard error with which one can be shown to be about as good as another
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Trial:
     probability: Shares  # that it gave each of those labels
     pipeline: Callable[[], Pipeline]  # learnt from all the texts that it has
     settled: NDArray[np.bool_] | None = None  # the texts that it would not pay for
+    first: "Trial | None" = None  # the stage that settles those
     allowance: float = 0.0  # of the metric: what it gives up on purpose, to save calls
     growth: float = 0.0  # of the metric: what it may yet gain by learning from more texts
     fuss: int = 0  # decides between trials that cost the same, in favour of the plainer
@@ -65,6 +67,7 @@ class Trial:
 class Judge:
     metric: Metric
     gold: Codes
+    thrifty: bool = True  # whether it gives up what may be noise, to save money or time
 
     def best(self, trials: Sequence[Trial]) -> Trial:
         """On the texts that all have labelled. Ties go to the cheapest."""
@@ -73,18 +76,35 @@ class Judge:
         return max(by_cost, key=lambda trial: self.metric.of(self.gold[:texts], trial.predicted[:texts]))
 
     def winner(self, trials: Sequence[Trial]) -> Trial:
-        """The cheapest that is within noise of the best. Those that have labelled more texts meet first, on those."""
+        """Those that have labelled more texts meet first, on those. One that reads nothing wins only by itself."""
+        trials = [trial for trial in trials if trial.inputs] or trials
         trials = [trial for trial in trials if not trial.dropped] or trials
+        trials = [trial for trial in trials if self.thrifty or not trial.allowance] or trials
         standing: list[Trial] = []
         for texts in sorted({len(trial.predicted) for trial in trials}, reverse=True):
-            met = sorted([*standing, *(e for e in trials if len(e.predicted) == texts)], key=lambda e: e.dearness)
-            best = self.best(met).predicted[:texts]
-            standing = [next(trial for trial in met if self._is_within_noise(trial, best))]
+            standing = [self._among([*standing, *(one for one in trials if len(one.predicted) == texts)], texts)]
         return standing[0]
 
-    def _is_within_noise(self, trial: Trial, best: Codes) -> bool:
-        lead, error = self.metric.lead(self.gold, best, trial.predicted)
-        return lead <= _NOISE * error + trial.allowance
+    def _among(self, trials: Sequence[Trial], texts: int) -> Trial:
+        """The one that reads the most is usually the best. It gives way to one that is shown to be better, and then
+        to the cheapest that is shown to be about as good."""
+
+        def lead(a: Trial, b: Trial) -> tuple[float, float]:
+            return self.metric.lead(self.gold, a.predicted[:texts], b.predicted)
+
+        def breadth(trial: Trial) -> tuple[int, bool]:
+            return len(trial.inputs), not trial.allowance
+
+        def will_do(trial: Trial) -> bool:
+            lost, error = lead(favourite, trial)
+            return error <= _TELLING and lost <= (_NOISE * error + trial.allowance if self.thrifty else 0)
+
+        widest = max(map(breadth, trials))
+        usual, best = self.best([one for one in trials if breadth(one) == widest]), self.best(trials)
+        gain, error = lead(best, usual)
+        favourite = best if gain > _NOISE * error else usual
+        cheaper = sorted((one for one in trials if one.dearness < favourite.dearness), key=lambda one: one.dearness)
+        return next(filter(will_do, cheaper), favourite)
 
     def strongest(self, trials: Sequence[Trial]) -> Trial:
         """Of one method's trials: the winner, or if all were dropped, the best of those that lasted longest."""
@@ -102,7 +122,3 @@ class Judge:
         needed = 0.0 if trial.dearness < rival.dearness else race.NEGLIGIBLE
         room = 1 - self.metric.of(self.gold[: len(rival.predicted)], rival.predicted)  # by all the rival's texts
         return rival is trial or min(race.best_case(lead + slack, error), room) >= needed
-
-    def is_better_than_nothing(self, trial: Trial, majority: Trial) -> bool:
-        gain = self.metric.compare(self.gold[: len(trial.predicted)], trial.predicted, majority.predicted)
-        return gain.diff > 0 and (gain.p or 0) < LEVEL and self.metric.beats_chance(self.gold, trial.predicted)

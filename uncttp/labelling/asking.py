@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from uncttp.classify.embedding_models import DEFAULT, NONE, folder_hash
+from uncttp.classify.embedding.choosing import suited
+from uncttp.classify.embedding.models import AUTO, NONE, folder_hash
 from uncttp.classify.features import Embedder
 from uncttp.data.task import Instance
 from uncttp.engine.credentials import hidden
@@ -57,12 +58,13 @@ def stored_ledger(run: Run) -> Ledger | None:
 def _embedding_model(run: Run) -> str | None:
     """It is tried out before anything is paid for. The default is done without if it cannot be loaded."""
     assert run.manifest.label
-    if (model := run.manifest.label.embedding_model) == NONE:
+    if (named := run.manifest.label.embedding_model) == NONE:
         return None
+    model = suited(named, (one.text for one in run.instances("train")))
     try:
         Embedder.of(model, run.manifest.model.cache_folder)
     except InputError as error:
-        if model != DEFAULT:
+        if named != AUTO:
             raise
         log.warning("The head learns from words alone, which takes more calls. %s", error)
         return None

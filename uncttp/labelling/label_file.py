@@ -49,9 +49,9 @@ def write(
                 answer = Answer(error=_NOT_ASKED)
             label = None if answer.label is None else labels[answer.label]
             text, why = row.instance, (answer.reply, answer.rejected, answer.error)
-            summary.count(predictions.Prediction(text.id, "", label, *why, sure, review, {}))
+            summary.count(predictions.Prediction(text.id, "", label, *why, sure, review, None, {}))
             cells = (own_cell(row.cells.get(name)) for name in own)
-            yield [text.id, text.text, label, *why, sure, str(review).lower(), source, *cells]
+            yield [text.id, text.text, label, *why, sure, str(review).lower(), None, source, *cells]
 
     with output(run.path / LABELS) as scratch:
         write_csv(scratch, [*COLUMNS, *distinct(own, COLUMNS)], rows())

@@ -6,9 +6,11 @@ from msgspec.structs import replace
 from uncttp.classify import classifier_file
 from uncttp.classify.classifier_file import Saved
 from uncttp.classify.scorers import Scorers
+from uncttp.data.groups import grouped
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Usage
 from uncttp.engine.providers import NO_MODEL
+from uncttp.fitting import familiarity
 from uncttp.labelling.asking import Asking
 from uncttp.store.label_summary import LabelSummary, Point, Share
 from uncttp.store.manifest import LABEL
@@ -115,6 +117,10 @@ def save_classifier(asking: Asking) -> None:
     factor = sharpness(scores, answers)
     scorers = Scorers({name: scorer.times(factor) for name, scorer in head.scorers.items()})
     pipeline = replace(head, scorers=scorers, bias=np.float32(factor) * head.bias)
+    texts = list(asking.pile.texts(planner.pool.numbers[: familiarity.MOST_TEXTS]))
+    if len(texts) > 1:
+        kinds = planner.pool.guesses(head)[0][: len(texts)]
+        pipeline = familiarity.with_novelty(pipeline, grouped(texts), kinds, None, None, manifest.model.cache_folder)
     model = ModelOptions(model=NO_MODEL)
     saved = Saved(method=LABEL, task=manifest.task, answers=manifest.answers, model=model, pipeline=pipeline)
     classifier_file.save(saved, asking.run.path)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from uncttp.classify import classifier_file
 from uncttp.classify.classifier_file import CLASSIFIER, Saved
 from uncttp.classify.context import Context
-from uncttp.classify.embedding_models import is_at_hand
+from uncttp.classify.embedding.models import is_at_hand
 from uncttp.classify.labeller import Labelled, Labeller
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
@@ -28,7 +28,7 @@ from uncttp.errors import InputError
 from uncttp.messages import option
 from uncttp.methods import scorers_of
 from uncttp.probing.prompts import Prompter
-from uncttp.stats.results import Promise
+from uncttp.stats.results import UNFAMILIAR, Promise
 from uncttp.steps.model_options import same_servers, settled
 from uncttp.steps.spec import RunSpec
 from uncttp.store import example_file, fit_folder, label_folder
@@ -41,6 +41,7 @@ class Verdict(NamedTuple):
     label: str | None = None
     confidence: float | None = None
     review: bool = True
+    novelty: float | None = None
 
 
 class Loaded:
@@ -55,14 +56,15 @@ class Loaded:
         if saved.fitted_on and (answers, provider.fingerprint()) != (saved.answers, saved.fitted_on):
             saved = _for_other_answers(saved, provider.fingerprint())
         for pipeline in (saved.pipeline, *([saved.pipeline.gate.first] if saved.pipeline.gate else [])):
-            if pipeline.embedder and not rough:
-                pipeline.embedder.check()
+            for embedder in () if rough else pipeline.embedders:
+                embedder.check()
         if saved.pipeline.is_constant:
             log.warning("This classifier gives every text the same label, so every text is marked for review.")
         elif saved.promise and saved.promise.threshold is None:
             log.warning("This classifier has no certified threshold, so every text is marked for review.")
         self.saved, self.identity, self.prompter = saved, provider.identity(), Prompter(saved.task, answers)
-        self.labeller = Labeller(saved.pipeline, Context(self.prompter, self.model.cache_folder, rough, serving=True))
+        context = Context(self.prompter, self.model.cache_folder, rough, serving=True, cuts=saved.cuts)
+        self.labeller, self.names = Labeller(saved.pipeline, context), context.codebook.names
         self.other_model: str | None = None  # the name of one that has answered in place of the fit's
         self._screen: Screen | None = None
 
@@ -78,13 +80,15 @@ class Loaded:
         return self.saved.promise if self.saved.grouped and not self.other_model else None
 
     def verdicts(self, labelled: Labelled) -> Iterator[Verdict]:
-        labels, promise, pipeline = self.prompter.labels, self.saved.promise, self.saved.pipeline
+        promise, pipeline = self.saved.promise, self.saved.pipeline
         changed = self._model_has_changed()
-        for predicted, confidence in zip(labelled.predicted.tolist(), labelled.confidence.tolist(), strict=True):
+        columns = labelled.predicted.tolist(), labelled.confidence.tolist(), labelled.novelty.tolist()
+        for predicted, confidence, novelty in zip(*columns, strict=True):
             promised = not promise or (promise.threshold is not None and confidence >= promise.threshold)
             known = None if changed or math.isnan(confidence) else confidence
-            review = changed or pipeline.is_constant or not promised
-            yield Verdict(labels[predicted], known, review) if predicted >= 0 else Verdict()
+            review = changed or pipeline.is_constant or not promised or novelty > UNFAMILIAR
+            strange = None if math.isnan(novelty) else novelty
+            yield Verdict(self.names[predicted], known, review, strange) if predicted >= 0 else Verdict()
 
     def _model_has_changed(self) -> bool:
         if not self.other_model and self._screen:

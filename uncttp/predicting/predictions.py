@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import astuple
 
-from uncttp.data.label_types import value_of
+from uncttp.data.label_sets import in_python
 from uncttp.data.rows import distinct
 from uncttp.data.task import Task
 from uncttp.errors import InputError
@@ -30,6 +30,7 @@ class Prediction(Struct, frozen=True, gc=False):
     error: str | None
     confidence: float | None  # the chance that the label is right
     review: bool  # whether a person should look at it, as at one with no label or below a promise
+    novelty: float | None  # how unlike the training texts it is
     cells: dict[str, Raw]  # the input's other columns
 
     @property
@@ -121,14 +122,16 @@ def _flat(spool: Path, own: Sequence[str], read: Callable[[Raw], object]) -> Ite
 
 
 def _has_a_label(row: dict[str, Any]) -> bool:
-    return row["label"] not in (None, "")
+    """In a CSV file, only its confidence tells an empty set from no label."""
+    return row["label"] not in (None, "") or row.get("confidence") not in (None, "")
 
 
 def _with_own_label(row: dict[str, Any], task: Task) -> dict[str, Any]:
-    return row if row["label"] is None else row | {"label": value_of(row["label"], task)}
+    return row if row["label"] is None else row | {"label": in_python(row["label"], task)}
 
 
 def typed(row: dict[str, str]) -> dict[str, Any]:
-    confidence = float(row["confidence"]) if row["confidence"] else None
-    own = {"id": int(row["id"]), "confidence": confidence, "review": row["review"].lower() == "true"}
+    own: dict[str, Any] = {name: float(row[name]) if row.get(name) else None for name in ("confidence", "novelty")}
+    own |= {"id": int(row["id"]), "review": row["review"].lower() == "true"}
+    own["label"] = row["label"] if _has_a_label(row) else None
     return {name: cell or None for name, cell in row.items()} | own

@@ -31,6 +31,7 @@ from uncttp.predicting.to_label import Doubts
 from uncttp.probing.summary import cut_off_in
 from uncttp.reports.progress import Advance, counting
 from uncttp.result import Result
+from uncttp.stats.results import UNFAMILIAR
 from uncttp.steps.spec import RunSpec
 from uncttp.threads import in_thread, to_the_end
 
@@ -42,8 +43,9 @@ _POLL_SECONDS = 0.2
 
 class _Line(Struct, frozen=True, array_like=True, gc=False):
     row: InputRow
-    found: tuple[int, ...]  # as in a `Case`, like the next
+    found: tuple[int, ...]  # as in a `Case`, like the next two
     settled: tuple[float, ...]
+    novelty: float | None
 
 
 class _Texts:
@@ -62,7 +64,7 @@ class _Texts:
                 cases = iter(loaded.labeller.cases([row.instance for row in some if not row.problem]))
                 for row in some:
                     case = Case(row.instance) if row.problem else next(cases)
-                    write(_Line(row, case.found, case.settled))
+                    write(_Line(row, case.found, case.settled, case.novelty))
                     self.unsettled += not (row.problem or case.settled)
                     columns |= row.cells
                     self.usable += not row.problem
@@ -79,7 +81,7 @@ class _Texts:
 
     def cases(self) -> Iterator[Case]:
         usable = (line for line in read_lines(self._path, _Line) if not line.row.problem)
-        return (Case(line.row.instance, line.found, line.settled) for line in usable)
+        return (Case(line.row.instance, line.found, line.settled, line.novelty) for line in usable)
 
 
 async def predict(
@@ -129,7 +131,9 @@ async def predict(
         if doubts:
             with heartbeat(lambda: "ordering the texts to label"):
                 await in_thread(doubts.write, texts.rows(), texts.columns)
-    for warning in summary.warnings(can_choose=False):
+    pipeline = loaded.saved.pipeline
+    novelty = (pipeline.gate.first if pipeline.gate else pipeline).novelty
+    for warning in (*summary.warnings(can_choose=False), *summary.drift(novelty.texts if novelty else 0)):
         log.warning("%s", warning)
     return result
 
@@ -187,22 +191,24 @@ async def _estimate(loaded: Loaded, rows: Iterable[InputRow], file: PredictionFi
 def _predictions(
     loaded: Loaded, chunks: Iterator[Chunk], texts: _Texts, summary: PredictionSummary
 ) -> Iterator[Prediction]:
-    answers = (one for chunk in chunks for one in zip(chunk.replies, loaded.verdicts(chunk.labelled), strict=True))
+    answers = (one for c in chunks for one in zip(c.cases, c.replies, loaded.verdicts(c.labelled), strict=True))
     for row in texts.rows():
         text = row.instance
         if row.problem:
-            yield Prediction(text.id, text.text, None, None, row.problem, None, None, True, row.cells)
+            yield Prediction(text.id, text.text, None, None, row.problem, None, None, True, None, row.cells)
             continue
-        replies, (label, confidence, review) = next(answers)
+        case, replies, (label, confidence, review, novelty) = next(answers)
+        summary.cut += bool(case.kept and label is not None)
         summary.count_cuts(cut_off_in(replies))
         reply = replies["answer"][0].said if "answer" in replies else None
-        yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, review, row.cells)
+        yield Prediction(text.id, text.text, label, reply, *trouble(replies), confidence, review, novelty, row.cells)
 
 
 def _keep(summary: PredictionSummary, made: Path, texts: _Texts, file: PredictionFile | None, task: Task) -> Result:
     for row in read_lines(made, Prediction):
         summary.count(row)
         summary.review += row.review
+        summary.unfamiliar += (row.novelty or 0) > UNFAMILIAR
     labels = summary.instances - summary.errors - summary.rejected - summary.failed
     if file and file.replace(made, texts.columns, labels, complete=not summary.errors):
         return Result(file.path, msgspec.to_builtins(summary), file.rows)

@@ -43,8 +43,8 @@ class Doubts:
         self._kept: dict[bytes, _Doubted] = {}  # by the text's key
 
     def note(self, chunk: Chunk) -> Chunk:
-        predicted, probabilities, confidence = chunk.labelled
-        doubts, labels = spreading.doubt(probabilities), self._loaded.prompter.labels
+        (predicted, probabilities, confidence, _), labels = chunk.labelled, self._loaded.names
+        doubts = 1 - confidence if self._loaded.saved.pipeline.sets else spreading.doubt(probabilities)
         for at in np.flatnonzero(predicted >= 0).tolist():
             text = chunk.cases[at].text
             found = _Doubted(float(doubts[at]), text.id, labels[predicted[at]], float(confidence[at]))

@@ -24,7 +24,7 @@ class Prompter:
         self.labels = task.labels
         self.greedy = answers.greedy(task.labels)
         self.answer = LabelReader(task.labels).of_reply
-        self._templates, self._fields = task.templates, task.fields
+        self.task, self._templates, self._fields = task, task.templates, task.fields
         self._listed = f"{', '.join(task.labels[:-1])} or {task.labels[-1]}"
         self._plain = fill(task.templates.plain, {"labels": self._listed})
         self._guided = fill(task.templates.guided, {"labels": self._listed})

@@ -28,6 +28,8 @@ def paired_tables(runs: Sequence[Run]) -> Iterator[Table]:
         for first, ours in enumerate(places[:second]):
             if files[first].run.manifest.kind == files[second].run.manifest.kind == FIT:
                 continue
+            if any(files[at].run.manifest.task.separator for at in (first, second)):
+                continue
             if 2 * len(shared := sorted(ours.keys() & theirs.keys())) > min(len(ours), len(theirs)):
                 columns = [[some[text] for text in shared] for some in (ours, theirs)]
                 yield _table(f"paired-{second + 1}", files[first], files[second], columns)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from uncttp.classify.context import Context
-from uncttp.classify.embedding_models import DEFAULT, NONE
+from uncttp.classify.embedding.models import AUTO, NONE
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
 from uncttp.data.sampling import lot
@@ -36,6 +36,7 @@ class Materials:
     model: ModelOptions
     training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
     engine: Engine | None = None  # None where no call may be made
+    second_embedding: bool = False  # whether a head may add the second default model
     # What probing found, if there has been any
     pool: Pool = field(default_factory=lambda: Pool({}))
     categories: Sequence[str] = ()  # all that the protocol has, from certain-wrong to certain-right
@@ -115,7 +116,7 @@ def embedding_model_for(methods: Sequence[Method], options: EvaluationOptions) -
 def is_insisted_on(methods: Sequence[Method], options: EvaluationOptions) -> bool:
     """Whether the user chose the embedding model, or a method that needs one."""
     is_needed = any("embeddings" in one.needs and one.name in options.methods for one in methods)
-    return is_needed or embedding_model_for(methods, options) not in (None, DEFAULT)
+    return is_needed or embedding_model_for(methods, options) not in (None, AUTO)
 
 
 def custom(name: str, choose: CustomSelector) -> Method:

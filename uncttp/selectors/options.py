@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from uncttp.classify import embedding_models
+from uncttp.classify.embedding import models as embedding_models
 
 
 class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -22,10 +22,10 @@ class EvaluationOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields
         str,
         Meta(
             title="Evaluation",
-            description="A repo or folder to embed texts with, or none.",
+            description="A repo or folder to embed texts with, or none. auto suits their language.",
             extra={"keyword": "StrPath"},
         ),
-    ] = embedding_models.DEFAULT
+    ] = embedding_models.AUTO
     neighbours: Annotated[
         int, Meta(ge=1, le=1000, title="Evaluation", description="Examples in all, for the nearest method.")
     ] = 8

@@ -3,7 +3,7 @@
 import random
 from typing import Literal
 
-from uncttp.classify.embedding_models import own_prefix
+from uncttp.classify.embedding.models import own_prefix
 from uncttp.classify.prompt import Prompt
 from uncttp.classify.retrieval import Retrieval
 from uncttp.selectors.method import Contender, Materials, Method

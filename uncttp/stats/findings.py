@@ -28,6 +28,7 @@ _ITSELF = Difference(diff=0.0, low=0.0, high=0.0, p=1.0, p_adjusted=1.0)
 class Findings:
     results: Results
     marks: Mapping[Key, Marks]  # on the test texts; the yardstick's too, whether or not it was asked for
+    names: Sequence[str] = ()  # that the marks' codes stand for, where those may be more than the task's labels
 
     def marks_of(self, result: MethodResult) -> Marks | None:
         """None if the answers behind this result are not stored."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from uncttp.data.task import Instance
 from uncttp.stats.clusters import Groups, groups_of
+from uncttp.stats.codebook import Codebook, Codes
 from uncttp.stats.results import Key
 from uncttp.stats.significance import Correct
 
@@ -21,8 +22,8 @@ FAILED, REJECTED, ERROR = -1, -2, -3
 class Marks:
     """Sets by texts: the index of the label that was answered, or one of the three codes."""
 
-    predicted: NDArray[np.int16]
-    gold: NDArray[np.int16]
+    predicted: Codes
+    gold: Codes
     seeds: NDArray[np.int_]  # of the sets
     groups: Groups = None  # of the texts
 
@@ -84,15 +85,15 @@ def as_answers(marks: Mapping[Key, Marks], texts: Sequence[Instance], labels: Se
                 yield Answer(*key, seed, text.id, text.label, labels[code] if code >= 0 else None, missing.get(code))
 
 
-def as_marks(answers: Iterable[Answer], texts: Sequence[Instance], labels: Sequence[str]) -> dict[Key, Marks]:
-    codes: dict[str | None, int] = {label: number for number, label in enumerate(labels)}
+def as_marks(answers: Iterable[Answer], texts: Sequence[Instance], codebook: Codebook) -> dict[Key, Marks]:
     missing = {"rejected": REJECTED, "error": ERROR, None: FAILED}
     sets: dict[Key, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for one in answers:
-        sets[one.method, one.shots][one.seed].append(codes.get(one.answer, missing[one.missing]))
-    gold, groups = indices(texts, labels), groups_of(texts)
+        code = missing[one.missing] if one.answer is None else codebook.code(one.answer)
+        sets[one.method, one.shots][one.seed].append(code)
+    gold, groups = codebook.of(texts), groups_of(texts)
     return {
-        key: Marks(np.array(list(by_seed.values()), np.int16), gold, np.array(list(by_seed)), groups)
+        key: Marks(np.array(list(by_seed.values()), np.int32), gold, np.array(list(by_seed)), groups)
         for key, by_seed in sets.items()
         if all(len(row) == len(gold) for row in by_seed.values())
     }

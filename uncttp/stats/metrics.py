@@ -1,7 +1,7 @@
 """What a classifier is judged by, and how much of a score is the luck of the texts."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,34 +10,53 @@ from numpy.typing import NDArray
 
 from uncttp.stats import clusters
 from uncttp.stats.clusters import Groups
+from uncttp.stats.codebook import Codebook, Codes
 from uncttp.stats.marks import ERROR, FAILED, REJECTED, Marks
 from uncttp.stats.results import LEVEL, Confusion, Difference, Estimate, LabelScore
 
-Codes = NDArray[np.int16]  # for each text, the index of a label; below 0 for none, which is wrong
+__all__ = ["Codes", "Metric", "label_fields", "score_fields", "wilson"]
 
 _RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
 class Metric:
-    name: str  # accuracy, macro-f1 or f1:LABEL
+    name: str  # accuracy, macro-f1, micro-f1 or f1:LABEL
     labels: Sequence[str]
     groups: Groups = field(default=None, compare=False)  # of the texts; any first few of them may be scored
+    sets: Codebook | None = field(default=None, compare=False)  # if a text may have several labels
 
     @property
     def label(self) -> int | None:
         """The one whose F1 counts."""
         return self.labels.index(self.name[3:]) if self.name.startswith("f1:") else None
 
-    def of(self, gold: Codes, predicted: Codes, times: NDArray[np.int_] | None = None) -> float:
-        """Each text counts so many `times`. These are scikit-learn's figures, at the speed that resampling needs."""
-        times = np.ones(len(gold), np.int_) if times is None else times
-        size = len(self.labels)
-        held, hits = np.bincount(gold, times, size), np.bincount(gold, times * (gold == predicted), size)
+    def of(self, gold: Codes, predicted: Codes) -> float:
+        """These are scikit-learn's figures. For sets, accuracy is the share that are right as a whole."""
+        return self._scorer(gold, predicted)(np.ones(len(gold), np.int_))
+
+    def _scorer(self, gold: Codes, predicted: Codes) -> Callable[[NDArray[np.int_]], float]:
+        """From how many times each text counts to the score, at the speed that resampling needs."""
         if self.name == "accuracy":
-            return float(hits.sum() / held.sum())
-        f1 = 2 * hits / np.maximum(held + np.bincount(predicted.clip(0), times * (predicted >= 0), size), 1)
-        return float(f1[held > 0].mean() if self.label is None else f1[self.label])
+            return lambda times: float(times @ (gold == predicted) / times.sum())
+        size, (held, given, hit) = len(self.labels), self._pairs(gold, predicted)
+
+        def score(times: NDArray[np.int_]) -> float:
+            holders, answers, hits = (np.bincount(labels, times[texts], size) for texts, labels in (held, given, hit))
+            if self.name == "micro-f1":
+                return float(2 * hits.sum() / max(holders.sum() + answers.sum(), 1))
+            f1 = 2 * hits / np.maximum(holders + answers, 1)
+            return float(f1[holders > 0].sum() / max((holders > 0).sum(), 1) if self.label is None else f1[self.label])
+
+        return score
+
+    def _pairs(self, gold: Codes, predicted: Codes) -> list[tuple[Any, ...]]:
+        """The texts and the labels that are held, that are given, and that are both."""
+        if self.sets:
+            held, given = self.sets.members(gold), self.sets.members(predicted)
+            return [np.nonzero(one) for one in (held, given, held & given)]
+        answered, right = np.flatnonzero(predicted >= 0), np.flatnonzero(gold == predicted)
+        return [(np.arange(len(gold)), gold), (answered, predicted[answered]), (right, gold[right])]
 
     def estimate(self, gold: Codes, predicted: Codes) -> Estimate:
         """Wilson's interval for accuracy, and the bootstrap's for an F1."""
@@ -79,11 +98,13 @@ class Metric:
 
     def step(self, gold: Codes) -> float:
         """About what one text, with its group, can change. Even where every text agrees, one more might not."""
-        held, size = np.bincount(gold, minlength=len(self.labels)), clusters.usual_size(self._groups(gold))
+        held = self.sets.members(gold).sum(axis=0) if self.sets else np.bincount(gold, minlength=len(self.labels))
+        size = clusters.usual_size(self._groups(gold))
         if self.label is not None:
             return size / max(2 * int(held[self.label]), 1)
-        rarest = 2 * int(held[held > 0].min()) * np.count_nonzero(held)
-        return size / (len(gold) if self.name == "accuracy" else min(len(gold), int(rarest)))
+        if self.name != "macro-f1" or not held.any():
+            return size / len(gold)
+        return size / min(len(gold), 2 * int(held[held > 0].min()) * int(np.count_nonzero(held)))
 
     def _groups(self, gold: Codes) -> Groups:
         return clusters.of_some(self.groups, slice(len(gold)))
@@ -97,10 +118,10 @@ class Metric:
         unit = np.unique(np.where(alone, np.arange(len(group)) - len(group), group), return_inverse=True)[1]
         units = np.ones(unit.max() + 1, np.int_)
         units[unit[alone]] = rows[alone]
-        chance = np.random.default_rng(0)
+        chance, scorers = np.random.default_rng(0), [self._scorer(kinds, some) for some in predicted]
         for _ in range(_RESAMPLES):
             times = chance.multinomial(units.sum(), units / units.sum())[unit] * np.where(alone, 1, rows)
-            yield [self.of(kinds, some, times) for some in predicted]
+            yield [score(times) for score in scorers]
 
 
 def wilson(share: float, texts: float) -> Estimate:
@@ -112,9 +133,9 @@ def wilson(share: float, texts: float) -> Estimate:
     return Estimate(share, max(low, 0.0), min(high, 1.0))
 
 
-def score_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:
+def score_fields(marks: Marks, labels: Sequence[str], sets: Codebook | None = None) -> dict[str, Any]:
     """Those of a `Score` that the answers give."""
-    accuracy, macro_f1 = marks.accuracy, Metric("macro-f1", labels)
+    accuracy, macro_f1 = marks.accuracy, Metric("macro-f1", labels, sets=sets)
     f1_by_set = [
         macro_f1.of(marks.gold[answered], predicted[answered]) if answered.any() else 0.0
         for predicted, answered in zip(marks.predicted, marks.predicted >= FAILED, strict=True)
@@ -124,6 +145,7 @@ def score_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:
         "mean": float(np.mean(accuracy)),
         "std": float(np.std(accuracy, ddof=1)) if len(accuracy) > 1 else 0.0,
         "macro_f1": float(np.mean(f1_by_set)),
+        "micro_f1": Metric("micro-f1", labels, sets=sets).of(marks.gold, marks.predicted[0]) if sets else None,
         "texts": len(marks.gold),
         "answered": marks.answered.tolist(),
         "failed": marks.count(FAILED),
@@ -132,7 +154,7 @@ def score_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def label_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:
+def label_fields(marks: Marks, labels: Sequence[str], sets: Codebook | None = None) -> dict[str, Any]:
     """A result's `per_label` and `confusions`, over the answers of all its example sets."""
     from sklearn.metrics import precision_recall_fscore_support
 
@@ -140,16 +162,18 @@ def label_fields(marks: Marks, labels: Sequence[str]) -> dict[str, Any]:
     gold, predicted = np.broadcast_to(marks.gold, answered.shape)[answered], marks.predicted[answered]
     if not len(gold):
         return {}
-    precision, recall, *_ = precision_recall_fscore_support(gold, predicted, labels=range(len(labels)), zero_division=0)
-    texts = np.bincount(marks.gold, minlength=len(labels))
+    held, given = (sets.members(one) if sets else one for one in (gold, predicted))
+    precision, recall, *_ = precision_recall_fscore_support(held, given, labels=range(len(labels)), zero_division=0)
+    texts = sets.members(marks.gold).sum(axis=0) if sets else np.bincount(marks.gold, minlength=len(labels))
     pairs, counts = np.unique(np.stack([gold, predicted])[:, gold != predicted], axis=1, return_counts=True)
+    names = sets.names if sets else labels
     return {
         "per_label": {
             label: LabelScore(float(precision[at]), float(recall[at]), int(texts[at]))
             for at, label in enumerate(labels)
         },
         "confusions": [
-            Confusion(labels[pairs[0, at]], labels[pairs[1, at]] if pairs[1, at] >= 0 else None, int(counts[at]))
+            Confusion(names[pairs[0, at]], names[pairs[1, at]] if pairs[1, at] >= 0 else None, int(counts[at]))
             for at in np.argsort(-counts, kind="stable")
         ],
     }

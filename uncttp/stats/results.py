@@ -13,6 +13,7 @@ FORMAT = 3
 
 LEVEL = 0.05
 PROMISED = 0.9  # the confidence with which a promise holds
+UNFAMILIAR = 0.955  # the novelty above which a text goes to review, as just under one familiar text in twenty does
 SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at this if that is less
 
 # The paper's method, the yardstick for all, and the control that has the same choice on validation.
@@ -27,6 +28,8 @@ class Input(StrEnum):
 
     WORDS = "tfidf"
     EMBEDDING = "embedding"
+    SECOND = "second-embedding"  # from another model
+    PASSAGES = "passages"  # the embeddings of a long text's parts
     STATE = "hidden"
     ANSWER = "answer"
 
@@ -108,6 +111,14 @@ class Promise(Struct, frozen=True, kw_only=True):
     least_error: float | None = None  # if even the surest answers are wrong too often: how often
 
 
+class Unknown(Struct, frozen=True):
+    """The test rows whose labels the training texts lack. They are not in the score."""
+
+    labels: list[str]  # the commonest first
+    texts: int
+    marked: int  # as unfamiliar
+
+
 class Score(Struct, frozen=True, kw_only=True):
     """One contender's example sets on one split. Lists have an entry for each seed that is not left out."""
 
@@ -116,6 +127,7 @@ class Score(Struct, frozen=True, kw_only=True):
     mean: float
     std: float
     macro_f1: float
+    micro_f1: float | None = None  # where a text may have several labels
     texts: int
     answered: list[int]
     failed: int
@@ -251,7 +263,13 @@ class Results(Struct, frozen=True, kw_only=True):
     beats_chance: bool | None = None  # whether the chosen method's test labels do better than in a random order
     reliability: Reliability | None = None
     promise: Promise | None = None
-    unscored: list[int] = field(default_factory=list)  # the ids of test texts that are stock, if they raised the score
+    unscored: list[int] = field(default_factory=list)  # the ids of test texts that are unknown, or stock and flattering
+    folds: int | None = None  # if the test texts are the training texts, each scored by a fit to the other folds
+    unknown: Unknown | None = None
+    unfamiliar: float | None = None  # the share of the scored test texts that their novelty sends to review
+    cut: int = 0  # test texts of which the model read only the beginning
+    unlabelled: int = 0  # texts that the chosen method learnt from
+    embedding_models: list[str] = field(default_factory=list)  # that the chosen method runs
     options: dict[str, Any] | None = None  # that it was made with
     embedding_content: str | None = None  # the hash or commit of the embedding model that it used
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from uncttp.data.groups import FEWEST_NEW, unseen
 from uncttp.data.ingest import ingest, read_instances, resolve, to_store
+from uncttp.data.label_sets import members
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import absolute_name
 from uncttp.data.sources import IN_MEMORY, Source, name_of
@@ -56,7 +57,7 @@ def draft(
     if probing.selfcheck and not probing.samples:
         raise InputError(f"{option('selfcheck')} compares the samples with the answer, so it needs 1 sample or more.")
     if whole:
-        check_methods(spec.evaluation, model, probing.samples, {}, dry=spec.call.dry_run)
+        for_an_experiment(spec.evaluation, model, probing.samples, {})
         if not issubclass(protocol, Ttp):
             raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
     task = (copy or partial(ingest, labelled=protocol.labelled))(source, spec.reading, train)
@@ -70,6 +71,7 @@ def draft(
         _keep(train, 0, probing.limit, 1)
     if whole:
         check_every_label(train, task, probing.limit)
+        check_methods(spec.evaluation, model, probing.samples, {}, read_instances(train), dry=spec.call.dry_run)
     whole_fingerprint = sha256(train)
     if probing.shard:
         index, count = map(int, probing.shard.split("/"))
@@ -97,15 +99,22 @@ def draft(
 
 
 def check_methods(
-    options: EvaluationOptions, model: ModelOptions, samples: int, own: Mapping[str, CustomSelector], *, dry: bool
+    options: EvaluationOptions,
+    model: ModelOptions,
+    samples: int,
+    own: Mapping[str, CustomSelector],
+    texts: Iterable[Instance],
+    *,
+    dry: bool,
 ) -> "list[Method]":
     """If an embedding model that is needed does not work, that must be known before anything is paid for."""
-    from uncttp.classify.features import Embedder  # numpy is slow to import, and a probe needs none
+    from uncttp.classify.embedding.choosing import suited  # numpy is slow to import, and a probe needs none
+    from uncttp.classify.features import Embedder
     from uncttp.selectors.method import is_insisted_on
 
     methods, _ = for_an_experiment(options, model, samples, own)
     if is_insisted_on(methods, options) and not dry:
-        Embedder.of(options.embedding_model, model.cache_folder)
+        Embedder.of(suited(options.embedding_model, (one.text for one in texts)), model.cache_folder)
     return methods
 
 
@@ -138,7 +147,7 @@ def placed(manifest: Manifest, drafted: Path, path: Path, *, dry: bool = False) 
         merged = replace(
             manifest,
             probing=replace(probing, selfcheck=selfcheck, repeats=new.probing.repeats if asked is None else asked),
-            data=old.data | manifest.data,
+            data=manifest.data if manifest.kind == FIT else old.data | manifest.data,
             evaluation=manifest.evaluation or old.evaluation,
             to_report=manifest.to_report or old.to_report,
         )
@@ -189,7 +198,7 @@ def check_overlap(given: Sequence[Instance], kept: Sequence[Instance]) -> None:
 
 def check_every_label(train: Path, task: Task, limit: int | None) -> None:
     """Examples are chosen for every label, so each must be among the texts that are probed."""
-    present = {instance.label for instance in read_instances(train)}
+    present = {label for one in read_instances(train) for label in members(one.label or "", task)}
     if missing := [label for label in task.labels if label not in present]:
         remedy = "Add a text that has it, or leave the label out."
         if limit:

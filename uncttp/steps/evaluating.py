@@ -23,7 +23,7 @@ from uncttp.stats.findings import Findings
 from uncttp.stats.results import ZERO_SHOT, Results
 from uncttp.steps import probing
 from uncttp.steps.evaluation import Evaluation
-from uncttp.steps.materials import blank_results, materials, usable_embedding_model, with_probes
+from uncttp.steps.materials import blank_results, materials, with_embedding_model, with_probes
 from uncttp.store import migrate
 from uncttp.store.results import ResultFile, transfer_file
 from uncttp.store.run import Run
@@ -36,7 +36,9 @@ async def evaluate(run: Run, engine: Engine, invocation: Invocation, evaluation:
     """`engine` is that of the model that was probed."""
     options, manifest = evaluation.options, run.manifest
     methods, notes = for_an_experiment(options, manifest.model, manifest.probing.samples, evaluation.selectors)
-    if not await in_thread(usable_embedding_model, materials(run, options, engine), methods, notes):
+    given, embedding_model = await in_thread(with_embedding_model, materials(run, options, engine), methods, notes)
+    options = given.options
+    if not embedding_model:
         methods = [one for one in methods if "embeddings" not in one.needs]
     if evaluation.needs_selfcheck(run):
         await probing.add_selfcheck(run, engine)
@@ -48,7 +50,7 @@ async def evaluate(run: Run, engine: Engine, invocation: Invocation, evaluation:
     earlier = await in_thread(lambda: found.findings if (found := file.on(blank.data)) else Findings(blank, {}))
     wanted = arms(methods, options)
     missing, if_free = lacking(earlier, wanted)
-    given = await in_thread(with_probes, materials(run, options, engine), run)
+    given = await in_thread(with_probes, given, run)
     experiment = await prepare(run, given, evaluation, [arm.method for arm in missing + if_free], notes)
     experiment = _sparing_zero_shot(experiment, earlier.results)
     for note in () if engine.dry else notes:

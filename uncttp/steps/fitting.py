@@ -1,5 +1,6 @@
 """A fit's work: hold the contest, score its outcome on the test texts, and save the classifier."""
 
+import dataclasses
 import logging
 
 import msgspec
@@ -7,16 +8,17 @@ from msgspec.structs import replace
 
 from uncttp.classify import classifier_file
 from uncttp.classify.classifier_file import Saved
-from uncttp.classify.embedding_models import content_of
+from uncttp.classify.embedding.models import content_of
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.table import provider_for
-from uncttp.fitting import confidence, promise
+from uncttp.fitting import confidence, cross_validation, promise
 from uncttp.fitting.contest import Contest
 from uncttp.fitting.dry_run import count_fit
 from uncttp.fitting.finalists import Finalists
 from uncttp.fitting.learner import probabilities_for
+from uncttp.fitting.options import FitOptions
 from uncttp.fitting.promise import Division
 from uncttp.fitting.training_set import TrainingSet
 from uncttp.fitting.trials import Trial
@@ -25,9 +27,9 @@ from uncttp.selectors.method import Materials
 from uncttp.stats.findings import Findings
 from uncttp.stats.results import Promise
 from uncttp.steps import probing
-from uncttp.steps.materials import blank_results, materials, usable_embedding_model, with_probes
+from uncttp.steps.materials import blank_results, materials, with_embedding_model, with_probes
 from uncttp.store import fit_folder
-from uncttp.store.manifest import Manifest
+from uncttp.store.manifest import UNLABELLED, Manifest
 from uncttp.store.results import ResultFile
 from uncttp.store.run import Run
 from uncttp.threads import in_thread, to_the_end
@@ -47,21 +49,30 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
     manifest, options = run.manifest, run.manifest.fit
     assert options and manifest.evaluation
     given = materials(run, manifest.evaluation, engine)
-    methods, notes = for_a_fit(given.options, manifest.model)
-    embedding_model = await in_thread(usable_embedding_model, given, methods, notes)
+    given = dataclasses.replace(given, context=dataclasses.replace(given.context, cuts=True))
+    methods, notes = for_a_fit(given.options, manifest.model, sets=bool(manifest.task.separator))
+    given, embedding_model = await in_thread(with_embedding_model, given, methods, notes)
+    if options.prefer == "speed":
+        given = dataclasses.replace(given, second_embedding=False)
     notes += manifest.overlaps
+    train, test, unlabelled = await in_thread(lambda: [_rows(run, split) for split in ("train", "test", UNLABELLED)])
+    if unlabelled and not embedding_model:
+        notes.append("The unlabelled texts are not used, because they are learnt from by their embeddings.")
     for note in () if engine.dry else notes:
         log.warning("%s", note)
-    train, test = await in_thread(lambda: (list(run.instances("train")), list(run.instances("test"))))
-    seed, own_test = manifest.probing.seed, not manifest.split_off
+    seed, own_test = manifest.probing.seed, bool(test) and not manifest.split_off
     rows = await in_thread(promise.divided, train, test, options.max_error, seed, own_test=own_test)
 
     async def probe() -> Materials:
         await probing.probe(run, engine)
         return await in_thread(with_probes, given, run, {one.id for one in rows.learnt})
 
-    probabilities = probabilities_for(given, methods)
-    data = await in_thread(TrainingSet, rows.learnt, given, options.metric, embedding_model, probabilities)
+    data = await in_thread(
+        TrainingSet,
+        *(rows.learnt, given, options.metric, embedding_model, probabilities_for(given, methods)),
+        thrifty=_is_thrifty(options, manifest.model),
+        unlabelled=[one.text for one in unlabelled],
+    )
     contest, hint = Contest(data, methods, engine, options, probe), manifest.probing.hint if options.challenge else None
     if engine.dry:
         await count_fit(contest, rows, test, hint, most=most)
@@ -69,6 +80,7 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
     await contest.hold()
     finalists = await in_thread(Finalists, contest)
     await confidence.calibrate(finalists.chosen, contest, hint)
+    await in_thread(confidence.add_novelty, finalists.chosen, data)
     blank = replace(
         blank_results(run, given.options, notes),
         seeds=1,
@@ -76,8 +88,23 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
         embedding_content=await in_thread(content_of, embedding_model),
         promise=await _promised(manifest, finalists.chosen, contest, rows),
     )
-    findings = await finalists.findings(test, rows.checking, blank)
+    if test:
+        found = await finalists.on(test)
+    else:
+        test, found, folds = await cross_validation.scored(contest, finalists, rows.learnt, hint)
+        blank = replace(blank, folds=folds, unscored=sorted({one.id for one in train} - {one.id for one in test}))
+    findings = await in_thread(finalists.findings, found, test, rows.checking, blank)
     await to_the_end(_keep, run, engine, finalists.chosen, findings, test)
+
+
+def _rows(run: Run, split: str) -> list[Instance]:
+    return list(run.instances(split)) if split in run.manifest.data else []
+
+
+def _is_thrifty(options: FitOptions, model: ModelOptions) -> bool:
+    if options.prefer:
+        return options.prefer == "speed"
+    return provider_for(model).remote or bool(model.price) or options.max_price is not None
 
 
 def _is_final(run: Run) -> bool:
@@ -109,12 +136,13 @@ def _keep(run: Run, engine: Engine, chosen: Trial, findings: Findings, test: lis
         answered_by=sorted(engine.screen.answered_by) if pipeline.asks and engine.screen else [],
         pipeline=pipeline,
         grouped=manifest.grouped,
+        cuts=True,
         promise=findings.results.promise,
     )
     classifier_file.save(saved, run.path)
     results = replace(findings.results, provisional=engine.rejected_for_now())
     unscored, file = set(results.unscored), ResultFile(run, run.path / "results.json")
-    file.save(Findings(results, findings.marks), [text for text in test if text.id not in unscored])
+    file.save(dataclasses.replace(findings, results=results), [text for text in test if text.id not in unscored])
 
 
 def _portable(model: ModelOptions) -> ModelOptions:

@@ -3,7 +3,11 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from uncttp.classify.context import Context
+from uncttp.classify.embedding.choosing import suited
+from uncttp.classify.embedding.models import AUTO, ENGLISH
 from uncttp.classify.features import Embedder
 from uncttp.engine.credentials import hidden
 from uncttp.engine.engine import Engine
@@ -32,21 +36,27 @@ def with_probes(given: Materials, run: Run, only: Collection[int] | None = None)
     return dataclasses.replace(given, pool=pool, categories=list(summary.categories), informative=informative)
 
 
-def usable_embedding_model(given: Materials, methods: Sequence[Method], notes: list[str]) -> str | None:
-    """It is tried out before anything is paid for. The default is done without if it cannot be loaded, as with no
-    network, unless a method that was named needs it."""
-    options = given.options
+def with_embedding_model(given: Materials, methods: Sequence[Method], notes: list[str]) -> tuple[Materials, str | None]:
+    """With the default settled by the texts, and that model if it can be used.
+
+    It is tried out before anything is paid for. The default is done without if it cannot be loaded, as with no
+    network, unless a method that was named needs it.
+    """
+    options, context = given.options, given.context
     if embedding_model_for(methods, options) is None:
-        return None
+        return given, None
+    model = suited(options.embedding_model, (one.text for one in given.training()), may_fetch=not context.rough)
+    second = (options.embedding_model, model) == (AUTO, ENGLISH)
+    given = dataclasses.replace(given, options=replace(options, embedding_model=model), second_embedding=second)
     try:
-        if not given.context.rough:
-            Embedder.of(options.embedding_model, given.context.cache)
+        if not context.rough:
+            Embedder.of(model, context.cache)
     except InputError as error:
         if is_insisted_on(methods, options):
             raise
         notes.append(f"Embeddings are left out. {error}")
-        return None
-    return options.embedding_model
+        return given, None
+    return given, model
 
 
 def blank_results(run: Run, options: EvaluationOptions, notes: list[str]) -> Results:

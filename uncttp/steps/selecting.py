@@ -7,6 +7,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from uncttp.classify.embedding.models import ENGLISH
 from uncttp.data.task import Instance
 from uncttp.errors import InputError
 from uncttp.files import write_json
@@ -64,7 +65,7 @@ def _retrieving(run: Run, results: Results, method: str | None, shots: tuple[int
     if not (result and result.conditions and named and named.contenders):
         return None
     asked, number, options = result.conditions, result.seeds[0], EvaluationOptions()
-    model, neighbours = asked.embedding_model or options.embedding_model, asked.neighbours or options.neighbours
+    model, neighbours = asked.embedding_model or ENGLISH, asked.neighbours or options.neighbours
     given = with_probes(materials(run, EvaluationOptions(embedding_model=model, neighbours=neighbours)), run)
     (contender,) = cast(Sequence[Contender], named.contenders(given))
     prompt = contender.sets(given.pool, result.shots, given.probing.seed, number + 1)[number].prompt

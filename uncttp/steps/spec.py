@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import FieldInfo, fields, replace
 
-from uncttp.classify import embedding_models
+from uncttp.classify.embedding import models as embedding_models
 from uncttp.data.options import DataOptions
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
@@ -117,7 +117,7 @@ class RunSpec(Struct, frozen=True, kw_only=True):
         return replace(lower, given=self.given | lower.given, sources={**lower.sources, **self.sources}, **parts)
 
     def on(self, **sources: Any) -> "RunSpec":
-        if any(source is None for name, source in sources.items() if name not in ("validation", "test")):
+        if any(source is None for name, source in sources.items() if name not in ("validation", "test", "unlabelled")):
             raise InputError("The data is None. Give a path, a list or a frame.")
         return replace(self, sources={name: source for name, source in sources.items() if source is not None})
 

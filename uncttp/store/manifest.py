@@ -25,6 +25,7 @@ from uncttp.teaching.options import LabelOptions
 
 FORMAT = 2  # of run.json, and of the folder's JSON Lines files
 PROBE, FIT, LABEL = "probe", "fit", "label"  # kinds of run
+UNLABELLED = "unlabelled"  # a split that a fit may have
 
 
 class Split(Struct, frozen=True):
@@ -114,7 +115,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         """Those that hold rows of the training file, as all do where one file was split."""
         own = self.data["train"]
         alike = [name for name, split in self.data.items() if split.source == own.source != IN_MEMORY]
-        return list(dict.fromkeys(["train", *alike, *self.split_off]))
+        return [name for name in dict.fromkeys(["train", *alike, *self.split_off]) if name != UNLABELLED]
 
     @property
     def own_rows(self) -> int:
@@ -142,10 +143,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
         ]
 
     def is_split_anew_by(self, new: "Manifest") -> bool:
-        """Whether `new` is a fit of the same file as this fit, which groups its rows otherwise."""
+        """Whether `new` is a fit of the same file as this fit, which groups or tests its rows otherwise."""
         was, now = self.data["train"], new.data["train"]
         same_file = self.whole_fingerprint == new.whole_fingerprint or (was.source_sha256 or "") == now.source_sha256
-        grouping = [(one.grouped, one.reading.group_column) for one in (self, new)]
+        grouping = [(one.grouped, one.reading.group_column, "test" in one.data) for one in (self, new)]
         return self.kind == new.kind == FIT and same_file and grouping[0] != grouping[1]
 
     def differences(self, new: "Manifest") -> list[str]:
@@ -155,7 +156,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
         found = [
             f"the {name} data ({split.source}) {split.unlike(self.data[name])}"
             for name, split in new.data.items()
-            if name in self.data and split.fingerprint != self.data[name].fingerprint
+            if name in self.data.keys() - {UNLABELLED} and split.fingerprint != self.data[name].fingerprint
         ]
         if not stands_for(self.identity, new.identity):
             found.append(f"its model is {hidden(self.identity)}, not {hidden(new.identity)}")

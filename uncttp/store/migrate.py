@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from uncttp.classify.embedding.models import AUTO, ENGLISH
 from uncttp.engine.credentials import hidden
 from uncttp.engine.receipts import open_receipts, receipts_folder
 from uncttp.errors import InputError
@@ -90,9 +91,11 @@ def _with_their_data(stored: Results, manifest: Manifest, is_transfer: bool) -> 
     first = next((result.shots for result in stored.methods if result.shots), options.shots[0])
     same = "test" in manifest.data and all(result.texts == manifest.data["test"].rows for result in stored.methods)
 
+    model = ENGLISH if options.embedding_model == AUTO else options.embedding_model
+
     def conditions(name: str, shots: int) -> Conditions:
         method = method_named(name)
-        embedder = options.embedding_model if method and method.wants("embeddings") else None
+        embedder = model if method and method.wants("embeddings") else None
         return Conditions(shots or first, stored.seeds, stored.search, embedder)
 
     return replace(

@@ -52,15 +52,19 @@ class ResultFile:
     def test_texts(self) -> list[Instance]:
         fingerprint = self.results.data.get("test")
         unscored = set(self.results.unscored)
+        if self.results.folds:
+            return [one for one in self.run.instances("train") if one.id not in unscored]
         return [one for one in self.run.instances("test", fingerprint) if one.id not in unscored] if fingerprint else []
 
     @cached_property
     def findings(self) -> "Findings":
+        from uncttp.stats.codebook import Codebook
         from uncttp.stats.findings import Findings
         from uncttp.stats.marks import Answer, as_marks
 
         answers = read_lines(self.answers, Answer) if self.answers.exists() else ()
-        return Findings(self.results, as_marks(answers, self.test_texts, self.run.manifest.task.labels))
+        codebook = Codebook(self.run.manifest.task)
+        return Findings(self.results, as_marks(answers, self.test_texts, codebook), codebook.names)
 
     def on(self, data: dict[str, str]) -> "ResultFile | None":
         """This model's results on those texts: the current ones, or ones that were set aside."""
@@ -77,7 +81,9 @@ class ResultFile:
                 self.answers.replace(aside.answers)
             log.warning("The results on other texts are kept in %s.", aside.path)
         if findings.marks or self.answers.exists():
-            write_lines(self.answers, as_answers(findings.marks, texts, self.run.manifest.task.labels))
+            write_lines(
+                self.answers, as_answers(findings.marks, texts, findings.names or self.run.manifest.task.labels)
+            )
         write_json(self.path, findings.results)
         taken_back = self._aside(findings.results.data)
         for path in (taken_back.path, taken_back.answers):

@@ -71,6 +71,8 @@ class Run(Folder):
                     write_json(file.path, file.results)  # in today's format, which names its texts
                 _copy(self.path / split_file(name), self.path / split_file(name, stored[name].fingerprint))
             _copy(draft, self.path / split_file(name))
+        for name in stored.keys() - self.manifest.data.keys():  # a fit that had it has been set aside
+            (self.path / split_file(name)).unlink(missing_ok=True)
         if columns:
             _copy(columns, self.path / split_file(COLUMNS))
         now = replace(self.manifest, data={"train": self.manifest.data["train"]})

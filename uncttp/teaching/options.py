@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from uncttp.classify import embedding_models
+from uncttp.classify.embedding import models as embedding_models
 
 
 class LabelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -31,7 +31,7 @@ class LabelOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
         str,
         Meta(
             title="Labelling",
-            description="A repo or folder to embed texts with, or none for a head on words alone.",
+            description="A repo or folder to embed texts with, or none. auto suits their language.",
             extra={"keyword": "StrPath"},
         ),
-    ] = embedding_models.DEFAULT
+    ] = embedding_models.AUTO

@@ -49,14 +49,14 @@ class Pool:
         self.pupil = Pupil(self._described, self._words, embedder, labels)
 
     def described(self, written: Sequence[str]) -> Described:
-        vectors = self._embedder.encoder.embed(written, self._cache, quietly=True) if self._embedder else None
+        vectors = self._embedder.vectors(written, self._cache, quietly=True) if self._embedder else None
         return Described(self._words.of(written), vectors)
 
     def _embedded(self, embedder: Embedder, written: Sequence[str]) -> Scores:
         chunks = []
         with self._counting("embedding the texts", len(written)) as advance:
             for start in range(0, len(written), _CHUNK):
-                chunks.append(embedder.encoder.embed(written[start : start + _CHUNK], self._cache, quietly=True))
+                chunks.append(embedder.vectors(written[start : start + _CHUNK], self._cache, quietly=True))
                 advance(len(chunks[-1]))
         return np.vstack(chunks)
 

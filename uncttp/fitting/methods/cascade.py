@@ -40,7 +40,7 @@ def _trial(asked: Asked) -> Trial:
     data, texts = asked.data, len(asked.gold)
     first, second = data.shared(stacked.free_stack), asked.shared(stacked.stack)
     predicted, probability = first.predicted[:texts], first.probability[:texts]
-    _, probabilities = data.held_out(stacked.heads_with_the_model(asked).values())
+    probabilities = data.held_out(stacked.heads_with_the_model(asked).values()).probabilities
     sure = sure_enough(predicted, probability, second.predicted, probabilities, data.judge.metric.step(asked.gold))
     settled = probability >= sure
     return Trial(
@@ -50,6 +50,7 @@ def _trial(asked: Asked) -> Trial:
         probability=np.where(settled, probability, second.probability),
         pipeline=lambda: replace(second.pipeline(), gate=Gate(first.pipeline(), sure)),
         settled=settled,
+        first=first,
         allowance=TOLERANCE if settled.any() else 0.0,
     )
 

@@ -31,19 +31,21 @@ def questions(data: TrainingSet) -> list[Question]:
 
 
 def head(asked: Asked) -> dict[str, Training]:
-    """On the fewest depths that are about as good as all. The layers above them need not run."""
+    """If time counts, on the fewest depths that are about as good as all. The layers above need not run."""
     states, width = asked.features(Input.STATE), asked.engine.state_width()
 
     def on(features: Scores, depths: tuple[int, ...]) -> dict[str, Training]:
         return {METHOD.name: asked.training(Input.STATE, learn, features, Features(depths=depths))}
 
     def score(heads: dict[str, Training]) -> float:
-        return asked.data.judge.metric.of(asked.gold, asked.data.held_out(heads.values())[0])
+        return asked.data.judge.metric.of(asked.gold, asked.data.held_out(heads.values()).predicted)
 
     if not states.shape[1]:  # the model rejected every text
         return on(np.zeros((len(states), 1), np.float32), DEPTHS)
     if states.shape[1] < width * len(DEPTHS):  # some depth is not shown, and only the last is sure to be
         return on(states[:, -width:], DEPTHS[-1:])
+    if not asked.data.judge.thrifty:
+        return on(states, DEPTHS)
     enough = score(deepest := on(states, DEPTHS)) - _TOLERANCE
     shallower = (on(states[:, : states.shape[1] * n // len(DEPTHS)], DEPTHS[:n]) for n in range(1, len(DEPTHS)))
     return next((heads for heads in shallower if score(heads) >= enough), deepest)

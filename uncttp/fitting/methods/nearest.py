@@ -1,6 +1,6 @@
 """The model's own answer, with the training texts that are nearest to each text as its examples."""
 
-from uncttp.classify.embedding_models import own_prefix
+from uncttp.classify.embedding.models import own_prefix
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
 from uncttp.classify.retrieval import Retrieval

@@ -28,7 +28,9 @@ def stack(asked: Asked) -> Trial:
 
 
 def _questions(data: TrainingSet) -> list[Question]:
-    return hidden.questions(data) if "states" in data.given.can else plain(data)
+    if "states" in data.given.can:
+        return hidden.questions(data)
+    return [] if data.codebook.has_sets else plain(data)
 
 
 def _borrows(data: TrainingSet, question: Question) -> bool:

@@ -14,6 +14,7 @@ from uncttp.stats.results import Input
 
 log = logging.getLogger(__name__)
 
+_WORTH_SAYING = 5000  # texts
 _LARGE = 10_000_000  # values of a sparse matrix, of which liblinear would make a copy three times the size
 
 
@@ -29,7 +30,8 @@ def learn(features: Any, gold: Codes, labels: int) -> Head:
 
 
 def head(data: TrainingSet) -> dict[str, Training]:
-    log.info("Learning from the words of %s distinct texts.", f"{len(data.texts):,}")
+    if len(data.texts) > _WORTH_SAYING:
+        log.info("Learning from the words of %s distinct texts.", f"{len(data.texts):,}")
     words, features = Words.learn([row.text for row in data.rows], len(data.labels))
     return {METHOD.name: data.training(Input.WORDS, learn, features, Features(words=words))}
 

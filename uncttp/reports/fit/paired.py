@@ -13,7 +13,8 @@ from uncttp.reports.fit.verdict import spelt_out
 from uncttp.reports.paired import places_of
 from uncttp.reports.verdict import in_words, p_value, percent
 from uncttp.stats.clusters import groups_of
-from uncttp.stats.marks import FAILED, indices
+from uncttp.stats.codebook import Codebook
+from uncttp.stats.marks import FAILED
 from uncttp.stats.metrics import Codes, Metric
 from uncttp.stats.results import MAJORITY, MethodResult
 from uncttp.stats.significance import corrected
@@ -67,7 +68,8 @@ class _Pair:
     def _unseen(self) -> list[tuple[int, int]]:
         """A text that either fit learnt from would flatter that fit."""
         keys = [text_key(self.second.test_texts[place].text) for _, place in self.shared]
-        training = (row for file in (self.first, self.second) for row in file.run.instances("train"))
+        with_a_test = (file for file in (self.first, self.second) if not file.results.folds)
+        training = (row for file in with_a_test for row in file.run.instances("train"))
         learnt = set(keys).intersection(text_key(row.text) for row in training)
         return [places for places, key in zip(self.shared, keys, strict=True) if key not in learnt]
 
@@ -80,6 +82,10 @@ class _Pair:
     def _renaming(self) -> Mapping[str, str] | None:
         """The second fit's name for each label of the first. None if labels were split or merged."""
         ours, theirs = self.first.run.prompter.labels, self.second.run.prompter.labels
+        tasks = [file.run.manifest.task for file in (self.first, self.second)]
+        if any(task.separator for task in tasks):
+            alike = (ours, tasks[0].separator) == (theirs, tasks[1].separator)
+            return {name: name for name in self.first.findings.names} if alike else None
         same = {label: label for label in ours if label in theirs}
         pairs = {(a, b) for a, b in self._labels if a not in same or b not in same}
         renamed = dict(pairs)
@@ -92,7 +98,11 @@ class _Pair:
 
     @cached_property
     def _gold(self) -> Codes:
-        return indices(self._texts, self.second.run.prompter.labels)
+        return self._codebook.of(self._texts)
+
+    @cached_property
+    def _codebook(self) -> Codebook:
+        return Codebook(self.second.run.manifest.task)
 
     @cached_property
     def _metrics(self) -> list[Metric]:
@@ -102,7 +112,8 @@ class _Pair:
         if own.startswith("f1:"):
             renamed = (self._renaming or {}).get(own.removeprefix("f1:"))
             own = theirs if renamed is None else f"f1:{renamed}"
-        return [Metric(name, labels, groups_of(self._texts)) for name in dict.fromkeys([own, theirs])]
+        sets = self._codebook if self._codebook.has_sets else None
+        return [Metric(name, labels, groups_of(self._texts), sets) for name in dict.fromkeys([own, theirs])]
 
     def _contenders(self) -> list[tuple[MethodResult, MethodResult]]:
         """The two classifiers that were saved, and then each method that both tested."""
@@ -123,12 +134,10 @@ class _Pair:
 
     def _said(self, result: MethodResult, side: int) -> Codes:
         file = (self.first, self.second)[side]
-        code = {label: number for number, label in enumerate(self.second.run.prompter.labels)}
-        if file is self.first:
-            code = {old: code[new] for old, new in (self._renaming or {}).items()}
-        codes = np.array([code.get(label, FAILED) for label in file.run.prompter.labels], np.int16)
+        names = [(self._renaming or {}).get(name) if file is self.first else name for name in file.findings.names]
+        codes = np.array([FAILED if name is None else self._codebook.code(name) for name in names])
         predicted = file.findings.marks[result.key].predicted[0, [places[side] for places in self._unseen]]
-        return np.where(predicted >= 0, codes[predicted.clip(0)], FAILED).astype(np.int16)
+        return np.where(predicted >= 0, codes[predicted.clip(0)], FAILED)
 
     def _caption(self) -> str:
         caption = (

@@ -18,7 +18,8 @@ def _name(result: MethodResult, results: Results) -> str:
 
 
 def _title(results: Results) -> str:
-    return f"Test {metric_name(results)} on {results.methods[0].texts:,} texts, in percent"
+    kind = "Cross-validated" if results.folds else "Test"
+    return f"{kind} {metric_name(results)} on {results.methods[0].texts:,} texts, in percent"
 
 
 def overview(results: Results) -> Table:
@@ -61,7 +62,9 @@ def per_label(results: Results) -> Table:
 
 def confusions(results: Results) -> Table:
     found = chosen.confusions if (chosen := results.result(results.chosen)) else []
-    rows = [[one.label, one.answer or "(no label)", f"{one.count:,}"] for one in found[:_MOST_CONFUSIONS]]
+    rows = [
+        [one.label or "(no label)", one.answer or "(no label)", f"{one.count:,}"] for one in found[:_MOST_CONFUSIONS]
+    ]
     more = f" These are {len(rows)} of {len(found):,} kinds. All are in results.json." if len(found) > len(rows) else ""
     caption = f"The commonest mistakes on the test texts come first.{more}"
     return Table(f"Confusions of {results.chosen}", ["label", "taken for", "texts"], rows, caption, "confusions")
@@ -82,8 +85,8 @@ def contest(results: Results) -> Table:
     ]
     caption = (
         "Each contender labelled training texts that it had not learnt from. One that calls the model was dropped once "
-        "it was unlikely to win. Of those within a standard error of the best, the cheapest was chosen. A cascade may "
-        "be half a point further behind."
+        "it was unlikely to win. The one that reads the most was chosen, unless another was shown to be better, "
+        "or to be as good and cheaper."
     )
     header = ["method", "contender", metric_name(results), "texts", "tokens a text", "for 1,000", "outcome"]
     return Table("How the choice was made", header, rows, caption, "contest")

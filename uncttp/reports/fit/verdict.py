@@ -1,5 +1,7 @@
 """What a fit found, in plain words. The terminal and the page say the same."""
 
+from collections.abc import Iterator
+
 from uncttp.data.task import fill
 from uncttp.reports.console import dollars
 from uncttp.reports.verdict import in_words, is_clear, percent
@@ -19,6 +21,8 @@ from uncttp.tables import NO_VALUE
 _INPUTS = {
     Input.WORDS: "the text's words",
     Input.EMBEDDING: "the text's embedding",
+    Input.PASSAGES: "those of its passages",
+    Input.SECOND: "a second embedding",
     Input.STATE: "the model's hidden state",
     Input.ANSWER: "the model's answer",
 }
@@ -30,6 +34,10 @@ def metric_name(results: Results) -> str:
 
 def spelt_out(metric: str) -> str:
     return f"F1 of {metric[3:]}" if metric.startswith("f1:") else metric.replace("f1", "F1")
+
+
+def tested_on(results: Results) -> str:
+    return f"{results.methods[0].texts:,} {'texts, by cross-validation' if results.folds else 'test texts'}"
 
 
 def with_interval(score: Estimate | None) -> str:
@@ -58,8 +66,8 @@ def headline(results: Results) -> str:
     chosen = results.result(results.chosen)
     assert chosen and chosen.score
     if chosen.method == MAJORITY:
-        return "No method did clearly better than always giving the commonest label."
-    scored = f"{percent(chosen.score.value)}% {metric_name(results)} on {chosen.texts:,} test texts"
+        return "This classifier always gives the commonest label."
+    scored = f"{percent(chosen.score.value)}% {metric_name(results)} on {tested_on(results)}"
     if not beats_majority(results):
         return f"{chosen.method} was chosen, but its {scored} is not clearly better than guessing."
     gain = chosen.vs_zero_shot
@@ -71,6 +79,7 @@ def conclusions(results: Results) -> list[str]:
     chosen = results.result(results.chosen)
     assert chosen
     lines = [f"{_described(chosen)} Its {metric_name(results)}, with a 95% interval, is {with_interval(chosen.score)}."]
+    lines += _about_the_score(results, chosen)
     if results.threshold is not None:
         lines.append(f"It says '{(results.metric or '')[3:]}' from a probability of {results.threshold:.2f} up.")
     if chosen.vs_zero_shot:
@@ -83,18 +92,49 @@ def conclusions(results: Results) -> list[str]:
         )
     lines += _worth_of_the_model(results, chosen)
     validated = _on_validation(results, chosen)
-    if validated and chosen.score and validated.low > chosen.score.high:
+    if not results.folds and validated and chosen.score and validated.low > chosen.score.high:
         lines.append(
             f"On held-out training texts it scored {with_interval(validated)}, so the test texts may be unlike them."
         )
     if lost := chosen.rejected + chosen.failed:
         lines.append(f"It gave {lost:,} test text(s) no label, and they count as wrong.")
+    lines += _about_novelty(results)
     if results.reliability:
         lines.append(
             f"Its confidence was off by {percent(results.reliability.ece)} points on average on the test texts "
             "(the expected calibration error)."
         )
     return lines
+
+
+def _about_the_score(results: Results, chosen: MethodResult) -> Iterator[str]:
+    if chosen.micro_f1 is not None:
+        yield (
+            f"A text may have several labels. Micro-F1 is {percent(chosen.micro_f1)}, macro-F1 is "
+            f"{percent(chosen.macro_f1)}, and {percent(chosen.mean)}% of the sets are right as a whole."
+        )
+    if results.folds:
+        yield (
+            f"There were too few rows to spare a test. So each of {results.folds} parts was labelled by a whole fit to "
+            "the others, which chose its own method. The saved classifier has learnt from all the parts."
+        )
+    if results.embedding_models:
+        yield f"It embeds texts with {' and with '.join(results.embedding_models)}."
+    if results.unlabelled:
+        yield f"It also learnt from {results.unlabelled:,} unlabelled texts."
+    if results.cut:
+        yield f"{results.cut:,} test text(s) were too long for the language model, which read only their beginning."
+
+
+def _about_novelty(results: Results) -> Iterator[str]:
+    if results.unfamiliar is not None:
+        yield f"Texts unlike the training texts go to review, as {percent(results.unfamiliar)}% of the test texts did."
+    if unknown := results.unknown:
+        listing = ", ".join(f"'{label}'" for label in unknown.labels[:5]) + ", ..." * (len(unknown.labels) > 5)
+        yield (
+            f"{unknown.texts:,} more test text(s) have a label that training lacks ({listing}), and are not in the "
+            f"score. Of those, {percent(unknown.marked / unknown.texts)}% went to review as unfamiliar."
+        )
 
 
 def _on_validation(results: Results, chosen: MethodResult) -> Estimate | None:
@@ -117,9 +157,7 @@ def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
     if (gain := chosen.vs_no_model) and results.no_model != MAJORITY:
         lines.append(f"Against {results.no_model}, the best method with no model call. {in_words(gain).capitalize()}.")
         if not _is_gain(gain):
-            lines.append(
-                "So the test does not show that the language model adds anything, though validation favoured it."
-            )
+            lines.append("So the test does not show that the language model adds anything.")
     return lines
 
 

@@ -12,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from uncttp.classify import default_encoder
-from uncttp.classify.embedding_models import DEFAULT, NONE, Source, find, is_pulled, is_repo, own_prefix
+from uncttp.classify.embedding import built_in
+from uncttp.classify.embedding.bert import BertEncoder
+from uncttp.classify.embedding.exported import ExportedEncoder
+from uncttp.classify.embedding.models import BUILT_IN, NONE, Source, find, is_pulled, is_repo, own_prefix
+from uncttp.classify.embedding.passages import Vectors
 from uncttp.engine.cache import Store
 from uncttp.engine.providers.local.workers.devices import visible_gpus
 from uncttp.errors import InputError, require
@@ -23,7 +25,6 @@ from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
-Vectors = NDArray[np.float32]
 Model = Callable[[list[str], str], Any]  # from texts, and the prefix that goes before each, to unit vectors
 
 FORMAT = 1
@@ -108,9 +109,10 @@ def _fetch(name: str) -> Source:
     """The library knows which of a repo's files it needs, and fetches them as it loads them."""
     if name == NONE:
         raise InputError(f"This classifier reads embeddings, so {option('embedding_model')} cannot be {NONE}.")
-    if name == DEFAULT and not _has_a_gpu():
-        default_encoder.fetch()
+    if name in BUILT_IN and not _has_a_gpu():
+        built_in.fetched(name)
     elif is_repo(name) and not Path(name).is_dir():
+        log.warning("Fetching the embedding model %s. This happens once.", name)
         _open(name)
     if not (source := find(name)):
         raise InputError(
@@ -121,8 +123,8 @@ def _fetch(name: str) -> Source:
 
 @cache
 def _load(source: Source) -> Model:
-    if source.name == DEFAULT and not _has_a_gpu():
-        return _on_onnx_runtime()
+    if source.name in BUILT_IN and not _has_a_gpu():
+        return _without_torch(source.name)
     if not source.is_folder:
         with suppress(InputError):  # a fetch that was cut short has left some files out
             return _open(source.name, revision=source.content, local_files_only=True)
@@ -133,12 +135,14 @@ def _load(source: Source) -> Model:
     return model
 
 
-def _on_onnx_runtime() -> Model:
+def _without_torch(name: str) -> Model:
+    kind = ExportedEncoder if BUILT_IN[name].files[0].endswith(".onnx") else BertEncoder
     try:
-        model = default_encoder.DefaultEncoder(*default_encoder.fetch())
+        weights, tokenizer = built_in.fetched(name)
+        model = kind(weights, tokenizer, BUILT_IN[name].longest)
     except InputError:
-        if find_spec("sentence_transformers") and is_pulled(DEFAULT):  # a machine with no network may have only that
-            return _open(DEFAULT, local_files_only=True)
+        if find_spec("sentence_transformers") and is_pulled(name):  # a machine with no network may have only that
+            return _open(name, local_files_only=True)
         raise
     return lambda texts, prefix: model.encode([prefix + text for text in texts])
 
@@ -153,7 +157,7 @@ def _has_a_gpu() -> bool:
 
 
 def _open(name: str, **options: object) -> Model:
-    require("sentence_transformers", "embed", "An embedding model other than the default")
+    require("sentence_transformers", "embed", "An embedding model other than the defaults")
     if int((installed := version("sentence-transformers")).partition(".")[0]) < _SAFE_RELEASE:
         raise InputError(
             f"sentence-transformers {installed} runs code that comes with a model, so uncttp does not use it. "

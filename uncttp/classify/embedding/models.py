@@ -16,12 +16,52 @@ from uncttp.errors import InputError
 from uncttp.files import as_path
 from uncttp.hashes import remembered_sha256
 
-DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
-NONE = "none"  # as the name of a model: texts are known by their words alone
-# The default, as it was exported for ONNX Runtime. Its vectors are cached as those of the commit that it equals.
-ONNX_REPO, ONNX_COMMIT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
-ONNX_FILES = ("onnx/model.onnx", "tokenizer.json")
-_DEFAULT_COMMIT = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+
+class BuiltIn(Struct, frozen=True):
+    """A default model, which the plain install runs."""
+
+    repo: str  # that its files come from
+    commit: str
+    files: tuple[str, str]  # its weights and its tokenizer
+    content: str  # the commit of the model's own repo that they equal, under which its vectors are cached
+    megabytes: int
+    longest: int  # tokens that it reads at once, as in its own settings
+
+
+# As names of a model: the default that suits the texts, and none, so that texts are known by their words alone.
+AUTO, NONE = "auto", "none"
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+SECOND = (
+    "intfloat/e5-small-v2"  # for English too. It is slower, and hears tone and style, where the first hears topics.
+)
+TOKENIZER = "tokenizer.json"
+BUILT_IN = {
+    ENGLISH: BuiltIn(
+        repo="Xenova/all-MiniLM-L6-v2",
+        commit="751bff37182d3f1213fa05d7196b954e230abad9",
+        files=("onnx/model.onnx", TOKENIZER),
+        content="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        megabytes=90,
+        longest=256,
+    ),
+    MULTILINGUAL: BuiltIn(
+        repo=MULTILINGUAL,
+        commit="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        files=("model.safetensors", TOKENIZER),
+        content="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        megabytes=480,
+        longest=128,
+    ),
+    SECOND: BuiltIn(
+        repo=SECOND,
+        commit="ffb93f3bd4047442299a41ebb6fa998a38507c52",
+        files=("model.safetensors", TOKENIZER),
+        content="ffb93f3bd4047442299a41ebb6fa998a38507c52",
+        megabytes=130,
+        longest=512,
+    ),
+}
 
 _REPO = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 _SETTINGS = ("modules.json", "config.json")  # every model has one of the two
@@ -47,8 +87,8 @@ class _Prompts(Struct):
 
 def settled(name: str) -> str:
     """A folder by its absolute path, so that the name means the same from anywhere."""
-    if name.strip().lower() == NONE:
-        return NONE
+    if name.strip().lower() in (AUTO, NONE):
+        return name.strip().lower()
     return os.path.abspath(as_path(name)) if as_path(name).is_dir() or not is_repo(name) else name  # noqa: PTH100
 
 
@@ -58,13 +98,13 @@ def is_repo(name: str) -> bool:
 
 def is_at_hand(name: str) -> bool:
     """Whether a stored file may have this model used. Windows would connect to the host of a share to look for it."""
-    return name == DEFAULT or (not PureWindowsPath(name).drive.startswith("\\\\") and bool(_locate(name)))
+    return name in BUILT_IN or (not PureWindowsPath(name).drive.startswith("\\\\") and bool(_locate(name)))
 
 
 def find(name: str) -> Source | None:
     """None if it is not on this machine."""
-    if name == DEFAULT:
-        return Source(name, _DEFAULT_COMMIT, False) if onnx_files() or is_pulled(name) else None
+    if name in BUILT_IN:
+        return Source(name, BUILT_IN[name].content, False) if own_files(name) or is_pulled(name) else None
     if not (found := _locate(name)):
         return None
     repo, folder = found
@@ -76,13 +116,17 @@ def is_pulled(name: str) -> bool:
     return bool(_locate(name))
 
 
-def onnx_files() -> list[Path]:
-    """Those of the default model, or none if one is missing."""
+def own_files(name: str) -> list[Path]:
+    """Those of a default model, or none if one is missing."""
+    found = [own_file(name, file) for file in BUILT_IN[name].files]
+    return [path for path in found if path] if all(found) else []
+
+
+def own_file(name: str, file: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = [try_to_load_from_cache(ONNX_REPO, name, revision=ONNX_COMMIT) for name in ONNX_FILES]
-    paths = [Path(path) for path in found if isinstance(path, str)]
-    return paths if len(paths) == len(found) else []
+    found = try_to_load_from_cache(BUILT_IN[name].repo, file, revision=BUILT_IN[name].commit)
+    return Path(found) if isinstance(found, str) else None
 
 
 def content_of(name: str | None) -> str | None:
@@ -92,13 +136,13 @@ def content_of(name: str | None) -> str | None:
 
 def folder_hash(name: str) -> str | None:
     """None for a repo, which its name stands for in a run's results."""
-    source = None if name == DEFAULT else find(name)
+    source = None if name in BUILT_IN else find(name)
     return source.content if source and source.is_folder else None
 
 
 def own_prefix(name: str) -> str:
     """What must go before a text that is compared with others of its kind, and that the library does not add itself."""
-    folder = found[1] if name != DEFAULT and (found := _locate(name)) else None
+    folder = found[1] if name not in BUILT_IN and (found := _locate(name)) else None
     declared, title = _Prompts(), ""
     if folder:
         with suppress(OSError, msgspec.DecodeError):
@@ -118,7 +162,7 @@ def own_prefix(name: str) -> str:
 
 def _locate(name: str) -> tuple[str | None, Path] | None:
     """The repo, if it is one, and the folder with its files."""
-    if name == NONE:
+    if name in (AUTO, NONE):
         return None
     folder = as_path(name)
     if os.path.isdir(folder):  # noqa: PTH112 (`Path.is_dir` raises for a name that is too long, or is forbidden)

@@ -1,0 +1,1 @@
+"""Sentence embeddings: which model, running it, and reading a long text by its passages."""
