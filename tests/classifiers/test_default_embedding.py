@@ -1,4 +1,4 @@
-"""The default embedding model, which runs on ONNX Runtime."""
+"""The default embedding models, which run on ONNX Runtime."""
 
 import subprocess
 import sys
@@ -8,8 +8,8 @@ import pytest
 
 import uncttp
 from tests import tickets
-from uncttp.classify.embedding import encoder, english
-from uncttp.classify.embedding.models import ENGLISH
+from uncttp.classify.embedding import built_in, encoder
+from uncttp.classify.embedding.models import BUILT_IN, ENGLISH
 
 pytestmark = pytest.mark.model
 
@@ -24,12 +24,14 @@ def _nothing_loaded():
     encoder._load.cache_clear()
 
 
-def test_its_vectors_are_those_of_sentence_transformers_and_do_not_depend_on_the_batch():
+@pytest.mark.parametrize("model", BUILT_IN)
+def test_its_vectors_are_those_of_sentence_transformers_and_do_not_depend_on_the_batch(model):
     from sentence_transformers import SentenceTransformer
 
-    found = encoder.Encoder(ENGLISH).encode(TEXTS)
-    assert found == pytest.approx(SentenceTransformer(ENGLISH).encode(TEXTS, normalize_embeddings=True), abs=1e-5)
-    assert found == pytest.approx(np.vstack([encoder.Encoder(ENGLISH).encode([text]) for text in TEXTS]), abs=1e-6)
+    ours = encoder.Encoder(model)
+    found, theirs = ours.encode(TEXTS), SentenceTransformer(model)
+    assert found == pytest.approx(theirs.encode(TEXTS, prompt=ours.prefix, normalize_embeddings=True), abs=1e-5)
+    assert found == pytest.approx(np.vstack([ours.encode([text]) for text in TEXTS]), abs=1e-6)
 
 
 def test_a_classifier_that_was_fitted_through_torch_keeps_its_answers(monkeypatch):
@@ -48,14 +50,16 @@ def test_it_needs_no_torch_and_reports_to_no_one():
         def watch(event, arguments):
             assert (event, *arguments[:1]) != ("import", "onnxruntime") or os.environ["ORT_DISABLE_TELEMETRY"] == "1"
         sys.addaudithook(watch)
-        from uncttp.classify.embedding.encoder import ENGLISH, Encoder
-        Encoder(ENGLISH).encode(["a text"])
+        from uncttp.classify.embedding.encoder import Encoder
+        from uncttp.classify.embedding.models import BUILT_IN
+        for model in BUILT_IN:
+            Encoder(model).encode(["a text"])
         assert "onnxruntime" in sys.modules and "torch" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def offline():
+def offline(model):
     raise uncttp.InputError("Cannot load the embedding model: there is no network")
 
 
@@ -63,12 +67,12 @@ def test_a_machine_with_only_the_torch_weights_and_no_network_uses_those(monkeyp
     from sentence_transformers import SentenceTransformer
 
     expected = SentenceTransformer(ENGLISH).encode(TEXTS, normalize_embeddings=True)
-    monkeypatch.setattr(english, "fetch", offline)
+    monkeypatch.setattr(built_in, "fetched", offline)
     assert encoder.Encoder(ENGLISH).encode(TEXTS) == pytest.approx(expected, abs=1e-6)
 
 
 def test_where_it_cannot_be_had_commands_do_without_unless_it_was_asked_for(provider, monkeypatch, caplog):
-    monkeypatch.setattr(english, "fetch", offline)
+    monkeypatch.setattr(built_in, "fetched", offline)
     monkeypatch.setattr(encoder, "is_pulled", lambda name: False)
     options = {"model": "openai:m", "samples": 0, "seeds": 1, **SPLITS}
     with pytest.raises(uncttp.InputError, match="no network"):

@@ -1,7 +1,8 @@
-"""What the default models share. None needs torch, and all give the vectors of sentence-transformers."""
+"""The default embedding models on ONNX Runtime. They give the vectors of sentence-transformers, and need no torch."""
 
 import logging
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -37,16 +38,49 @@ def file_of(model: str, name: str) -> Path:
         raise InputError(f"Cannot load the embedding model {model}: {reason}") from error
 
 
-def damaged(tokenizer: Path) -> InputError:
-    return InputError(f"The embedding model in {tokenizer.parent} is damaged. Delete that folder.")
+class BuiltInEncoder:
+    def __init__(self, model: str) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else the library reports to its maker, from its import on
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        weights, tokenizer = fetched(model)
+        options = onnxruntime.SessionOptions()
+        # Its own count is that of the machine, whatever share of it this process has.
+        options.intra_op_num_threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow what follows
+        try:
+            network, self._words = (weights, None) if weights.suffix == ".onnx" else _built_from(weights)
+            self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
+            self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        except Exception as error:  # these libraries have no class of error for a damaged file
+            raise InputError(f"The embedding model in {tokenizer.parent} is damaged. Delete that folder.") from error
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(BUILT_IN[model].longest)
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        """Only texts with as many tokens share a pass. So none is padded, and no vector depends on the others."""
+        tokens = [found.ids for found in self._tokenizer.encode_batch_fast(list(texts))]
+        lengths, vectors = np.array([len(ids) for ids in tokens]), np.empty((len(tokens), _WIDTH), np.float32)
+        for length in np.unique(lengths).tolist():
+            alike, step = np.flatnonzero(lengths == length), _TOKENS_A_PASS // length
+            for start in range(0, len(alike), step):
+                some = alike[start : start + step]
+                inputs = self._inputs(np.array([tokens[at] for at in some], np.int64))
+                vectors[some] = self._session.run(None, inputs)[0].mean(axis=1)
+        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
+
+    def _inputs(self, ids: NDArray[np.int64]) -> dict[str, np.ndarray]:
+        if self._words is not None:
+            return {"words": self._words[ids]}
+        return {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
 
 
-def batched(tokens: Sequence[list[int]], states_of: Callable[[NDArray[np.int64]], Vectors]) -> Vectors:
-    """Only texts with as many tokens share a pass. So none is padded, and no vector depends on the others."""
-    lengths, vectors = np.array([len(ids) for ids in tokens]), np.empty((len(tokens), _WIDTH), np.float32)
-    for length in np.unique(lengths).tolist():
-        alike, step = np.flatnonzero(lengths == length), _TOKENS_A_PASS // length
-        for start in range(0, len(alike), step):
-            some = alike[start : start + step]
-            vectors[some] = states_of(np.array([tokens[at] for at in some], np.int64)).mean(axis=1)
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
+def _built_from(file: Path) -> tuple[Path | bytes, Vectors | None]:
+    """A network, and the table of tokens that it reads."""
+    from safetensors.numpy import load_file
+
+    from uncttp.classify.embedding import bert
+
+    weights = load_file(file)
+    return bert.graph_of(weights), weights[bert.WORDS]

@@ -16,6 +16,8 @@ _ADDRESS = re.compile(r"\S*(://|www\.|[@#_/])\S*")
 _SYMBOLS = "\u2600-\u27bf\U0001f000-\U0001faff"
 _WORD = re.compile(rf"[^\W\d_]{{3,}}|[^\x00-\u036f\u2000-\u25ff\W]+|[{_SYMBOLS}]{{1,3}}")
 _KNOWN = 0.45  # of a text's letters, in whole words: English has about 0.85, and its neighbours about 0.3
+# English that is full of technical terms still has these, and its neighbours have none.
+_GLUE = frozenset({"the", "and", "with", "from", "that", "this", "you", "have", "when", "what", "how", "after", "not"})
 _FOREIGN = 0.2  # of the texts
 
 
@@ -35,7 +37,9 @@ def suited(name: str, texts: Iterable[str], *, may_fetch: bool = True) -> str:
 
 def is_foreign(text: str, known: Container[str]) -> bool:
     words = _WORD.findall(_ADDRESS.sub(" ", text.lower()))
-    return sum(len(word) for word in words if word.isascii() and word in known) < _KNOWN * sum(map(len, words))
+    is_jargon = not _GLUE.isdisjoint(words)
+    english = sum(len(word) for word in words if word.isascii() and (is_jargon or word in known))
+    return english < _KNOWN * sum(map(len, words))
 
 
 class _InAscii:

@@ -14,8 +14,6 @@ from typing import Any
 import numpy as np
 
 from uncttp.classify.embedding import built_in
-from uncttp.classify.embedding.bert import BertEncoder
-from uncttp.classify.embedding.exported import ExportedEncoder
 from uncttp.classify.embedding.models import BUILT_IN, NONE, Source, find, is_pulled, is_repo, own_prefix
 from uncttp.classify.embedding.passages import Vectors
 from uncttp.engine.cache import Store
@@ -136,10 +134,8 @@ def _load(source: Source) -> Model:
 
 
 def _without_torch(name: str) -> Model:
-    kind = ExportedEncoder if BUILT_IN[name].files[0].endswith(".onnx") else BertEncoder
     try:
-        weights, tokenizer = built_in.fetched(name)
-        model = kind(weights, tokenizer, BUILT_IN[name].longest)
+        model = built_in.BuiltInEncoder(name)
     except InputError:
         if find_spec("sentence_transformers") and is_pulled(name):  # a machine with no network may have only that
             return _open(name, local_files_only=True)
