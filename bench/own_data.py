@@ -97,7 +97,7 @@ def setfit(name, few, test):
 
 def eight():
     """Every method is scored on the texts that fit scored, as it leaves out copies of training texts."""
-    found, constant = defaultdict(lambda: defaultdict(list)), 0
+    found, constant, below, reported = defaultdict(lambda: defaultdict(list)), 0, 0, []
     for task in TASKS:
         train, test = splits(task)
         for seed in range(given.draws or 20):
@@ -106,6 +106,8 @@ def eight():
             said = {"fit": {one["id"]: one["answer"] for one in answers if one["method"] == results.chosen}}
             said |= {"MiniLM, logistic": minilm(few, [text for text, _ in test]), "SetFit": setfit(name, few, test)}
             constant += len(set(said["fit"].values())) == 1
+            reported.append(score(fit(f"{name}-cross-validated", few)))  # it saves the same classifier
+            below += score(results).value < reported[-1].low
             for method, labels in said.items():
                 if labels is not None:
                     found[method][task].append(np.mean([labels[at] == test[at][1] for at in said["fit"]]))
@@ -116,6 +118,8 @@ def eight():
     ]
     show(["8 texts a label", *TASKS, "mean", "lead of fit"], rows)
     print("Classifiers that gave every text one label:", constant)
+    print(f"With no test file, fit reported {np.mean([one.value for one in reported]):.1%} on average.", end=" ")
+    print(f"The test score was below its interval in {below} of {len(reported)} fits.")
 
 
 def local():

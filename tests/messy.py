@@ -3,6 +3,9 @@
 import random
 from dataclasses import dataclass
 
+from sklearn.metrics import f1_score
+from sklearn.preprocessing import MultiLabelBinarizer
+
 import uncttp
 
 STOCK = ("ok", "n/a", "test")
@@ -45,19 +48,34 @@ class World:
     def one_dominant_text(self, rows):
         return rows + [(DOMINANT, self._labels(rows)[0])] * (2 * len(rows))
 
+    def few_labels(self, rows):
+        """`trial` keeps only a few of those that are learnt from."""
+        return rows
+
+    def several_labels(self, rows):
+        """One of the two labels or none, and a second that a phrase shows nine times in ten."""
+        first, made = self._labels(rows)[0], []
+        for text, label in rows:
+            is_sent = self.chance.random() < 0.3
+            phrase = f" Pass this on to {self.chance.choice(SENDERS)}." * (is_sent and self.chance.random() < 0.9)
+            made.append((text + phrase, sorted([label] * (label == first) + ["sent"] * is_sent)))
+        return made
+
     @staticmethod
     def _labels(rows):
         return sorted({label for _, label in rows})
 
 
 KINDS = ("clean", "several_raters", "stock_phrases", "long_tail", "near_copies", "one_dominant_text")
+KINDS += ("few_labels", "several_labels")
+FEW = 60  # rows
 
 
 @dataclass
 class Outcome:
     reported: float
     low: float
-    accuracy: float  # on the fresh rows, as are the next two
+    accuracy: float  # on the fresh rows, as are the next two; for several labels, macro-F1
     answered: float
     error: float  # among those answered
 
@@ -68,10 +86,14 @@ def trial(kind, pool, tail, seed, out, *, rows, fresh_rows, max_error):
     drawn, make = chance.sample(pool, rows + fresh_rows), getattr(World(chance.sample(tail, len(tail)), chance), kind)
     train, fresh = make(drawn[:rows]), make(drawn[rows:])
     chance.shuffle(train)
+    train = train[:FEW] if kind == "few_labels" else train
     done = uncttp.fit(train, out=out, cache=f"{out}-cache", methods="tfidf", max_error=max_error, seed=seed)
     score = next(method["score"] for method in done if method["method"] == done.summary["chosen"])
-    said = uncttp.predict(out, [text for text, _ in fresh], cache=f"{out}-cache")
+    said = list(uncttp.predict(out, [text for text, _ in fresh], cache=f"{out}-cache"))
     marks = [(row["label"] == label, row["review"]) for row, (_, label) in zip(said, fresh, strict=True)]
     answered = [right for right, review in marks if not review]
     accuracy, error = sum(right for right, _ in marks) / len(marks), answered.count(False) / max(len(answered), 1)
+    if kind == "several_labels":
+        sets = MultiLabelBinarizer().fit(gold := [labels for _, labels in fresh])
+        accuracy = f1_score(sets.transform(gold), sets.transform([row["label"] for row in said]), average="macro")
     return Outcome(score["value"], score["low"], accuracy, len(answered) / len(marks), error)

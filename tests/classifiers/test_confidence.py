@@ -62,13 +62,15 @@ def test_predict_marks_what_the_promise_does_not_cover_and_warns_of_other_texts(
     new = tickets.worded(1000, seed=1, clear=0.7)
     assert "unlike" not in cli(f"predict fit {save('new.csv', new)} --out p.jsonl").stderr
     rows = lines("p.jsonl")
-    assert all(row["review"] == (row["confidence"] < promise["threshold"]) for row in rows)
+    assert all(row["review"] == (row["confidence"] < promise["threshold"] or row["novelty"] > 0.965) for row in rows)
     right = [row["label"] == row["input_label"] for row in rows if not row["review"]]
     assert 650 < len(right) < 850 and np.mean(right) > 0.95
     assert abs(np.mean([row["confidence"] - (row["label"] == row["input_label"]) for row in rows])) < 0.06
     assessed = uncttp.Classifier.load("fit").assess([text for text, _ in new[:50]] + [""])
-    assert assessed[:50] == [{name: row[name] for name in ("label", "confidence", "review")} for row in rows[:50]]
-    assert assessed[50] == {"label": None, "confidence": None, "review": True}
+    assert assessed[:50] == [
+        {name: row[name] for name in ("label", "confidence", "review", "novelty")} for row in rows[:50]
+    ]
+    assert assessed[50] == {"label": None, "confidence": None, "review": True, "novelty": None}
     vague = save("vague.csv", tickets.worded(200, seed=2, clear=0.1))
     assert "unlike the labelled ones" in cli(f"predict fit {vague} --out v.csv").stderr
 
@@ -135,7 +137,7 @@ def test_a_contrary_hint_tells_sure_answers_from_guesses_and_is_only_paid_for_if
 def test_a_prompt_serves_another_model_but_its_confidence_and_promise_do_not(serve, caplog):
     serve(tickets.knows)
     uncttp.fit(tickets.coded(300), out="fit", model="openai:m", methods="zero-shot", max_error=0.05)
-    (own,), (other,) = (uncttp.predict("fit", ["a text"], model=model) for model in ("openai:m", "openai:other"))
+    (own,), (other,) = (uncttp.predict("fit", ["ticket 9-9"], model=model) for model in ("openai:m", "openai:other"))
     assert own["confidence"] > 0.95 and not own["review"]
     assert (other["label"], other["confidence"], other["review"]) == (own["label"], None, True)
     assert "calibrated on other answers" in caplog.text

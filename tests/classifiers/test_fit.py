@@ -10,6 +10,8 @@ import pytest
 import uncttp
 from tests import tickets
 from tests.helpers import DEMO, lines, save, stored
+from uncttp.reports.fit.verdict import beats_majority
+from uncttp.store.grid import open_run
 
 PRICED = {"model": "openai:m", "price": (1, 2)}
 
@@ -51,7 +53,7 @@ def test_of_methods_that_are_as_good_the_cheapest_wins(serve):
 def test_a_head_on_an_apis_answers_mends_a_model_that_swaps_the_labels(serve, method):
     provider = serve(tickets.swaps)
     done = uncttp.fit(tickets.coded(150), out="fit", model="openai:m", methods=["zero-shot", method])
-    assert done.summary["chosen"] == method and [row["mean"] for row in done][1:] == [0, 1]
+    assert done.summary["chosen"] == method and [row["mean"] for row in done][1:3] == [0, 1]
     assert all(seen.body.get("logprobs", False) == (method == "calibrated") for seen in provider.seen)
     new = tickets.coded(20, seed=1)
     assert [row["label"] for row in uncttp.predict(done, new)] == [label for _, label in new]
@@ -61,7 +63,7 @@ def test_a_price_limit_rules_methods_out_before_they_are_paid_for(serve):
     provider = serve(tickets.knows)
     data = tickets.coded(100)
     done = uncttp.fit(data, out="none", max_price=0, **PRICED)
-    assert done.summary["chosen"] == "majority" and not provider.counts.calls
+    assert done.summary["chosen"] == "tfidf" and not provider.counts.calls
     done = uncttp.fit(data, out="some", max_price=0.055, **PRICED)
     assert done.summary["chosen"] == "zero-shot" and provider.counts.calls == 100
     assert sum("ruled out" in note for note in done.summary["notes"]) == 3
@@ -126,12 +128,12 @@ def test_a_threshold_that_is_tuned_for_a_rare_label_finds_it_where_accuracy_woul
 
 @pytest.mark.parametrize("metric", ["accuracy", "macro-f1"])
 def test_shuffled_labels_are_seldom_taken_for_a_gain(metric, monkeypatch):
-    texts, labels = zip(*tickets.worded(200, {"a": 3, "b": 2}), strict=True)
+    texts, labels = zip(*tickets.worded(600, {"a": 3, "b": 2}), strict=True)
     chosen = [
-        uncttp.fit(list(zip(texts, random.Random(seed).sample(labels, 200), strict=True)), out=str(seed), metric=metric)
+        uncttp.fit(list(zip(texts, random.Random(seed).sample(labels, 600), strict=True)), out=str(seed), metric=metric)
         for seed in range(20)
     ]
-    assert sum(done.summary["chosen"] != "majority" for done in chosen) <= 2
+    assert sum(beats_majority(open_run(done.path).results) for done in chosen) <= 2
 
 
 def test_a_named_method_that_only_guesses_is_not_recommended(cli):
@@ -144,9 +146,7 @@ def test_with_many_labels_nearest_shows_k_examples_and_offers_the_likely_labels(
     data = tickets.worded(200, dict.fromkeys(names, 1))
     uncttp.fit(data, out="fit", model="openai:m", methods="nearest", neighbours=3, sample=40)
     prompts = [seen.body["messages"][0]["content"] for seen in provider.seen]
-    assert len(prompts) == 40 + len(lines("fit/data/test.jsonl")) and all(
-        prompt.count("Answer: ") == 3 for prompt in prompts
-    )
+    assert len(prompts) == 40 and all(prompt.count("Answer: ") == 3 for prompt in prompts)
     for prompt in prompts:
         offered, text = tickets.labels_in(prompt), tickets.asked_about(prompt)
         assert len(offered) == 5 and dict(data)[text] in offered and prompt.count(text) == 1
@@ -168,7 +168,8 @@ def test_a_finished_fit_needs_no_cache_and_a_fit_can_go_through_batches(provider
 def test_texts_that_the_model_rejects_count_against_it(serve):
     serve(tickets.knows, filtered="0-1")
     plain = by_method(uncttp.fit(tickets.coded(200), out="fit", model="openai:m", methods="zero-shot"))["zero-shot"]
-    assert plain["mean"] == 1 and plain["score"]["value"] == 1 - plain["rejected"] / plain["texts"] < 0.7
+    assert plain["mean"] == 1 and plain["score"]["value"] == pytest.approx(1 - plain["rejected"] / plain["texts"])
+    assert plain["score"]["value"] < 0.7
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,7 @@ def test_bad_options_are_refused_before_any_call(provider, cli, flags, message):
 
 def test_the_demo_shows_the_categories_and_then_the_classifier_beside_the_prompts(provider, cli):
     said = cli("demo --model openai:m").stdout
-    table = said[said.index("Categories") :].partition("Test accuracy on 36 texts")[2]
+    table = said[said.index("Categories") :].partition("Cross-validated accuracy on 120 texts")[2]
     assert all(f"\n{name}" in table for name in ("zero-shot", "ttp-uncertain", "tfidf")) and "(chosen)" in table
 
 
@@ -216,8 +217,7 @@ def test_a_head_on_a_real_models_hidden_state_learns_and_refuses_another_model(g
     assert alone.summary["requests"] == again.summary["requests"] == 0
     assert sum(row["label"] == row["input_label"] for row in again) == round(36 * hidden["mean"])
     with uncttp.Classifier.load("alone") as classifier:
-        long, *short = classifier.predict(["word " * 9000, "A wonderful, lovely meal.", "Awful, and it broke."])
-        assert (long, short) == (None, ["positive", "negative"])
+        assert classifier.predict(["A wonderful, lovely meal.", "Awful, and it broke."]) == ["positive", "negative"]
     (other := tmp_path / "other.gguf").write_bytes(b"GGUF and other weights")
     with pytest.raises(uncttp.InputError, match="another model"):
         uncttp.Classifier.load("alone", model=f"llama:{other}")

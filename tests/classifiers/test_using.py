@@ -35,7 +35,7 @@ def test_a_classifier_of_the_first_format_gives_the_probabilities_that_it_gave()
 def test_a_classifier_of_the_second_format_keeps_its_cascade_and_its_promise(serve):
     provider, expected = serve(tickets.knows), stored(SAVED.with_name("format-2") / "expected.json")
     found = uncttp.Classifier.load(SAVED.with_name("format-2")).assess(list(expected))
-    assert found == [pytest.approx(one, abs=1e-3) for one in expected.values()]
+    assert found == [pytest.approx(one | {"novelty": None}, abs=1e-3) for one in expected.values()]
     assert 0 < provider.counts.calls < len(expected) and {one["review"] for one in found} == {True, False}
 
 

@@ -86,10 +86,8 @@ def test_a_text_that_the_model_refuses_gets_no_label_and_is_asked_again_another_
     refused = set(TEXTS[30:])
     server.says = lambda prompt: "I cannot help with that." if tickets.asked_about(prompt) in refused else None
     done = uncttp.predict("fit", TEXTS)
-    assert [(row["label"], row["review"]) for row in done] == [
-        *((one, False) for one in LABELS[:30]),
-        *[(None, True)] * 30,
-    ]
+    assert [row["label"] for row in done] == [*LABELS[:30], *[None] * 30]
+    assert all(row["review"] == (row["label"] is None or row["novelty"] > 0.965) for row in done)
     assert done.summary["failed"] == 30 and done.summary["requests"] <= 60 + 10
     assert uncttp.predict("fit", TEXTS).summary["requests"] == 0
     tomorrow, server.says = time.time() + 25 * 3600, lambda _: None

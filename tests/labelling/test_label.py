@@ -29,7 +29,7 @@ def test_every_row_gets_a_label_for_a_fraction_of_the_calls(model, answers, cli)
     said = cli(f"{COMMAND} --price 2,8").stdout
     written, summary = list(read_csv(Path("run/labels.csv"))), stored("run/summary.json")
     assert list(written[0]) == [
-        *("id", "text", "label", "reply", "rejected", "error", "confidence", "review", "source"),
+        *("id", "text", "label", "reply", "rejected", "error", "confidence", "review", "novelty", "source"),
         *("input_id", "input_source"),
     ]
     assert [(row["input_id"], row["text"], row["input_source"]) for row in written[:-1]] == rows

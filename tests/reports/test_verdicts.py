@@ -13,11 +13,11 @@ from uncttp.outputs import read_csv
 
 @pytest.mark.report
 def test_a_lead_within_noise_is_not_said_to_be_nothing(serve, cli):
-    """The words mislead on 12 of 120 rows, which the model gets right. It is wrong on 8 others."""
+    """The words mislead on 24 of 240 rows, which the model gets right. It is wrong on 18 others."""
     other = {"billing": "delivery", "delivery": "billing"}
-    train = [(text, other[label] if n < 12 else label) for n, (text, label) in enumerate(tickets.worded(120))]
+    train = [(text, other[label] if n < 24 else label) for n, (text, label) in enumerate(tickets.worded(240))]
     test = tickets.worded(40, seed=1)
-    answers = dict(train + test) | {text: other[label] for text, label in train[-8:]}
+    answers = dict(train + test) | {text: other[label] for text, label in train[-18:]}
 
     serve(lambda prompt, draw: answers.get(tickets.asked_about(prompt), "billing"))
     files = f"{save('train.csv', train)} --test {save('test.csv', test)}"

@@ -131,7 +131,8 @@ def test_a_run_that_never_validated_zero_shot_does_so_when_it_is_resumed(second,
 
 def test_a_fit_of_the_second_release_opens_whole_and_its_cached_notices_are_asked_again(second, serve, cli):
     provider, expected = serve(tickets.knows), stored("expected.json")
-    assert uncttp.Classifier.load("fit", model_id="tickets").assess(list(expected)) == list(expected.values())
+    assessed = uncttp.Classifier.load("fit", model_id="tickets").assess(list(expected))
+    assert assessed == [one | {"novelty": None} for one in expected.values()]
     assert [row["score"] for row in uncttp.load("fit")] == [
         row["score"] for row in stored("fit/results.json")["methods"]
     ]

@@ -7,6 +7,7 @@ from rank_bm25 import BM25Okapi
 
 from uncttp.classify.bm25 import bm25_scores, terms
 from uncttp.classify.context import Context
+from uncttp.classify.embedding.models import ENGLISH
 from uncttp.classify.labeller import Labeller
 from uncttp.classify.pipeline import Pipeline
 from uncttp.data.task import Instance, Task
@@ -30,7 +31,9 @@ CANDIDATES = [
 ]
 POOL = Pool({"good": CANDIDATES[:3], "bad": CANDIDATES[3:]})
 PROMPTER = Prompter(Task(("good", "bad")), AnswerOptions())
-GIVEN = Materials(None, EvaluationOptions(), ProbeOptions(), None, None, None, POOL, categories.every(3))
+GIVEN = Materials(
+    None, EvaluationOptions(embedding_model=ENGLISH), ProbeOptions(), None, None, None, POOL, categories.every(3)
+)
 TEXTS = [candidate.text for candidate in CANDIDATES]
 
 

@@ -23,8 +23,8 @@ class Inputs:
         return self._made[kind]
 
     def distance(self, novelty: Novelty) -> Shares:
-        if novelty.reads is Input.WORDS:
-            return unseen_share(self._counts, self[Input.WORDS])
+        if novelty.reads is Input.WORDS and (words := self._source.words):
+            return unseen_share(words, [case.text.text for case in self._cases], self._counts, self[Input.WORDS])
         return from_prototypes(self[Input.EMBEDDING], novelty.prototypes)
 
     def _make(self, kind: Input) -> Any:

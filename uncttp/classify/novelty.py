@@ -1,5 +1,7 @@
 """How unlike the training texts a text is: the share of familiar texts that seem less strange than it does."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,11 @@ from msgspec import Struct
 
 from uncttp.classify.checks import check_array, insist
 from uncttp.classify.features import Scores, Shares
+from uncttp.classify.words import Words
 from uncttp.stats.results import Input
+
+_TAIL = 2.0  # how fast familiar texts thin out, for each standard deviation of the distance
+_DIGIT, _NUMBERED = re.compile(r"\d"), re.compile(r"(?<![!-~\d])[!-/:-~]*+\d[!-~\d]*+")  # with its own word, in ASCII
 
 
 class Novelty(Struct, frozen=True):
@@ -38,9 +44,6 @@ class Novelty(Struct, frozen=True):
         insist(rising and self.texts > 0, "its novelty's levels or shares are out of order")
 
 
-_TAIL = 2.0  # how fast familiar texts thin out, for each standard deviation of the distance
-
-
 def strangeness(distance: Shares, confidence: Shares, for_distance: float, for_doubt: float) -> Shares:
     return np.asarray(for_distance * distance + for_doubt * doubt(confidence))
 
@@ -55,6 +58,15 @@ def from_prototypes(vectors: Scores, prototypes: Scores) -> Shares:
     return np.asarray(1 - (vectors @ prototypes.T).max(axis=1), np.float64)
 
 
-def unseen_share(counts: Any, features: Any) -> Shares:
+def without_numbers(text: str) -> str:
+    """Ids, dates and amounts are new in every text, and do not make it strange."""
+    return _NUMBERED.sub("", text) if _DIGIT.search(text) else text
+
+
+def unseen_share(words: Words, texts: Sequence[str], counts: Any, features: Any) -> Shares:
     """Of each text's words and runs of characters, those that have no column among its `features`."""
-    return np.asarray(1 - np.diff(features.indptr) / np.diff(counts.indptr).clip(1))
+    every, seen = np.diff(counts.indptr), np.diff(features.indptr)
+    if numbered := [at for at, text in enumerate(texts) if _DIGIT.search(text)]:
+        counts = words.counts([without_numbers(texts[at]) for at in numbered])
+        every[numbered], seen[numbered] = np.diff(counts.indptr), np.diff(words.weighted(counts).indptr)
+    return np.asarray(1 - seen / every.clip(1))

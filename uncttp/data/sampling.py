@@ -7,6 +7,7 @@ import hashlib
 import random
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from statistics import median
 
 from uncttp.data.groups import unit_of
 from uncttp.data.overlap import text_key
@@ -44,10 +45,17 @@ def ordinary(groups: Sequence[Sequence[Instance]]) -> Sequence[Sequence[Instance
     return [some for some in groups if any(row.stock is None for row in some)] or groups
 
 
-def is_too_few_for_a_test(groups: Sequence[Sequence[Instance]], labels: int) -> bool:
-    """A smaller test would say little, and would cost each label texts that it needs."""
-    is_small = _TEST_SHARE * len(ordinary(groups)) < max(_SMALLEST_TEST, _TESTED_OF_A_LABEL * labels)
+def is_too_few_for_a_test(groups: Sequence[Sequence[Instance]]) -> bool:
+    """A smaller test would say little, or would cost most labels texts that they need."""
+    counts = Counter(some[0].label for some in ordinary(groups))
+    usual = median(counts[label] for label in counts.elements())
+    is_small = _TEST_SHARE * counts.total() < _SMALLEST_TEST or _TEST_SHARE * usual < _TESTED_OF_A_LABEL
     return is_small and sum(map(len, groups)) <= _MOST_TO_CROSS_VALIDATE
+
+
+def with_a_test(learnt: int) -> float:
+    """How many rows a file needs for each of so many that are to be learnt from."""
+    return 1 / (1 - _TEST_SHARE) if _TEST_SHARE * learnt >= _SMALLEST_TEST else 1.0
 
 
 def share_for_a_test(groups: Sequence[Sequence[Instance]]) -> float:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from uncttp.classify.features import Embedder, Scores, Shares
-from uncttp.classify.novelty import Novelty, doubt, from_prototypes, strangeness
+from uncttp.classify.novelty import Novelty, doubt, from_prototypes, strangeness, without_numbers
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.words import Words, fewest_holders
 from uncttp.data.task import Instance
@@ -41,7 +41,7 @@ def with_novelty(
         stock = list({one.stock: at for at, one in enumerate(texts) if one.stock is not None}.values())
         prototypes, distance = _by_embedding(embedder.vectors(written, cache), kinds, folds, stock[:_MOST_PROTOTYPES])
     else:
-        words = pipeline.words or Words.learn(written, 1)[0]
+        words = pipeline.words or Words.learn(list(map(without_numbers, written)), 1)[0]
         pipeline, reads = replace(pipeline, words=words), Input.WORDS
         prototypes, distance = np.zeros(0, np.float32), _by_words(words, written, folds)
     # Each counts by its spread among familiar texts. A classifier that is never sure has no telling doubt.
@@ -71,7 +71,7 @@ def _prototypes(vectors: Scores, kinds: Codes) -> Scores:
     for kind in np.unique(kinds):
         own = np.unique(vectors[kinds == kind], axis=0)
         count = min(len(own) // _TEXTS_A_PROTOTYPE, _MOST_PROTOTYPES)
-        clusters = KMeans(count, init="random", n_init=1, max_iter=15, random_state=0)
+        clusters = KMeans(count, n_init=1, max_iter=15, random_state=0)
         centres.append(clusters.fit(own).cluster_centers_ if count > 1 else own.mean(axis=0, keepdims=True))
     found = np.vstack(centres)
     return np.asarray(found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-6), np.float32)
@@ -79,7 +79,7 @@ def _prototypes(vectors: Scores, kinds: Codes) -> Scores:
 
 def _by_words(words: Words, written: Sequence[str], folds: NDArray[np.int_]) -> Shares:
     """The share of each text's features that the other folds would not have given a column."""
-    counts = words.counts(written)
+    counts = words.counts(list(map(without_numbers, written)))
     features, seen = words.weighted(counts), np.zeros(len(written))
     features.data[:] = 1
     for held in (folds == fold for fold in np.unique(folds)):

@@ -22,7 +22,7 @@ from uncttp.data.sampling import drawable, held_out, ordinary
 from uncttp.data.task import Instance
 from uncttp.stats.clusters import Groups, of_some, usual_size, worth
 from uncttp.stats.reliability import answered
-from uncttp.stats.results import PROMISED, Answered, Promise
+from uncttp.stats.results import PROMISED, UNFAMILIAR, Answered, Promise
 
 _RISK = 1 - PROMISED
 _THRESHOLDS = 200
@@ -111,10 +111,10 @@ def with_advice(promise: Promise, answers: Answers, groups: int) -> Promise:
     errors, needed = np.array([one.wrong / one.answered for one in counts]), 1.25 * groups
     while counts and needed < 1000 / max_error:
         certifying = round(needed / 2.2) if promise.of_test else _held_out(round(needed / 1.1), max_error)
-        if _power(counts, errors, certifying, max_error).max() >= _POWER:
+        if _power(counts, errors, int(UNFAMILIAR * certifying), max_error).max() >= _POWER:
             return replace(promise, rows_needed=round(needed))
         needed *= 1.05
-    return replace(promise, rows_needed=round(3.3 * _fewest(max_error)), least_error=float(min(errors, default=1)))
+    return replace(promise, rows_needed=round(3.5 * _fewest(max_error)), least_error=float(min(errors, default=1)))
 
 
 def rounded_up(rows: float) -> int:

@@ -97,7 +97,9 @@ class Judge:
 
         def will_do(trial: Trial) -> bool:
             lost, error = lead(favourite, trial)
-            return error <= _TELLING and lost <= (_NOISE * error + trial.allowance if self.thrifty else 0)
+            gold = self.gold[: len(trial.predicted)]
+            room = 1 - self.metric.of(gold, trial.predicted) + self.metric.step(gold)  # by all its texts
+            return min(error, room) <= _TELLING and lost <= (_NOISE * error + trial.allowance if self.thrifty else 0)
 
         widest = max(map(breadth, trials))
         usual, best = self.best([one for one in trials if breadth(one) == widest]), self.best(trials)

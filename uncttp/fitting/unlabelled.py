@@ -17,7 +17,7 @@ from uncttp.stats.results import Input
 _NEIGHBOURS, _SHARPNESS = 10, 3  # an edge weighs its cosine to this power
 _PASSED_ON, _ROUNDS = 0.8, 20
 _GUESSED = 0.1  # what a head's guess at an unlabelled text weighs, against a label
-_ANCHORS, _RIDGE = 2000, 0.3
+_ANCHORS, _RIDGE = 2000, 0.1
 _BLOCK = 1000  # texts
 
 

@@ -36,11 +36,11 @@ class Materials:
     model: ModelOptions
     training: Callable[[], Iterable[Instance]]  # every row, also those that are no candidates
     engine: Engine | None = None  # None where no call may be made
-    second_embedding: bool = False  # whether a head may add the second default model
     # What probing found, if there has been any
     pool: Pool = field(default_factory=lambda: Pool({}))
     categories: Sequence[str] = ()  # all that the protocol has, from certain-wrong to certain-right
     informative: bool = True
+    second_embedding: bool = False  # whether a head may add the second default model
 
     @property
     def has_model(self) -> bool:

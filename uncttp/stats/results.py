@@ -13,7 +13,7 @@ FORMAT = 3
 
 LEVEL = 0.05
 PROMISED = 0.9  # the confidence with which a promise holds
-UNFAMILIAR = 0.955  # the novelty above which a text goes to review, as just under one familiar text in twenty does
+UNFAMILIAR = 0.965  # the novelty above which a text goes to review. New texts drift a little, and 5% are allowed.
 SMALLEST_GAIN = 0.02  # advice on sample sizes aims at the observed gain, or at this if that is less
 
 # The paper's method, the yardstick for all, and the control that has the same choice on validation.

@@ -66,7 +66,7 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     picked = _keep_columns(other_cells(spec.sources["train"], reading, task), folder / split_file(COLUMNS))
     train = grouped([replace(row, picked=True) if row.id in picked else row for row in read_instances(train_file)])
     given = _own_test(spec, task, folder) if "test" in spec.sources else []
-    train, test = (train, unseen(train, given)) if given else _split(train, len(task.labels), seed)
+    train, test = (train, unseen(train, given)) if given else _split(train, seed)
     data = {}
     for name, some in {"train": train, "test": test}.items():
         if some:
@@ -136,7 +136,7 @@ def _keep_columns(cells: Iterator[tuple[int, dict[str, Raw]]], path: Path) -> se
     return picked
 
 
-def _split(rows: list[Instance], labels: int, seed: int) -> tuple[list[Instance], list[Instance]]:
+def _split(rows: list[Instance], seed: int) -> tuple[list[Instance], list[Instance]]:
     """The test is empty if the rows are to be cross-validated."""
     if not (groups := drawable(rows)):
         raise InputError(
@@ -146,7 +146,7 @@ def _split(rows: list[Instance], labels: int, seed: int) -> tuple[list[Instance]
         )
     if len({row.group for row in rows}) == 1 and isinstance(rows[0].group, str):
         raise InputError(f"Every row has the same value in {option('group_column')}, so none can be held out.")
-    if len(groups) > 1 and is_too_few_for_a_test(groups, labels):
+    if len(groups) > 1 and is_too_few_for_a_test(groups):
         log.info("%s rows are too few to spare a test, so all are learnt from and cross-validated.", f"{len(rows):,}")
         return rows, []
     ids = held_out(groups, share_for_a_test(groups), seed, "test")

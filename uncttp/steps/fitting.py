@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from uncttp.classify import classifier_file
 from uncttp.classify.classifier_file import Saved
 from uncttp.classify.embedding.models import content_of
+from uncttp.data.sampling import with_a_test
 from uncttp.data.task import Instance
 from uncttp.engine.engine import Engine
 from uncttp.engine.options import ModelOptions
@@ -121,6 +122,8 @@ async def _promised(manifest: Manifest, chosen: Trial, contest: Contest, rows: D
         return None
     made = await confidence.certify(chosen, contest, rows, contest.options.max_error)
     in_the_file = 1 if made.of_test else manifest.own_rows / manifest.data["train"].rows
+    if "test" not in manifest.data:  # with more rows, it would have one
+        in_the_file = with_a_test(made.rows_needed or 0)
     return replace(made, rows_needed=made.rows_needed and promise.rounded_up(made.rows_needed * in_the_file))
 
 
