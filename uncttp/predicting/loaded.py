@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from uncttp.classify import classifier_file
 from uncttp.classify.classifier_file import CLASSIFIER, Saved
 from uncttp.classify.context import Context
-from uncttp.classify.embedding.models import is_at_hand
+from uncttp.classify.embedding.models import AUTO, is_at_hand
 from uncttp.classify.labeller import Labelled, Labeller
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
@@ -120,6 +120,7 @@ def _for_other_answers(saved: Saved, fingerprint: str) -> Saved:
 
 def _with_embedding_model(pipeline: Pipeline, named: str | None) -> Pipeline:
     """With the model that the user `named`. A file from someone else does not decide what is fetched."""
+    named = None if named == AUTO else named
 
     def allowed(stored: str) -> str:
         if not (named or is_at_hand(stored)):
