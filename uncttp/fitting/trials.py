@@ -16,6 +16,7 @@ from uncttp.stats.results import Input, reads_the_model
 
 _NOISE = 1.0  # standard errors within which one trial is not taken to be better than another
 _TELLING = 0.03  # the largest standard error with which one can be shown to be about as good as another
+_FLAWLESS = 0.005  # of the metric: so little is left to gain that even free calls are not worth making
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,10 +97,11 @@ class Judge:
             return len(trial.inputs), not trial.allowance
 
         def will_do(trial: Trial) -> bool:
-            lost, error = lead(favourite, trial)
-            gold = self.gold[: len(trial.predicted)]
-            room = 1 - self.metric.of(gold, trial.predicted) + self.metric.step(gold)  # by all its texts
-            return min(error, room) <= _TELLING and lost <= (_NOISE * error + trial.allowance if self.thrifty else 0)
+            (lost, error), gold = lead(favourite, trial), self.gold[: len(trial.predicted)]
+            room, step = 1 - self.metric.of(gold, trial.predicted), self.metric.step(gold)  # by all its texts
+            if not self.thrifty:  # a tie is more often luck than not
+                return lost <= 0 and room <= _FLAWLESS and step <= _TELLING
+            return min(error, room + step) <= _TELLING and lost <= _NOISE * error + trial.allowance
 
         widest = max(map(breadth, trials))
         usual, best = self.best([one for one in trials if breadth(one) == widest]), self.best(trials)
