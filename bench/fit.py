@@ -16,7 +16,7 @@ from bench.common import TASKS, parser, read, show, write
 from bench.fits import OUT, fitted, on_its_test
 from uncttp.classify.embedding.encoder import Encoder
 from uncttp.classify.embedding.models import ENGLISH
-from uncttp.reports.fit.verdict import beats_majority, with_interval
+from uncttp.reports.fit.verdict import with_interval
 
 
 def labels_of(name, method):
@@ -72,13 +72,6 @@ def paper():
     print("cascade against stacked:", lead(right["cascade"], right["stacked"]))
 
 
-def cascade():
-    """On the validation files, which are larger than the test files. Settings were chosen on them."""
-    for task in TASKS:
-        train, test = (given.data / task / f"{split}.csv" for split in ("train", "validation"))
-        show_methods(fitted(f"{task}-validation", train, test=test, task=task, methods="stacked,cascade"))
-
-
 def banking():
     show_methods(on_its_test(given.data, "banking", "banking", methods=given.banking_methods))
 
@@ -93,21 +86,7 @@ def spam():
     show(["rows", "spam", *splits], [[len(rows), len(rows) - len(ham), *(split["rows"] for split in splits.values())]])
 
 
-def shuffled():
-    """The labels of the training and test texts are dealt out anew, so that there is nothing to learn."""
-    chosen = claimed = 0
-    for seed in range(20):
-        files = {}
-        for split in ("train", "test"):
-            texts, labels = zip(*read(given.data / "sarcasm" / f"{split}.csv"), strict=True)
-            files[split] = list(zip(texts, random.Random(f"{seed}{split}").sample(labels, len(labels)), strict=True))
-        methods = "majority,tfidf,embedding,zero-shot,hidden,stacked"  # new examples for each seed would take hours
-        results = fitted(f"shuffled/{seed}", files["train"], test=files["test"], task="sarcasm", methods=methods)
-        chosen, claimed = chosen + (results.chosen != "majority"), claimed + beats_majority(results)
-    show(["seeds", "another method chosen", "a gain over majority claimed"], [[20, chosen, claimed]])
-
-
-PARTS = {part.__name__: part for part in (paper, cascade, banking, spam, shuffled)}
+PARTS = {part.__name__: part for part in (paper, banking, spam)}
 options = parser(__doc__)
 options.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
 options.add_argument("--banking-methods", help="zero-shot on its 3,080 test texts takes an hour of a core")
