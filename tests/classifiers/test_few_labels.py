@@ -80,6 +80,13 @@ def test_names_and_descriptions_are_evidence():
     assert said == ["late_parcel", "B"]
 
 
+def test_the_name_of_a_label_that_only_held_out_rows_have_does_not_raise_the_score():
+    """New texts of such labels would have names that no fit knows."""
+    names = ["".join(random.Random(number).sample("bcdfghjklmnpqrstvwxz", 8)) for number in range(30)]
+    done = uncttp.fit(tickets.worded(30) + [(f"about {name}", name) for name in names], out="fit")
+    assert chosen(done)["score"]["value"] <= 0.5 and done.summary["validation"][-1]["mean"] <= 0.5
+
+
 @pytest.mark.parametrize(
     ("options", "method"),
     [({}, "stacked"), ({"prefer": "speed"}, "cascade"), ({"max_price": 1, "price": (0, 0)}, "cascade")],

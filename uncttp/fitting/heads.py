@@ -67,7 +67,8 @@ class Training:
         scores, words = np.zeros((len(folds), self.labels), np.float32), self.source.words
         of_rows = np.hstack([folds, np.where(repeated < 0, -1, folds[repeated])])
         for fold in np.unique(folds):
-            taught, held = np.flatnonzero(of_rows != fold), np.flatnonzero(folds == fold)
+            has_a_text = np.isin(self.gold, self.gold[(of_rows != fold) & (of_rows >= 0)])  # else its name is left out
+            taught, held = np.flatnonzero((of_rows != fold) & has_a_text), np.flatnonzero(folds == fold)
             known, new = self.features[taught], self.features[held]
             scorer = self.learn(known, self.gold[taught], self.labels)
             scores[held] = scorer.scores(words.as_if_new(new, known) if words else new)

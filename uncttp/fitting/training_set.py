@@ -19,6 +19,7 @@ from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Probabilities
 from uncttp.classify.scorers import Scorers
 from uncttp.data.groups import FEWEST_OF_A_STOCK_TEXT
+from uncttp.data.label_sets import members
 from uncttp.data.overlap import text_key
 from uncttp.data.sampling import Repeats, few_of, in_sample_order, without_floods
 from uncttp.data.task import Instance
@@ -88,7 +89,10 @@ class TrainingSet(_Sharing):
         self.repeats = repeats  # the rows that hold each text
         self.texts = [some[0] for some in repeats]  # distinct, so that any first few are a fair sample
         further = [(at, row) for at, some in enumerate(repeats) for row in few_of(some)[1:]]
-        further += [(-1, row) for row in _names_as_texts(self.context.prompter)]
+        # A label that only held-out rows have stands for those that the file lacks, whose names are not known either.
+        task, held = self.context.prompter.task, {row.label or "" for some in repeats for row in some}
+        learnt = {label for one in held for label in members(one, task)}
+        further += [(-1, row) for row in _names_as_texts(self.context.prompter) if row.label in learnt]
         self.rows = self.texts + [row for _, row in further]
         self._repeated = np.array([at for at, _ in further], np.int_)
         self.gold, self.groups = self.codebook.of(self.rows), groups_of(self.texts)
@@ -190,7 +194,7 @@ class Asked(_Sharing):
 
 
 def _names_as_texts(prompter: Prompter) -> list[Instance]:
-    """A label's name and its description count as one text of it each. They are never held out."""
+    """A label's name and its description count as one text of it each."""
     spelt = {label: re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", label).strip() for label in prompter.labels}
     named = [(label, name) for label, name in spelt.items() if not _MEANINGLESS.fullmatch(name.lower())]
     return [Instance(-1, text, label) for label, text in (*named, *prompter.meanings.items()) if text.strip()]
