@@ -68,6 +68,7 @@ class _Part8(TypedDict, total=False):  # label, fit, predict, run, probe, evalua
     trust_quotes: bool | None
     extra_cells: Literal["join", "keep"] | None
     member: str | None
+    text_in_each: Literal["file", "line"] | None
     skip_invalid: bool | None
 
 

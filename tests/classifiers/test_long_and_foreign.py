@@ -121,3 +121,13 @@ def test_a_download_is_announced_with_its_size_before_it_starts(monkeypatch, cap
     monkeypatch.setattr(built_in, "file_of", lambda model, name: seen.append(caplog.text))
     built_in.fetched(MULTILINGUAL)
     assert f"{MULTILINGUAL} (480 MB)" in seen[0]
+
+
+def test_several_text_files_are_documents_or_lists_as_the_user_says(cli):
+    uncttp.fit(tickets.worded(20), out="fit")
+    Path("inbox").mkdir()
+    for label in ("billing", "delivery"):
+        Path(f"inbox/{label}.txt").write_text(f"Hello, team\nit is about, well, {label}\n")
+    assert "--text-in-each file" in cli("predict fit inbox", 2).stderr
+    assert [row["label"] for row in uncttp.predict("fit", "inbox", text_in_each="file")] == ["billing", "delivery"]
+    assert len(list(uncttp.predict("fit", "inbox", text_in_each="line"))) == 4

@@ -47,6 +47,10 @@ FORMS = {
         {"label_separator": ";"},
     ),
     "JSON in a cell": lambda rows: (save("d.csv", in_cells(rows, lambda s: json.dumps({"choices": s}))), {}),
+    "PostgreSQL": lambda rows: (
+        save("d.csv", in_cells(rows, lambda s: f"{{{','.join(s)}}}")),
+        {"label_separator": ","},
+    ),
     "printed by Python": lambda rows: (save("d.csv", in_cells(rows, str)), {}),
     "printed by NumPy": lambda rows: (save("d.csv", in_cells(rows, lambda some: str(np.array(some)))), {}),
 }
@@ -57,16 +61,26 @@ def test_every_form_of_a_set_reads_the_same(form):
     data, options = FORMS[form](rows := tagged(40))
     uncttp.fit(data, out="fit", methods="majority", **options)
     assert stored("fit/run.json")["task"]["labels"] == list(RATES)
-    assert [row["label"] for row in lines("fit/data/train.jsonl")] == [";".join(labels) for _, labels in rows]
+    join = options.get("label_separator", ";").join
+    assert [row["label"] for row in lines("fit/data/train.jsonl")] == [join(labels) for _, labels in rows]
 
 
 @pytest.mark.parametrize(
     ("labels", "separator"),
-    [(["a;b", "b;a"], "';'"), (["a", "b", "a, b"], ","), (["a", "a|c"], "'|'"), (["x/y", "x", "y"], "/")],
+    [
+        (["a;b", "b;a"], "';'"),
+        (["a", "b", "a, b"], ","),
+        (["a", "a|c"], "'|'"),
+        (["x/y", "x", "y"], "/"),
+        (["a b", "a", "b"], "' '"),
+        (["a#b", "a", "b"], "'#'"),
+        (["{a,b}", "{a}", "{b}"], ","),
+    ],
 )
 def test_cells_that_seem_to_hold_several_are_refused_unless_the_user_has_said(cli, labels, separator):
     save("d.csv", [(text, labels[n % len(labels)]) for n, (text, _) in enumerate(tickets.worded(30))])
     assert f"--label-separator {separator}" in cli("fit d.csv --out fit", 2).stderr
+    assert f"--label-separator {separator} " in cli("fit d.csv --out fit --label-separator ~", 2).stderr
     cli("fit d.csv --out fit --label-separator none --methods majority")
     assert stored("fit/run.json")["task"]["labels"] == sorted(labels)
 
@@ -114,6 +128,12 @@ def test_predictions_are_lists_or_joined_and_an_empty_set_is_no_failure():
         done = uncttp.predict("fit", texts, out=out, to_label="next.csv")
         assert [row["label"] for row in done] == expected and done.summary["failed"] == 0
     assert "billing|delivery" in Path("p.csv").read_text() and lines("p.jsonl")[0]["label"] == expected[0]
+
+
+def test_a_label_that_is_forced_on_a_text_has_a_low_confidence():
+    uncttp.fit([row for row in tagged(300) if row[1]], out="fit")
+    (said,) = uncttp.Classifier.load("fit").assess(["why now please my order"])
+    assert len(said["label"]) == 1 and said["confidence"] < 0.7
 
 
 def test_the_audit_finds_a_missing_and_a_stray_label_and_applies_sets():

@@ -113,6 +113,8 @@ class Correction:
         with suppress(InputError):
             if all(was == now for was, now in zip_longest(wanted, self._read(copy))):
                 return
+        if "" in self.changes.values():
+            raise CannotWrite("it would take a row with an empty set of labels for one that is not labelled yet")
         raise CannotWrite("its copy would not read the same")
 
     def _read(self, file: Path) -> Iterator[tuple[list[str], str | None]]:

@@ -54,7 +54,10 @@ class SetRule(Struct, frozen=True):
         return given
 
     def confidence(self, probabilities: Scores, given: Members) -> Shares:
-        return sigmoid(self.evidence(probabilities, given) @ np.array(self.calibration)).astype(np.float64).round(4)
+        """No set is likelier than its least likely part, even if no held-out set was ever wrong."""
+        learnt = sigmoid(self.evidence(probabilities, given) @ np.array(self.calibration))
+        weakest = np.where(given, probabilities, 1 - probabilities).min(axis=1)
+        return np.asarray(np.minimum(learnt, weakest), np.float64).round(4)
 
     @staticmethod
     def evidence(probabilities: Scores, given: Members) -> Shares:

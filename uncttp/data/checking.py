@@ -40,7 +40,7 @@ class Checker:
         self._known = Meanings(task.labels, task.mapping) if task.labels else None
         self._spellings: dict[str, Counter[str]] = {}
         self._has_sets = bool(label_sets.given_separator(options) if is_new else task.separator)
-        self._empty_sets = 0
+        self._empty_sets, self._has_split = 0, False
         self.label_classes: set[type] = set()  # of the valid cells
 
     def instances(self, sheet: Sheet, texts: Sequence[int], label: int | None, group: int | None) -> Iterable[Instance]:
@@ -108,7 +108,7 @@ class Checker:
         labels = dict.fromkeys(map(self._label, items))
         if not (self._has_sets or self._is_new or len(labels) == 1):
             raise Invalid(f"it has {len(labels)} labels, and the training texts have one each")
-        self._has_sets |= len(labels) > 1
+        self._has_sets, self._has_split = self._has_sets or len(labels) > 1, self._has_split or len(labels) > 1
         self._empty_sets += not labels
         return _BETWEEN.join(labels)
 
@@ -124,7 +124,7 @@ class Checker:
         if label is None:
             seeming = self._seeming_set([value, *self._task.labels])
             if seeming and seeming[0] == value:
-                raise Invalid(f"'{value}' seems to be several labels, for which {_advice(seeming[1])}")
+                raise Invalid(f"'{value}' seems to be several labels, so {_advice(seeming[1])}")
             if not self._with_unknown:
                 raise Invalid(f"the label '{value}' is not one of {', '.join(self._task.labels[:10])}")
         self.label_classes.add(type(cell.item() if hasattr(cell, "item") else cell))  # numpy has classes of its own
@@ -146,7 +146,9 @@ class Checker:
         return dict(zip(self._spellings, spelt(commonest), strict=True))
 
     def _seeming_set(self, labels: Sequence[str]) -> tuple[str, str] | None:
-        return None if self._options.label_separator or self._has_sets else label_sets.seeming_set(labels)
+        """A separator that has split no cell may be the wrong one."""
+        said_none = self._options.label_separator and not label_sets.given_separator(self._options)
+        return None if said_none or self._has_split else label_sets.seeming_set(labels)
 
     def _refuse_seeming_sets(self) -> None:
         if found := self._seeming_set(list(self._commonest_spellings().values())):
@@ -177,7 +179,7 @@ class Checker:
 
 
 def _advice(separator: str) -> str:
-    return f"a fit takes {option('label_separator', separator)}"
+    return f"give {option('label_separator', separator)} to fit"
 
 
 def _text(cell: object) -> str:

@@ -14,7 +14,8 @@ from uncttp.data.task import Meanings, Task, fold, tidy
 
 NO_SEPARATOR = "none"  # as the option's value: a cell is one label, whatever it holds
 
-_PUNCTUATION, _CONJUNCTIONS = ";|,", "/+&"  # of these, the second kind is also common within a name
+_PUNCTUATION, _CONJUNCTIONS = ";|,", "/+&# "  # of these, the second kind is also common within a name
+_BRACKETED = re.compile(r"\s*(\[[^\[\]]*\]|\{[^{}]*\})\s*")  # the second as PostgreSQL writes an array
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
 _PRINTED = re.compile(rf"[\[({{]\s*+(?:(?:{_ITEM.pattern})[\s,]*+)*+[\])}}]")  # by Python or NumPy
 
@@ -41,7 +42,7 @@ def listed_in(cell: object) -> list[object] | None:
 
 def _parsed(cell: str) -> object:
     with suppress(ValueError, RecursionError):
-        return json.loads(cell)
+        return json.loads(cell) or []  # {} is an empty set
     with suppress(ValueError, SyntaxError):
         if _PRINTED.fullmatch(cell) and not (cell[0] == "(" and "," not in cell):  # (1) is a name
             return list(map(ast.literal_eval, _ITEM.findall(cell)))
@@ -52,7 +53,7 @@ def items_in(cell: object, separator: str | None) -> list[object]:
     """What a cell names, in any of its forms."""
     items = listed_in(cell)
     if items is None:
-        is_bracketed = separator and isinstance(cell, str) and re.fullmatch(r"\s*\[[^\[\]]*\]\s*", cell)
+        is_bracketed = separator and isinstance(cell, str) and _BRACKETED.fullmatch(cell)
         items = [str(cell).strip()[1:-1] if is_bracketed else cell]
     if separator:
         items = [part for item in items for part in (item.split(separator) if type(item) is str else [item])]
@@ -109,9 +110,9 @@ def seeming_set(labels: Collection[str]) -> tuple[str, str] | None:
 
     Its parts are labels by themselves, or stand first in one label and later in another, as those of a path do not.
     """
-    alone = {fold(label.strip("[]")) for label in labels}
+    alone = {fold(label.strip("[]{}")) for label in labels}
     for separator in _PUNCTUATION + _CONJUNCTIONS:
-        split = {label: [fold(part) for part in label.strip("[]").split(separator)] for label in labels}
+        split = {label: [fold(part) for part in label.strip("[]{}").split(separator)] for label in labels}
         split = {label: parts for label, parts in split.items() if len(parts) > 1 and all(parts)}
         comes_first: dict[str, set[bool]] = defaultdict(set)
         for parts in split.values():

@@ -49,6 +49,10 @@ class DataOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True,
     member: Annotated[
         str | None, Meta(title="Data", description="Which sheet of a workbook, or file in a zip, to read.")
     ] = None
+    text_in_each: Annotated[
+        Literal["line", "file"] | None,
+        Meta(title="Data", description="For .txt files with no labels: whether each line is a text, or each file."),
+    ] = None
     skip_invalid: Annotated[
         bool, Meta(title="Data", description="Go on without rows whose text or label is empty or unknown.")
     ] = False

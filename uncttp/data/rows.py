@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from uncttp.data.checking import Invalid, instance_of
+from uncttp.data.formats.folders import check_unit
 from uncttp.data.ingest import opened, reopened
 from uncttp.data.options import DataOptions
 from uncttp.data.parts import parts_of
@@ -53,6 +54,7 @@ def files_of(source: Source) -> list[Path]:
 
 def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task: Task) -> Iterator[InputRow]:
     """Each of several `files` may have columns of its own, and each row then names its `file`."""
+    check_unit(files, options)
     ids = count()
     parts: Sequence[Source] = list(files) if files else [source]
     for part in parts:

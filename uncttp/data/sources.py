@@ -84,6 +84,9 @@ def _further(
 
 @contextmanager
 def _open_file(path: Path, name: str, options: DataOptions, labelled: bool) -> Iterator[Sheet]:
+    if options.text_in_each == "file" and not labelled and path.suffix.lower() == ".txt":
+        yield folders.whole(path, options)
+        return
     with ExitStack() as stack:
         try:
             stream = stack.enter_context(path.open("rb"))

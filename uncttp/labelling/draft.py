@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Raw, Struct
 from msgspec.structs import replace
 
+from uncttp.data.formats.folders import check_unit
 from uncttp.data.ingest import ingest, unlabelled_task
 from uncttp.data.options import DataOptions
 from uncttp.data.rows import InputRow, files_of, read_rows
@@ -46,7 +47,7 @@ def drafted(spec: RunSpec, scratch: Path, folder: Path) -> Run:
 
 
 def _copy(source: Source, options: DataOptions, target: Path) -> Task:
-    files = files_of(source)
+    check_unit(files := files_of(source), options)
     task, options = unlabelled_task(files[0] if files else source, options)
     write_text: Callable[[Instance], Instance]
     write_rest: Callable[[_Rest], _Rest]

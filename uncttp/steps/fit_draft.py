@@ -110,7 +110,7 @@ def _unlabelled(spec: RunSpec, reading: DataOptions, task: Task, labelled: list[
         raise InputError(f"{option('unlabelled_texts')} needs one label for each text, and these may have several.")
     source, seen = spec.sources[UNLABELLED], {text_key(row.text) for row in labelled}
     options = DataOptions(text_column=task.fields, encoding=reading.encoding, extra_cells=reading.extra_cells)
-    rows = read_rows(source, files_of(source), options, task)
+    rows = read_rows(source, files_of(source), replace(options, text_in_each=reading.text_in_each), task)
     texts = (row.instance for row in rows if not row.problem and text_key(row.instance.text) not in seen)
     kept: dict[bytes, Instance] = {}
     while some := list(islice(texts, _MOST_UNLABELLED)):
@@ -147,7 +147,7 @@ def _split(rows: list[Instance], seed: int) -> tuple[list[Instance], list[Instan
     if len({row.group for row in rows}) == 1 and isinstance(rows[0].group, str):
         raise InputError(f"Every row has the same value in {option('group_column')}, so none can be held out.")
     if len(groups) > 1 and is_too_few_for_a_test(groups):
-        log.info("%s rows are too few to spare a test, so all are learnt from and cross-validated.", f"{len(rows):,}")
+        log.info("%s rows are too few to spare a test, so the fit is cross-validated.", f"{len(rows):,}")
         return rows, []
     ids = held_out(groups, share_for_a_test(groups), seed, "test")
     said = "Of %s rows, %s are for training and %s are held out for the test."

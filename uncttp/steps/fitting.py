@@ -58,7 +58,7 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
     notes += manifest.overlaps
     train, test, unlabelled = await in_thread(lambda: [_rows(run, split) for split in ("train", "test", UNLABELLED)])
     if unlabelled and not embedding_model:
-        notes.append("The unlabelled texts are not used, because they are learnt from by their embeddings.")
+        notes.append("The unlabelled texts are not used. That takes a method with embeddings, such as stacked.")
     for note in () if engine.dry else notes:
         log.warning("%s", note)
     seed, own_test = manifest.probing.seed, bool(test) and not manifest.split_off

@@ -1,4 +1,4 @@
-"""A folder for each label, in which each .txt file is one text."""
+"""Files that are each one text, as in a folder for each label."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from uncttp.data.formats.textfile import BOM, begins_as_records, pieces_of
 from uncttp.data.options import DataOptions
 from uncttp.data.sheet import MAX_LINE, Cells, Sheet
 from uncttp.errors import InputError
-from uncttp.messages import visible
+from uncttp.messages import option, visible
 
 log = logging.getLogger(__name__)
 
@@ -65,6 +65,20 @@ def read(folder: Path, options: DataOptions) -> Sheet:
                     yield shown, [_text_of(file, options), [label.name], shown]
 
     return Sheet(["text", "label", "file"], rows(), "file", tool=NAME, label=1)
+
+
+def whole(file: Path, options: DataOptions) -> Sheet:
+    return Sheet(["text"], iter([(1, [_text_of(file, options)])]), "item")
+
+
+def check_unit(files: Sequence[Path], options: DataOptions) -> None:
+    """Several plain .txt files may be documents, or lists of texts."""
+    is_said = options.text_in_each or options.text_column or options.delimiter or options.no_header
+    if len(files) > 1 and not is_said and all(map(_is_text, files)) and not _begins_as_records(files[0]):
+        raise InputError(
+            f"Cannot tell what one text is in {files[0].name} and the other .txt files. If each file is a text, give "
+            f"{option('text_in_each', 'file')}. If each line is, give {option('text_in_each', 'line')}."
+        )
 
 
 def _text_of(file: Path, options: DataOptions) -> str:

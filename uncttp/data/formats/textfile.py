@@ -57,6 +57,8 @@ def begins_as_records(line: str) -> bool:
 
 
 def _holds_a_text_a_line(head: list[str], delimiter: str, options: DataOptions, name: str) -> bool:
+    if options.text_in_each == "line":
+        return True
     rows = [line.split(delimiter, MAX_COLUMNS) for line in head if line.strip()]
     if options.delimiter or options.text_column or not rows or (len(rows[0]) > 1 and names_a_column(rows[0], options)):
         return False

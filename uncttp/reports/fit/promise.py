@@ -9,10 +9,8 @@ def headline(promise: Promise) -> str:
     limit = f"{100 * promise.max_error:g}%"
     if promise.threshold is None:
         return f"uncttp cannot certify an error of at most {limit}."
-    return (
-        f"Answers with a confidence of {promise.threshold:g} or more are wrong at most {limit} of the time, "
-        f"with {PROMISED:.0%} confidence."
-    )
+    which = f"with a confidence of {promise.threshold:g} or more" if promise.threshold else "to familiar texts"
+    return f"Answers {which} are wrong at most {limit} of the time, with {PROMISED:.0%} confidence."
 
 
 def conclusions(promise: Promise) -> list[str]:
