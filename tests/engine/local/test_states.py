@@ -89,7 +89,7 @@ def test_a_classifier_asks_only_for_the_depths_that_its_head_reads_and_takes_dee
         return [(f"{mark} {n} " + "ab"[n % 2] * 30, ("good", "bad")[n % 2]) for n in range(count)]
 
     test, model = texts(10, "test"), f"llama:{write_tiny('model.gguf', architecture)}"
-    fitted = uncttp.fit(texts(60, "train"), test=test, model=model, methods="hidden", out="fit")
+    fitted = uncttp.fit(texts(60, "train"), test=test, model=model, methods="hidden", prefer="speed", out="fit")
     seen, new = (uncttp.predict(fitted, [text for text, _ in some]) for some in (test, texts(10, "new")))
     assert (seen.summary["requests"], new.summary["requests"]) == (0, 10)
     assert [row["label"] for row in seen] == [row["label"] for row in new] == [label for _, label in test]
