@@ -118,6 +118,8 @@ class Labeller:
         while some := list(islice(remaining, CHUNK)):
             long = [(at, case) for at, case in enumerate(some) if self.context.cuts and cutting.may_be_cut(case)]
             for _ in range(rounds):
+                if not long:
+                    break
                 read = engine.read(long, lambda placed: self.requests(placed[1]))
                 long = [(at, cut) for (at, case), replies in read if (cut := cutting.shorter(case, replies))]
                 for at, case in long:

@@ -133,6 +133,11 @@ class Pipeline(Features, frozen=True, kw_only=True, omit_defaults=True):
     def is_calibrated(self) -> bool:
         return self.is_learnt or bool(self.calibrator)
 
+    @property
+    def first_stage(self) -> "Pipeline":
+        """The pipeline that every text goes through: with no gate, this one."""
+        return self.gate.first if self.gate else self
+
     def check(self, task: Task) -> None:
         """Raise `Unsound` unless its parts fit each other and the task."""
         labels, widths = len(task.labels), self.widths(task)

@@ -85,11 +85,6 @@ def reader_of(task: Task) -> Callable[[object], str | None]:
     return read
 
 
-def label_in(cell: object, task: Task) -> str | None:
-    """For one cell. `reader_of` is quicker for many."""
-    return reader_of(task)(cell)
-
-
 def in_python(label: str, task: Task) -> Value | list[Value]:
     """As results have it: a set is a list."""
     return value_of(label, task) if task.separator is None else [value_of(one, task) for one in members(label, task)]

@@ -62,7 +62,7 @@ def _learn(predicted: Codes, probability: Shares, held: NDArray[np.bool_], gold:
 def add_novelty(trial: Trial, data: TrainingSet) -> None:
     """A gate's first stage reads every text, so it is the one that gives it."""
     pipeline = trial.pipeline()
-    stage = pipeline.gate.first if pipeline.gate else pipeline
+    stage = pipeline.first_stage
     sure = (trial.first or trial).probability if stage.scorers and not stage.sets else None
     kinds = np.zeros_like(data.judge.gold) if stage.sets else data.judge.gold
     stage = familiarity.with_novelty(stage, data.texts, kinds, sure, data.embedder, data.context.cache)

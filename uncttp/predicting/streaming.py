@@ -132,7 +132,7 @@ async def predict(
             with heartbeat(lambda: "ordering the texts to label"):
                 await in_thread(doubts.write, texts.rows(), texts.columns)
     pipeline = loaded.saved.pipeline
-    novelty = (pipeline.gate.first if pipeline.gate else pipeline).novelty
+    novelty = pipeline.first_stage.novelty
     for warning in (*summary.warnings(can_choose=False), *summary.drift(novelty.texts if novelty else 0)):
         log.warning("%s", warning)
     return result
