@@ -3,23 +3,48 @@
 The names in `__all__` are the public API. Every module below this one is private.
 """
 
-# Not on first use, which may come inside the caller's event loop and would hold it up.
-from uncttp.classifier import Classifier
-from uncttp.commands.audit import audit
-from uncttp.commands.evaluate import aevaluate, evaluate
-from uncttp.commands.fit import afit, fit
-from uncttp.commands.label import alabel, label
-from uncttp.commands.merge import merge
-from uncttp.commands.predict import apredict, predict
-from uncttp.commands.probe import aprobe, probe
-from uncttp.commands.report import report
-from uncttp.commands.resume import aresume, resume
-from uncttp.commands.run import arun, run
-from uncttp.commands.select import select
+from typing import TYPE_CHECKING
+
+from uncttp import lazy
 from uncttp.errors import InputError, Stopped, UncttpError
-from uncttp.probing.candidate import Candidate
-from uncttp.result import Result
-from uncttp.steps.kinds import load
+
+if TYPE_CHECKING:
+    from uncttp.classifier import Classifier
+    from uncttp.commands.audit import audit
+    from uncttp.commands.evaluate import aevaluate, evaluate
+    from uncttp.commands.fit import afit, fit
+    from uncttp.commands.label import alabel, label
+    from uncttp.commands.merge import merge
+    from uncttp.commands.predict import apredict, predict
+    from uncttp.commands.probe import aprobe, probe
+    from uncttp.commands.report import report
+    from uncttp.commands.resume import aresume, resume
+    from uncttp.commands.run import arun, run
+    from uncttp.commands.select import select
+    from uncttp.probing.candidate import Candidate
+    from uncttp.result import Result
+    from uncttp.steps.kinds import load
+else:  # a service that only labels should not pay for the code that fits and reports
+    __getattr__, __dir__ = lazy.names(
+        globals(),
+        {
+            "classifier": ["Classifier"],
+            "commands.audit": ["audit"],
+            "commands.evaluate": ["aevaluate", "evaluate"],
+            "commands.fit": ["afit", "fit"],
+            "commands.label": ["alabel", "label"],
+            "commands.merge": ["merge"],
+            "commands.predict": ["apredict", "predict"],
+            "commands.probe": ["aprobe", "probe"],
+            "commands.report": ["report"],
+            "commands.resume": ["aresume", "resume"],
+            "commands.run": ["arun", "run"],
+            "commands.select": ["select"],
+            "probing.candidate": ["Candidate"],
+            "result": ["Result"],
+            "steps.kinds": ["load"],
+        },
+    )
 
 __all__ = [
     "Candidate",

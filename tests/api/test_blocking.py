@@ -54,9 +54,22 @@ def test_a_command_finishes_though_nobody_reads_its_notices(provider):
         child.stdout.close()
 
 
-def test_naming_a_function_imports_nothing():
-    program = "import sys, uncttp; before = len(sys.modules); uncttp.aprobe; sys.exit(len(sys.modules) != before)"
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+def test_naming_an_async_function_imports_nothing_on_the_callers_loop(provider):
+    program = """
+import asyncio, sys, uncttp
+async def main():
+    before = len(sys.modules)
+    work = uncttp.aprobe([("a", "x"), ("b", "y")], model="openai:m")
+    assert len(sys.modules) == before
+    assert (await work).summary["complete"]
+asyncio.run(main())
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_every_public_name_is_there():
+    assert [getattr(uncttp, name).__name__ for name in uncttp.__all__] == uncttp.__all__
+    assert set(uncttp.__all__) <= set(dir(uncttp)) and not hasattr(uncttp, "absent")
 
 
 def longest_stretch(work):
