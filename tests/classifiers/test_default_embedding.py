@@ -73,7 +73,7 @@ def test_a_machine_with_only_the_torch_weights_and_no_network_uses_those(monkeyp
 
 def test_where_it_cannot_be_had_commands_do_without_unless_it_was_asked_for(provider, monkeypatch, caplog):
     monkeypatch.setattr(built_in, "fetched", offline)
-    monkeypatch.setattr(encoder, "is_pulled", lambda name: False)
+    monkeypatch.setattr(encoder, "folder_of", lambda name: None)
     options = {"model": "openai:m", "samples": 0, "seeds": 1, **SPLITS}
     with pytest.raises(uncttp.InputError, match="no network"):
         uncttp.run(tickets.worded(20), methods="similarity", out="named", **options)

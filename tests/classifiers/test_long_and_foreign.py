@@ -117,8 +117,8 @@ def test_the_second_model_is_added_unless_it_is_seen_not_to_pay(rows, options, m
 
 def test_a_download_is_announced_with_its_size_before_it_starts(monkeypatch, caplog):
     seen = []
-    monkeypatch.setattr(built_in, "own_files", lambda model: [])
-    monkeypatch.setattr(built_in, "file_of", lambda model, name: seen.append(caplog.text))
+    monkeypatch.setattr(built_in, "own_folder", lambda model: None)
+    monkeypatch.setattr(built_in, "file_of", lambda model, name: seen.append(caplog.text) or Path(name))
     built_in.fetched(MULTILINGUAL)
     assert f"{MULTILINGUAL} (480 MB)" in seen[0]
 

@@ -14,6 +14,7 @@ from uncttp.classify.context import Context
 from uncttp.classify.embedding.encoder import SAMPLE_TEXT, Encoder
 from uncttp.classify.embedding.models import BUILT_IN
 from uncttp.classify.embedding.passages import Passages, split
+from uncttp.classify.hashing import BUCKETS
 from uncttp.classify.prompt import Case, Prompt
 from uncttp.classify.words import Words
 from uncttp.data.task import Task
@@ -98,7 +99,8 @@ class Features(Struct, frozen=True, kw_only=True, omit_defaults=True):
         widths: dict[Input, int | None] = {}
         if words := self.words:
             check_array("the columns of the words", words.columns, None, kind="i")
-            insist((words.columns[1:] > words.columns[:-1]).all(), "the columns of the words are out of order")
+            in_order = (np.diff(words.columns, prepend=-1, append=2 * BUCKETS) > 0).all()
+            insist(in_order, "the columns of the words are out of order")
             check_array("the weights of the words", words.idf, len(words.columns))
             widths[Input.WORDS] = len(words.columns)
         if self.embedder:

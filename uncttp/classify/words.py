@@ -2,22 +2,23 @@
 
 import unicodedata
 from collections.abc import Sequence
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-_BUCKETS = 2**21  # for words, and as many again for characters
+from uncttp.classify import hashing
+from uncttp.classify.hashing import BUCKETS
+
 _OPENING = 5000  # characters
 _CHUNK = 2000  # texts
+_SEARCHED = 50_000  # buckets at once, past which a table is worth its memory
 _MOST_WEIGHTS, _MOST_COLUMNS = 10_000_000, 300_000
 _FEW_TEXTS = 2000  # among more, a feature that only one text has is left out
 
 
-class Words(Struct, frozen=True):
-    """Stored classifiers rest on how a text is hashed, so that may never change."""
-
+class Words(Struct, frozen=True, dict=True):
     columns: np.ndarray  # the buckets that are kept, in order
     idf: np.ndarray
     normalised: bool = False  # whether texts are put into Unicode's composed form first
@@ -29,7 +30,7 @@ class Words(Struct, frozen=True):
         from scipy import sparse
 
         chunks = [_counts(_composed(texts[start : start + _CHUNK]), whole) for start in range(0, len(texts), _CHUNK)]
-        holders = np.zeros(2 * _BUCKETS, np.int64)
+        holders = np.zeros(2 * BUCKETS, np.int64)
         for chunk in chunks:
             holders += np.bincount(chunk.indices, minlength=len(holders))
         seen = np.flatnonzero(holders >= fewest_holders(len(texts)))
@@ -37,10 +38,8 @@ class Words(Struct, frozen=True):
         columns = np.sort(seen[commonest] if len(seen) else [0]).astype(np.int32)
         idf = (np.log((1 + len(texts)) / (1 + holders[columns])) + 1).astype(np.float32)
         words = cls(columns, idf, normalised=True, whole=whole)
-        column_of = np.zeros(2 * _BUCKETS, np.int32)  # far quicker than a search, for so many texts
-        column_of[columns] = np.arange(len(columns))
         for at, chunk in enumerate(chunks):
-            chunks[at] = words._weighted(chunk, column_of[chunk.indices])
+            chunks[at] = words.weighted(chunk)
         return words, sparse.vstack(chunks, "csr")
 
     def of(self, texts: Sequence[str]) -> Any:
@@ -51,8 +50,9 @@ class Words(Struct, frozen=True):
         return _counts(_composed(texts) if self.normalised else texts, self.whole)
 
     def weighted(self, counts: Any) -> Any:
-        at = np.searchsorted(self.columns, counts.indices).clip(max=len(self.columns) - 1).astype(np.int32)
-        return self._weighted(counts, at)
+        at = self._column_of(counts.indices)
+        values = (1 + np.log(counts.data)) * self.idf[at] * (self.columns[at] == counts.indices)
+        return self._of_length_one(counts, at, values)
 
     def as_if_new(self, held: Any, taught: Any) -> Any:
         """The features that the `held` rows would have if only the `taught` ones had given the columns.
@@ -63,21 +63,30 @@ class Words(Struct, frozen=True):
         seen = np.bincount(taught.indices, minlength=len(self.columns)) > 0
         return self._of_length_one(held, held.indices, held.data * seen[held.indices])
 
-    def _weighted(self, counts: Any, at: Any) -> Any:
-        """`at` has the column of each count's bucket, or any column if that bucket is not kept."""
-        values = (1 + np.log(counts.data)) * self.idf[at] * (self.columns[at] == counts.indices)
-        return self._of_length_one(counts, at, values)
+    def _column_of(self, buckets: Any) -> Any:
+        """Any column for a bucket that is not kept."""
+        if len(buckets) > _SEARCHED:
+            return self._table[buckets]
+        return np.searchsorted(self.columns, buckets).clip(max=len(self.columns) - 1).astype(np.int32)
+
+    @cached_property
+    def _table(self) -> Any:
+        table = np.zeros(2 * BUCKETS, np.int32)
+        table[self.columns] = np.arange(len(self.columns))
+        return table
 
     def _of_length_one(self, rows: Any, at: Any, values: Any) -> Any:
         """Words and characters weigh the same. `at` is the column of each of the `values`, which lie as in `rows`."""
         from scipy import sparse
-        from sklearn.preprocessing import normalize
 
-        half = 2 * np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr)) + (self.columns[at] >= _BUCKETS)
-        values /= np.sqrt(np.bincount(half, values**2)).clip(1e-9)[half].astype(np.float32)
-        kept = sparse.csr_matrix((values, at.copy(), rows.indptr.copy()), (rows.shape[0], len(self.columns)))
+        texts = rows.shape[0]
+        half = np.repeat(np.arange(0, 2 * texts, 2), np.diff(rows.indptr)) + (self.columns[at] >= BUCKETS)
+        squares = np.bincount(half, values**2, 2 * texts).reshape(texts, 2)
+        lengths = np.sqrt(squares * (squares > 0).sum(axis=1, keepdims=True)).clip(1e-9)
+        values /= lengths.astype(np.float32).ravel()[half]
+        kept = sparse.csr_matrix((values, at.copy(), rows.indptr.copy()), (texts, len(self.columns)))
         kept.eliminate_zeros()
-        return normalize(kept, copy=False)
+        return kept
 
 
 def fewest_holders(texts: int) -> int:
@@ -89,18 +98,4 @@ def _composed(texts: Sequence[str]) -> list[str]:
 
 
 def _counts(texts: Sequence[str], whole: bool) -> Any:
-    from scipy import sparse  # slow to import, and a prompt needs none
-
-    cut = texts if whole else [text[:_OPENING] for text in texts]
-    return sparse.hstack([hasher.transform(cut) for hasher in _hashers()], "csr")
-
-
-@cache
-def _hashers() -> list[Any]:
-    from sklearn.feature_extraction.text import HashingVectorizer
-
-    shared = {"n_features": _BUCKETS, "alternate_sign": False, "norm": None, "dtype": np.float32}
-    return [
-        HashingVectorizer(token_pattern=r"\w+|[^\w\s]", ngram_range=(1, 2), **shared),
-        HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **shared),
-    ]
+    return hashing.counts(texts if whole else [text[:_OPENING] for text in texts])

@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from uncttp.classify.embedding.built_in import file_of
-from uncttp.classify.embedding.models import AUTO, ENGLISH, MULTILINGUAL, TOKENIZER, own_file
+from uncttp.classify.embedding.bundle import TOKENIZER
+from uncttp.classify.embedding.models import AUTO, ENGLISH, MULTILINGUAL, own_file
 from uncttp.data.overlap import text_key
 from uncttp.errors import InputError
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from uncttp.classify.embedding import built_in
-from uncttp.classify.embedding.models import BUILT_IN, NONE, Source, find, is_pulled, is_repo, own_prefix
+from uncttp.classify.embedding import built_in, bundle
+from uncttp.classify.embedding.models import BUILT_IN, NONE, Source, find, folder_of, is_repo, own_prefix
 from uncttp.classify.embedding.passages import Vectors
 from uncttp.engine.cache import Store
 from uncttp.engine.providers.local.workers.devices import visible_gpus
@@ -122,7 +122,9 @@ def _fetch(name: str) -> Source:
 @cache
 def _load(source: Source) -> Model:
     if source.name in BUILT_IN and not _has_a_gpu():
-        return _without_torch(source.name)
+        return _default(source.name)
+    if source.is_folder and bundle.is_bundle(folder := Path(source.name)):
+        return _without_torch(folder, bundle.checked(folder))
     if not source.is_folder:
         with suppress(InputError):  # a fetch that was cut short has left some files out
             return _open(source.name, revision=source.content, local_files_only=True)
@@ -133,13 +135,19 @@ def _load(source: Source) -> Model:
     return model
 
 
-def _without_torch(name: str) -> Model:
+def _default(name: str) -> Model:
     try:
-        model = built_in.BuiltInEncoder(name)
+        return _without_torch(built_in.fetched(name), BUILT_IN[name].settings)
     except InputError:
-        if find_spec("sentence_transformers") and is_pulled(name):  # a machine with no network may have only that
+        if find_spec("sentence_transformers") and folder_of(
+            name
+        ):  # with no network, another commit may be all there is
             return _open(name, local_files_only=True)
         raise
+
+
+def _without_torch(folder: Path, settings: bundle.Settings) -> Model:
+    model = built_in.BuiltInEncoder(folder, settings)
     return lambda texts, prefix: model.encode([prefix + text for text in texts])
 
 

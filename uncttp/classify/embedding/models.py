@@ -12,6 +12,8 @@ from pathlib import Path, PureWindowsPath
 import msgspec
 from msgspec import Struct
 
+from uncttp.classify.embedding import bundle
+from uncttp.classify.embedding.bundle import FILES, Settings
 from uncttp.errors import InputError
 from uncttp.files import as_path
 from uncttp.hashes import remembered_sha256
@@ -20,12 +22,9 @@ from uncttp.hashes import remembered_sha256
 class BuiltIn(Struct, frozen=True):
     """A default model, which the plain install runs."""
 
-    repo: str  # that its files come from
-    commit: str
-    files: tuple[str, str]  # its weights and its tokenizer
-    content: str  # the commit of the model's own repo that they equal, under which its vectors are cached
+    commit: str  # of its repo, under which its vectors are cached
     megabytes: int
-    longest: int  # tokens that it reads at once, as in its own settings
+    settings: Settings
 
 
 # As names of a model: the default that suits the texts, and none, so that texts are known by their words alone.
@@ -35,32 +34,10 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SECOND = (
     "intfloat/e5-small-v2"  # for English too. It is slower, and hears tone and style, where the first hears topics.
 )
-TOKENIZER = "tokenizer.json"
 BUILT_IN = {
-    ENGLISH: BuiltIn(
-        repo="Xenova/all-MiniLM-L6-v2",
-        commit="751bff37182d3f1213fa05d7196b954e230abad9",
-        files=("onnx/model.onnx", TOKENIZER),
-        content="1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-        megabytes=90,
-        longest=256,
-    ),
-    MULTILINGUAL: BuiltIn(
-        repo=MULTILINGUAL,
-        commit="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        files=("model.safetensors", TOKENIZER),
-        content="e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
-        megabytes=480,
-        longest=128,
-    ),
-    SECOND: BuiltIn(
-        repo=SECOND,
-        commit="ffb93f3bd4047442299a41ebb6fa998a38507c52",
-        files=("model.safetensors", TOKENIZER),
-        content="ffb93f3bd4047442299a41ebb6fa998a38507c52",
-        megabytes=130,
-        longest=512,
-    ),
+    ENGLISH: BuiltIn("1110a243fdf4706b3f48f1d95db1a4f5529b4d41", 90, Settings(longest=256)),
+    MULTILINGUAL: BuiltIn("e8f8c211226b894fcb81acc59f3b34ba3efd5f42", 480, Settings(longest=128)),
+    SECOND: BuiltIn("ffb93f3bd4047442299a41ebb6fa998a38507c52", 130, Settings(longest=512)),
 }
 
 _REPO = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -104,28 +81,30 @@ def is_at_hand(name: str) -> bool:
 def find(name: str) -> Source | None:
     """None if it is not on this machine."""
     if name in BUILT_IN:
-        return Source(name, BUILT_IN[name].content, False) if own_files(name) or is_pulled(name) else None
+        return Source(name, BUILT_IN[name].commit, False) if own_folder(name) or folder_of(name) else None
     if not (found := _locate(name)):
         return None
     repo, folder = found
+    if not repo and bundle.is_bundle(folder):
+        return Source(str(folder), hashlib.sha256(msgspec.json.encode(bundle.record_of(folder))).hexdigest(), True)
     return Source(repo, folder.name, False) if repo else Source(str(folder), _hash(folder), True)
 
 
-def is_pulled(name: str) -> bool:
-    """Whether sentence-transformers would find it."""
-    return bool(_locate(name))
+def folder_of(name: str) -> Path | None:
+    """Where sentence-transformers would find it."""
+    return found[1] if (found := _locate(name)) else None
 
 
-def own_files(name: str) -> list[Path]:
-    """Those of a default model, or none if one is missing."""
-    found = [own_file(name, file) for file in BUILT_IN[name].files]
-    return [path for path in found if path] if all(found) else []
+def own_folder(name: str) -> Path | None:
+    """That of a default model, unless a file is missing."""
+    weights, tokenizer = (own_file(name, file) for file in FILES)
+    return tokenizer and weights and weights.parent
 
 
 def own_file(name: str, file: str) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    found = try_to_load_from_cache(BUILT_IN[name].repo, file, revision=BUILT_IN[name].commit)
+    found = try_to_load_from_cache(name, file, revision=BUILT_IN[name].commit)
     return Path(found) if isinstance(found, str) else None
 
 
@@ -142,7 +121,7 @@ def folder_hash(name: str) -> str | None:
 
 def own_prefix(name: str) -> str:
     """What must go before a text that is compared with others of its kind, and that the library does not add itself."""
-    folder = found[1] if name not in BUILT_IN and (found := _locate(name)) else None
+    folder = None if name in BUILT_IN else folder_of(name)
     declared, title = _Prompts(), ""
     if folder:
         with suppress(OSError, msgspec.DecodeError):
@@ -166,7 +145,8 @@ def _locate(name: str) -> tuple[str | None, Path] | None:
         return None
     folder = as_path(name)
     if os.path.isdir(folder):  # noqa: PTH112 (`Path.is_dir` raises for a name that is too long, or is forbidden)
-        return (None, folder.absolute()) if any((folder / file).is_file() for file in _SETTINGS) else None
+        is_a_model = bundle.is_bundle(folder) or any((folder / file).is_file() for file in _SETTINGS)
+        return (None, folder.absolute()) if is_a_model else None
     if not is_repo(name):
         return None
     from huggingface_hub import try_to_load_from_cache

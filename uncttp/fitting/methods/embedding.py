@@ -81,7 +81,9 @@ def head(data: TrainingSet) -> dict[str, Training]:
     if passages.counts.mean() <= _SHORT and (second := _second(data, vectors)):
         features = second.vectors([row.text for row in data.rows], data.context.cache)
         learn_second = partial(_learn, reads=Input.SECOND)
-        heads[Input.SECOND.value] = data.training(Input.SECOND, learn_second, features, Features(second=second))
+        added = data.training(Input.SECOND, learn_second, features, Features(second=second))
+        if len(data.texts) <= _TRIED_ON or _pays(data, heads[METHOD.name], added):  # it helps less with more texts
+            heads[Input.SECOND.value] = added
     return heads
 
 
@@ -89,15 +91,18 @@ def _second(data: TrainingSet, vectors: Scores) -> Embedder | None:
     """If it pays for its time on the first texts, or if those are too few to tell, as it usually does."""
     if not (second := data.second_embedder) or len(data.texts) < _TO_TELL:
         return second
-    gold, own = data.gold[: min(_TRIED_ON, len(data.texts))], data.judge.metric
-    metric, learn = dataclasses.replace(own, name="micro-f1" if own.sets else "accuracy"), data.for_its_labels(_learn)
+    gold, learn = data.gold[: min(_TRIED_ON, len(data.texts))], data.for_its_labels(_learn)
     features = vectors[: len(gold)], second.vectors([row.text for row in data.texts[: len(gold)]], data.context.cache)
-    scores = [
-        Training(Input.EMBEDDING, learn, one, gold, len(data.labels), data.groups).out_of_fold for one in features
-    ]
+    both = (Training(Input.EMBEDDING, learn, one, gold, len(data.labels), data.groups) for one in features)
+    return second if _pays(data, *both) else None
+
+
+def _pays(data: TrainingSet, first: Training, second: Training) -> bool:
+    scores, own = [first.out_of_fold, second.out_of_fold], data.judge.metric
+    gold, metric = data.gold[: len(scores[0])], dataclasses.replace(own, name="micro-f1" if own.sets else "accuracy")
     both, alone = (blending.cross_validated(some, gold, metric).predicted for some in (scores, scores[:1]))
     gain, error = metric.lead(gold, both, alone)
-    return second if gain > max(_WORTH_ITS_TIME, error) else None
+    return gain > max(_WORTH_ITS_TIME, error)
 
 
 METHOD: Learner = Learner(
