@@ -1,6 +1,5 @@
 """`uncttp.Classifier`: what a fit saved, for a service or a notebook."""
 
-import copy
 import logging
 import os
 import weakref
@@ -9,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from msgspec.structs import replace
 
-from uncttp.data.label_sets import in_python
 from uncttp.data.label_types import value_of
 from uncttp.data.options import DataOptions
 from uncttp.data.rows import read_rows
+from uncttp.data.task import Instance
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError, Stopped
 from uncttp.files import anchored
@@ -24,10 +23,8 @@ if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     import numpy as np
     from numpy.typing import NDArray
 
-    from uncttp.classify.labeller import Chunk, Labelled
-    from uncttp.classify.prompt import Case
     from uncttp.predicting.loaded import Loaded
-    from uncttp.predicting.session import Session
+    from uncttp.predicting.session import Outcome, Session
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +37,7 @@ class Classifier:
 
     Any number of threads and event loops may share one. Texts are strings or dicts, in a list or a frame. Labels
     are strings, unless those that it was fitted on were booleans or numbers. Several are a list.
+    It can be pickled, and takes neither its connections nor any key along.
     """
 
     labels: tuple[Any, ...]  # in the order of the columns of `predict_proba`
@@ -48,8 +46,8 @@ class Classifier:
     def __init__(self, loaded: "Loaded", spec: RunSpec) -> None:
         task = loaded.saved.task
         self.labels, self.method = tuple(value_of(label, task) for label in task.labels), loaded.saved.method
-        self._loaded_by = os.getpid()
-        self._loaded, self._reading = loaded, spec.reading
+        self._loaded_by: int | None = os.getpid()
+        self._loaded, self._spec = loaded, spec
         self._by_process: dict[int, Session] = {}  # a forked child opens its own
         weakref.finalize(self, _close_later, self._by_process).atexit = False
 
@@ -69,18 +67,17 @@ class Classifier:
 
     async def aassess(self, texts: Iterable[Any]) -> list[dict[str, Any]]:
         """For each text, its `label`, `confidence`, `review` and `novelty`, as in a file of predictions."""
-        verdicts = self._loaded.verdicts(await on_own_loop(self._labelled(texts)))
-        task = self._loaded.saved.task
-        return [
-            one._asdict() | {"label": None if one.label is None else in_python(one.label, task)} for one in verdicts
-        ]
+        return [self._loaded.assessment(one.verdict) for one in await on_own_loop(self._labelled(texts))]
 
     async def apredict_proba(self, texts: Iterable[Any]) -> "NDArray[np.float64]":
         """A row for each text, with a column for each of `labels`. The row of a text with no label is NaN.
 
         Where a text may have several labels, each has a probability of its own, and a row need not add up to 1.
         """
-        shares = (await on_own_loop(self._labelled(texts))).probabilities.astype("float64")
+        import numpy as np
+
+        rows = [one.probabilities for one in await on_own_loop(self._labelled(texts))]
+        shares = np.array(rows, np.float64).reshape(len(rows), len(self.labels))
         return shares if self._loaded.saved.pipeline.sets else shares / shares.sum(axis=1, keepdims=True)
 
     async def aclose(self) -> None:
@@ -106,41 +103,56 @@ class Classifier:
     def __repr__(self) -> str:
         return f"Classifier(method={self.method!r}, labels={len(self.labels)})"
 
-    async def _labelled(self, texts: Iterable[Any]) -> "Labelled":
-        from uncttp.classify.labeller import Labelled
+    def __reduce__(self) -> tuple[Any, ...]:
+        from uncttp.predicting import pickling
+
+        return Classifier._restored, (pickling.state_of(self._loaded, self._spec),)
+
+    @classmethod
+    def _restored(cls, state: dict[str, Any]) -> Self:
+        """Pickles name this method, so it may never be renamed."""
+        from uncttp.predicting import pickling
+
+        copied = cls(*pickling.restored(state, OPTIONS))
+        copied._loaded_by = None
+        return copied
+
+    async def _labelled(self, texts: Iterable[Any]) -> "list[Outcome]":
+        import numpy as np
+
+        from uncttp.predicting.loaded import Verdict
+        from uncttp.predicting.session import Outcome
 
         if isinstance(texts, str | bytes | os.PathLike):
             raise InputError("Give a list of texts, also for one. For a file, there is uncttp.predict.")
-        rows = read_rows(texts, (), self._reading, self._loaded.saved.task)
+        rows = read_rows(texts, (), self._spec.reading, self._loaded.saved.task)
         found = [] if isinstance(texts, Sized) and not len(texts) else await in_thread(lambda: list(rows))
-        cases = await in_thread(self._loaded.labeller.cases, [row.instance for row in found if not row.problem])
-        every = Labelled.blank(len(found), len(self.labels))
-        for chunk in await self._chunks(cases):
-            every.put([case.text.id for case in chunk.cases], chunk.labelled)
-            if cut := sum(bool(case.kept) for case in chunk.cases):
-                log.warning("%d text(s) were too long for the language model, which read only their beginning.", cut)
-        return every
+        outcomes = await self._outcomes([row.instance for row in found if not row.problem])
+        if cut := sum(one.cut for one in outcomes):
+            log.warning("%d text(s) were too long for the language model, which read only their beginning.", cut)
+        blank, usable = Outcome(Verdict(), np.full(len(self.labels), np.nan, np.float32), False), iter(outcomes)
+        return [blank if row.problem else next(usable) for row in found]
 
-    async def _chunks(self, cases: "Sequence[Case]") -> "list[Chunk]":
-        """Processes cannot share a count of what is spent, so the cap is all the loading process's own."""
-        from uncttp.predicting.session import Session
+    async def _outcomes(self, texts: Sequence[Instance]) -> "list[Outcome]":
+        """Processes and copies cannot share a count of what is spent, so the cap is all the first one's own."""
+        from uncttp.predicting.session import Outcome, Pace, Session
 
         loaded, process = self._loaded, os.getpid()
         may_not_spend = process != self._loaded_by and loaded.model.cap is not None
         if process not in self._by_process:
             if may_not_spend:
-                loaded = copy.copy(loaded)
                 loaded.model = replace(loaded.model, max_cost=0.0)
-            self._by_process[process] = Session(loaded)
-        try:
-            return await self._by_process[process].labelled(cases)
-        except Stopped as stop:
-            if not may_not_spend:
-                raise
+            self._by_process[process] = Session(loaded, Pace())
+        found = await self._by_process[process].labelled(texts)
+        error = next((one for one in found if isinstance(one, Exception)), None)
+        if may_not_spend and isinstance(error, Stopped):
             raise Stopped(
-                "This Classifier has a `max_cost`, which holds in the process that loaded it, so it pays for nothing "
-                f"in a forked one. Load it after the fork, with that process's share of the cap. ({stop})"
-            ) from stop
+                "This Classifier has a `max_cost`, which holds where it was loaded, so it pays for nothing in a forked "
+                f"process or as a pickled copy. Load it there, with that process's share of the cap. ({error})"
+            ) from error
+        if error:
+            raise error
+        return [one for one in found if isinstance(one, Outcome)]
 
 
 def _close_later(by_process: "dict[int, Session]") -> None:

@@ -55,7 +55,7 @@ def test_a_capped_classifier_spends_nothing_in_a_forked_child(provider):
     with uncttp.Classifier.load(EXAMPLES, price=(1, 1), max_cost=1) as classifier:
         known = classifier.predict(["a known text"])
         assert in_a_fork(lambda: classifier.predict(["a known text"])) == known
-        assert "Load it after the fork" in in_a_fork(lambda: classifier.predict(["a new text"]))
+        assert "Load it there" in in_a_fork(lambda: classifier.predict(["a new text"]))
         assert provider.counts.calls == 1 and classifier.predict(["a new text"]) != [None]
 
 

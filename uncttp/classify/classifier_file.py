@@ -1,12 +1,13 @@
 """A saved classifier: classifier.json, and beside it a file of plain arrays. Nothing is pickled."""
 
 import hashlib
+import io
 import os
 import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -20,7 +21,7 @@ from uncttp.classify.scorers import KINDS, Head, Scorer, Scorers
 from uncttp.data.task import Task, check
 from uncttp.engine.options import ModelOptions
 from uncttp.errors import InputError
-from uncttp.files import read_json, replacing, sha256, write_json
+from uncttp.files import Versioned, read_json, replacing, sha256, write_json
 from uncttp.probing.options import AnswerOptions
 from uncttp.stats.results import Input, Promise
 
@@ -29,6 +30,8 @@ from uncttp.stats.results import Input, Promise
 FORMAT = 4
 CLASSIFIER = "classifier.json"
 ARRAYS = f"classifier-{'[0-9a-f]' * 16}.npz"  # named by its hash, so that one rename replaces the whole classifier
+
+ScorersOf = Callable[[str], Mapping[str, type[Scorer]]]  # the kinds that a method has of its own, by their names
 
 
 class Saved(Struct, frozen=True, kw_only=True):
@@ -52,6 +55,23 @@ class _File(Struct, frozen=True):
 
 
 def save(classifier: Saved, folder: Path) -> None:
+    with replacing(unnamed := folder / "classifier.npz.part") as scratch, scratch.open("wb") as arrays:
+        content = _write_arrays(classifier, arrays)
+    path = unnamed.replace(_arrays_file(folder, digest := sha256(unnamed)))
+    write_json(folder / CLASSIFIER, _File(FORMAT, digest, content, _hash_of(classifier.task.labels)))
+    for earlier in set(folder.glob(ARRAYS)) - {path}:
+        earlier.unlink()
+
+
+def dumps(classifier: Saved) -> tuple[bytes, bytes]:
+    """What its two files would hold."""
+    content = _write_arrays(classifier, arrays := io.BytesIO())
+    digest = hashlib.sha256(arrays.getbuffer()).hexdigest()
+    return msgspec.json.encode(_File(FORMAT, digest, content, _hash_of(classifier.task.labels))), arrays.getvalue()
+
+
+def _write_arrays(classifier: Saved, file: BinaryIO) -> dict[str, Any]:
+    """Returns the rest of it."""
     arrays: dict[str, Any] = {}
 
     def named(array: np.ndarray) -> str:
@@ -63,21 +83,37 @@ def save(classifier: Saved, folder: Path) -> None:
     if prompt := classifier.pipeline.prompt:
         pipeline = replace(classifier.pipeline, prompt=replace(prompt, spares=None, topped_up=0))
         classifier = replace(classifier, pipeline=pipeline)
-    content = msgspec.to_builtins(classifier, enc_hook=named)
-    with replacing(unnamed := folder / "classifier.npz.part") as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
-    path = unnamed.replace(_arrays_file(folder, digest := sha256(unnamed)))
-    write_json(folder / CLASSIFIER, _File(FORMAT, digest, content, _hash_of(classifier.task.labels)))
-    for earlier in set(folder.glob(ARRAYS)) - {path}:
-        earlier.unlink()
+    content: dict[str, Any] = msgspec.to_builtins(classifier, enc_hook=named)
+    np.savez(file, allow_pickle=False, **arrays)
+    return content
 
 
-def load(path: Path, scorers_of: Callable[[str], Mapping[str, type[Scorer]]]) -> Saved:
-    """Everything is checked here, so that what is returned can label any text.
+def load(path: Path, scorers_of: ScorersOf) -> Saved:
+    """Everything is checked here, so that what is returned can label any text."""
+    try:
+        file = read_json(path, _File, newest=FORMAT)
+        beside = _arrays_file(path.parent, file.arrays)
+        if not os.path.isfile(beside) or sha256(beside) != file.arrays:  # noqa: PTH113 (it may be no possible name)
+            raise InputError(f"{beside} is missing or damaged. It belongs to {path.name}: copy the two together.")
+        saved = _saved(file, _read_arrays(beside, beside.name, beside.stat().st_size), scorers_of)
+        _check_labels(saved.task.labels, file, path)
+        _check(saved)
+    except (Unsound, msgspec.ValidationError, RecursionError) as error:
+        raise InputError(f"{path} has been edited, or is damaged: {error}. Copy it again, or fit again.") from error
+    return saved
 
-    `scorers_of` gives the kinds of scorer that a method has of its own, by their names.
-    """
 
+def loads(content: bytes, arrays: bytes, scorers_of: ScorersOf) -> Saved:
+    """From what `dumps` gave."""
+    if (found := msgspec.json.decode(content, type=Versioned).format) > FORMAT:
+        raise InputError(f"This classifier has format {found}, from a newer uncttp. Upgrade to open it.")
+    file = msgspec.json.decode(content, type=_File)
+    if hashlib.sha256(arrays).hexdigest() != file.arrays:
+        raise InputError("This classifier's arrays are damaged. Load it from its folder again.")
+    return _saved(file, _read_arrays(io.BytesIO(arrays), "it", len(arrays)), scorers_of)
+
+
+def _saved(file: _File, arrays: dict[str, np.ndarray], scorers_of: ScorersOf) -> Saved:
     def decoded(kind: type, value: Any) -> Any:
         if kind is not Scorers:
             return _array(arrays, value)
@@ -87,33 +123,27 @@ def load(path: Path, scorers_of: Callable[[str], Mapping[str, type[Scorer]]]) ->
             scorers[name] = msgspec.convert({"reads": name} | fields, own.get(name, Head), dec_hook=decoded)
         return scorers
 
-    try:
-        file = read_json(path, _File, newest=FORMAT)
-        arrays = _read_arrays(path, file.arrays)
-        saved = msgspec.convert(file.classifier, Saved, dec_hook=decoded)
-        check(saved.task)
-        _check_labels(saved.task.labels, file, path)
-        saved.pipeline.check(saved.task)
-        threshold = saved.promise and saved.promise.threshold
-        insist(0 <= (threshold or 0) <= 1, "its promise's threshold is not a probability")
-    except (Unsound, msgspec.ValidationError, RecursionError) as error:
-        raise InputError(f"{path} has been edited, or is damaged: {error}. Copy it again, or fit again.") from error
+    saved = msgspec.convert(file.classifier, Saved, dec_hook=decoded)
+    check(saved.task)
     return saved
 
 
-def _read_arrays(path: Path, digest: str) -> dict[str, np.ndarray]:
-    """They are never compressed, so together they may take no more memory than their file takes on disk."""
-    beside = _arrays_file(path.parent, digest)
-    if not os.path.isfile(beside) or sha256(beside) != digest:  # noqa: PTH113 (`digest` may be no possible name)
-        raise InputError(f"{beside} is missing or damaged. It belongs to {path.name}: copy the two together.")
+def _check(saved: Saved) -> None:
+    saved.pipeline.check(saved.task)
+    threshold = saved.promise and saved.promise.threshold
+    insist(0 <= (threshold or 0) <= 1, "its promise's threshold is not a probability")
+
+
+def _read_arrays(file: Path | BinaryIO, name: str, size: int) -> dict[str, np.ndarray]:
+    """They are never compressed, so together they may take no more memory than the `size` of their file."""
     try:
-        with zipfile.ZipFile(beside) as archive:
+        with zipfile.ZipFile(file) as archive:
             members = archive.infolist()
-            if any(one.compress_type for one in members) or sum(m.file_size for m in members) > beside.stat().st_size:
-                raise Unsound(f"{beside.name} is compressed, and could take more memory than its size")
+            if any(one.compress_type for one in members) or sum(one.file_size for one in members) > size:
+                raise Unsound(f"{name} is compressed, and could take more memory than its size")
             return {one.filename.removesuffix(".npy"): _read_array(archive, one) for one in members}
     except (ValueError, EOFError, OSError, RuntimeError, zipfile.BadZipFile) as error:
-        raise Unsound(f"{beside.name} does not hold plain arrays ({error})") from error
+        raise Unsound(f"{name} does not hold plain arrays ({error})") from error
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> np.ndarray:

@@ -20,6 +20,7 @@ class Context:
     serving: bool = False  # it labels new texts, which come once. Others come again, so what is found out is kept.
     groups: Mapping[int, Hashable] = field(default_factory=dict)  # of the candidates for examples, by their ids
     cuts: bool = False  # a text that is too long for the model is cut to fit, where it would else get no label
+    on_disk: bool = True  # whether what retrieval finds out about a text may be cached
     _retrievers: dict[Hashable, Retriever] = field(default_factory=dict, init=False)
     _found: dict[Hashable, dict[Hashable, Found]] = field(default_factory=dict, init=False)
 
@@ -33,7 +34,8 @@ class Context:
         """Prompts that differ only in the order of their examples share the work, and those of any size an index."""
         index = id(candidates), retrieval.way, retrieval.embedding_model
         if index not in self._retrievers:
-            self._retrievers[index] = Retriever(candidates, retrieval, self.cache, self.groups, self.rough)
+            cache = self.cache if self.on_disk else None
+            self._retrievers[index] = Retriever(candidates, retrieval, cache, self.groups, self.rough)
         known = {} if self.serving else self._found.setdefault((index, retrieval.count), {})
         new = {(one.text, one.group): one for one in texts if (one.text, one.group) not in known}
         known.update(zip(new, self._retrievers[index].find(list(new.values()), retrieval.count), strict=True))

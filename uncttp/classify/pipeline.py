@@ -1,9 +1,11 @@
 """A way to label texts, as plain data. An example set is one, and so is all that `fit` learns."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from uncttp.classify.checks import check_array, insist
@@ -137,6 +139,20 @@ class Pipeline(Features, frozen=True, kw_only=True, omit_defaults=True):
     def first_stage(self) -> "Pipeline":
         """The pipeline that every text goes through: with no gate, this one."""
         return self.gate.first if self.gate else self
+
+    def with_embedding_models(self, instead: Callable[[str, bool], str]) -> "Pipeline":
+        """`instead` is given the name of each, and whether it is the second model."""
+        first, second, prompt, gate = self.embedder, self.second, self.prompt, self.gate
+        if prompt and (retrieval := prompt.retrieval) and retrieval.embedding_model:
+            retrieval = replace(retrieval, embedding_model=instead(retrieval.embedding_model, False))
+            prompt = replace(prompt, retrieval=retrieval)
+        return replace(
+            self,
+            embedder=first and replace(first, model=instead(first.model, False)),
+            second=second and replace(second, model=instead(second.model, True)),
+            prompt=prompt,
+            gate=gate and replace(gate, first=gate.first.with_embedding_models(instead)),
+        )
 
     def check(self, task: Task) -> None:
         """Raise `Unsound` unless its parts fit each other and the task."""

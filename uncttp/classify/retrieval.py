@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
@@ -70,7 +70,7 @@ class Retriever:
 
     candidates: Sequence[Candidate]
     retrieval: Retrieval
-    cache: Path
+    cache: Path | None
     groups: Mapping[int, Hashable]  # of the candidates, by their ids
     rough: bool  # for a dry run: it takes examples at random, unless the prompts that it would make may be cached
 
@@ -123,24 +123,30 @@ class Retriever:
         candidates = [one.text for one in self.candidates]
         if model := self.retrieval.embedding_model:
             return self._embedding_index(candidates, Encoder(model, self.retrieval.prefix))
-        mark = self.cache / f"indexed-v{_FORMAT}" / digest(candidates)
-        if self.rough and not mark.exists():
-            return _unknown
-        with suppress(OSError):
-            mark.parent.mkdir(parents=True, exist_ok=True)
-            mark.touch()
+        if self.cache:
+            mark = self.cache / f"indexed-v{_FORMAT}" / digest(candidates)
+            if self.rough and not mark.exists():
+                return _unknown
+            with suppress(OSError):
+                mark.parent.mkdir(parents=True, exist_ok=True)
+                mark.touch()
         return _WAYS[self.retrieval.way].word_index(candidates)
 
     def _embedding_index(self, candidates: Sequence[str], encoder: Encoder) -> Index:
         """A prompt can be cached only if the embeddings that it was made from are."""
-        embed = encoder.cached if self.rough else encoder.embed
-        if self.rough and encoder.cached(candidates[-1:], self.cache)[0] is None:
+
+        def embed(texts: Sequence[str]) -> Any:
+            if not self.cache:
+                return encoder.encode(texts)
+            return (encoder.cached if self.rough else encoder.embed)(texts, self.cache)
+
+        if self.rough and embed(candidates[-1:])[0] is None:
             return _unknown
-        vectors = embed(candidates, self.cache)
+        vectors = embed(candidates)
         if any(one is None for one in vectors):
             return _unknown
         matrix = np.asarray(vectors)
-        return lambda texts: [None if one is None else matrix @ one for one in embed(texts, self.cache)]
+        return lambda texts: [None if one is None else matrix @ one for one in embed(texts)]
 
 
 def _places_by(keys: Iterable[Hashable | None]) -> dict[Hashable, Places]:

@@ -135,6 +135,12 @@ class Failures(Protocol):
     def close(self) -> None: ...
 
 
+class Cache(Failures, Protocol):
+    """The replies that last. It is a `Store`, except in a service."""
+
+    def is_empty(self) -> bool: ...
+
+
 def open_replies(cache: Path) -> Store:
     return Store(cache / f"replies-v{FORMAT}")
 
@@ -160,7 +166,7 @@ class Keys:
     def of(self, request: Request) -> list[bytes]:
         return keys_of(self.identity + self.revision(request.decoding) + self.revision_for(request.messages), request)
 
-    def within(self, store: Store, request: Request) -> list[bytes]:
+    def within(self, store: Cache, request: Request) -> list[bytes]:
         """Those under which its replies are, or will be."""
         for decoding in request.wider:
             if store.known(keys := self.of(replace(request, decoding=decoding))):

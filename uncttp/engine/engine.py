@@ -1,5 +1,6 @@
 """The engine. All work is fill, then read: get every reply into the cache, then read it back in order."""
 
+import copy
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
@@ -9,15 +10,15 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from uncttp.engine.cache import Failures, Keys, Store, decode_reply, open_unreadable
+from uncttp.engine.cache import Cache, Failures, Keys, Store, decode_reply, open_unreadable
 from uncttp.engine.feed import Feed
+from uncttp.engine.memory import MemoryStore
 from uncttp.engine.meter import Meter
 from uncttp.engine.prices import Price
 from uncttp.engine.request import Job, Reader, Reply, Request
 from uncttp.engine.screen import Screen
 from uncttp.engine.strata import Text, strata
 from uncttp.errors import Stopped, UncttpError
-from uncttp.files import scratch_folder
 from uncttp.threads import in_thread, to_the_end
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ class Engine:
         self,
         keys: Keys,
         backend: Backend,
-        cache: Store,
+        cache: Cache,
         failures: Failures,
         meter: Meter,
         watch: Callable[[str, int, Meter], AbstractContextManager[object]],
@@ -73,6 +74,17 @@ class Engine:
         self.watch = watch
         self._unreadable: list[bytes] = []
 
+    def apart(self) -> "Engine":
+        """For one caller of an engine that lives on. It asks again for what got no reply before.
+
+        With an API, such engines may `fill` at the same time.
+        """
+        other = copy.copy(self)
+        other._failures, other._unreadable, other.screen = MemoryStore(), [], self.screen and self.screen.apart()
+        if isinstance(self._cache, MemoryStore):
+            other._cache = MemoryStore(behind=self._cache)
+        return other
+
     async def fill(
         self, title: str, requests: Callable[[], Iterable[Request]], draws: int, reader: Reader | None = None
     ) -> None:
@@ -87,7 +99,7 @@ class Engine:
         with self.watch(title, draws, self.meter):
             while await feed.peek():  # else no connection is opened, and no model loaded
                 await self._serve(feed)
-                for outcome in await screen.settle(self._ask_afresh, reader) if screen else ():
+                for outcome in await screen.settle(self._ask_afresh, reader, self._cache) if screen else ():
                     feed.store(outcome)
                 feed.flush()
                 if screen:
@@ -111,10 +123,9 @@ class Engine:
 
     async def _ask_afresh(self, jobs: Sequence[Job]) -> list[list[Reply]]:
         requests = [replace(job.request, draws=len(job.keys), first=int.from_bytes(job.keys[0][-2:])) for job in jobs]
-        with scratch_folder() as scratch, closing(Store(scratch)) as store:
-            await self._serve(Feed(requests.copy, self._keys, store, store, Meter()))
-            wanted = list(map(self._keys.of, requests))
-            found = store.get([key for keys in wanted for key in keys])
+        store, wanted = MemoryStore(), list(map(self._keys.of, requests))
+        await self._serve(Feed(requests.copy, self._keys, store, store, Meter()))
+        found = store.get([key for keys in wanted for key in keys])
         return [[decode_reply(found[key]) if key in found else NOT_ASKED for key in keys] for keys in wanted]
 
     async def about(
@@ -222,7 +233,7 @@ class Engine:
                 self._mark()
 
     def _mark(self) -> None:
-        if self._unreadable:
+        if self._unreadable and isinstance(self._cache, Store):
             with suppress(UncttpError), closing(open_unreadable(self._cache)) as marks:  # rows matter more than these
                 marks.put((key, b"") for key in self._unreadable)
             self._unreadable = []
@@ -242,11 +253,6 @@ class Engine:
         """Whether a prompt met a limit that may be raised, such as the context."""
         with closing(self._failures):
             return any(value and decode_reply(value).rejected for _, value, _ in self._failures.rows())
-
-    def forget_failures(self) -> None:
-        """So that an engine that lives on asks again for what got no reply."""
-        if keys := [key for key, _, _ in self._failures.rows()]:
-            self._failures.delete(keys)
 
     def stop_unless_dry(self, reason: str) -> None:
         """For replies that are missing, as all new ones are in a dry run."""

@@ -1,5 +1,6 @@
 """One pass over a stream of requests: look up, hand out what is missing, store what comes back."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from itertools import islice
 import anyio.lowlevel
 import msgspec
 
-from uncttp.engine.cache import Failures, Keys, Store, decode_reply, encoded
+from uncttp.engine.cache import Cache, Failures, Keys, decode_reply, encoded
 from uncttp.engine.meter import Meter
 from uncttp.engine.request import Decoding, Job, Reader, Reply, Request
 from uncttp.engine.screen import Outcome, Screen
@@ -31,7 +32,7 @@ class Feed:
         self,
         requests: Callable[[], Iterable[Request]],
         keys: Keys,
-        cache: Store,
+        cache: Cache,
         failures: Failures,
         meter: Meter,
         reader: Reader | None = None,
@@ -51,10 +52,16 @@ class Feed:
         self._meter = meter
         self._counted = meter  # where lookups are counted
         self._lookups = self._place = 0
+        self._has_ended = False  # every request has been looked up
         self._ready: deque[Job] = deque()
         self._in_flight: dict[bytes, Request] = {}
         self._unwritten: list[tuple[bytes, bytes]] = []
         self.unwritten_calls = 0
+
+    @property
+    def most_left(self) -> int:
+        """Of jobs to hand out."""
+        return len(self._ready) if self._has_ended else sys.maxsize
 
     async def peek(self) -> Job | None:
         if self._is_paused():
@@ -107,7 +114,7 @@ class Feed:
         for job in self._ready:
             self.release(job.keys)
         self._ready.clear()
-        self._requests, self._place = iter(self._source()), 0
+        self._requests, self._place, self._has_ended = iter(self._source()), 0, False
         self._counted = Meter()
 
     def flush(self) -> None:
@@ -124,6 +131,7 @@ class Feed:
                 characters += len(message.content)
             if characters > _LOOKAHEAD_CHARACTERS:
                 break
+        self._has_ended = len(wanted) < _LOOKAHEAD and characters <= _LOOKAHEAD_CHARACTERS
         keys = [key for _, some in wanted for key in some]
         known = self._serving(keys)
         if len(known) < len(keys):

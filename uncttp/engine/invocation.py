@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 import anyio
 
 from uncttp.engine.budget import Budget
-from uncttp.engine.cache import Failures, Keys, Store, open_replies
-from uncttp.engine.dry import Counted, DryBackend
+from uncttp.engine.cache import Cache, Failures, Keys, Store, open_replies
+from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
 from uncttp.engine.feed import Feed
+from uncttp.engine.memory import MemoryStore
 from uncttp.engine.meter import Meter, Watch, total
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price
@@ -27,6 +28,8 @@ from uncttp.threads import in_thread
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
+
+_RECENT_BYTES = 16 * 2**20
 
 
 @dataclass
@@ -50,9 +53,10 @@ class Invocation:
     client: "AsyncOpenAI | None" = None
     dry: bool = False
     rough: bool = False  # if dry: whether it may count from a sample
-    counted: Counted | None = None  # if rough: the calls that its engines share, and do not count again
+    counted: MemoryStore | None = None  # if rough: the calls that its engines share, and do not count again
     meters: list[Meter] = field(default_factory=list)
     refusal: str | None = None  # why no call may be made; work that needs none is still done
+    in_memory: bool = False  # nothing is read from disk or written to it, and only the latest replies are kept
 
     @asynccontextmanager
     async def engine(self, options: ModelOptions, identity: str, state: Path | None = None) -> AsyncIterator[Engine]:
@@ -60,8 +64,9 @@ class Invocation:
         backend, meter, price = await in_thread(self._backend, options, state)  # it imports price lists and SDKs
         self.meters.append(meter)
         provider = provider_for(options)
-        screen = Screen(options.cache_folder, _one_model(options, identity)) if provider.remote else None
-        with self._failures() as failures, closing(open_replies(options.cache_folder)) as cache:
+        folder = None if self.in_memory else options.cache_folder
+        screen = Screen(folder, _one_model(options, identity)) if provider.remote else None
+        with self._failures() as failures, closing(_replies_in(folder)) as cache:
             try:
                 yield Engine(
                     Keys(identity, lru_cache(provider.revision), provider.revision_for),
@@ -82,8 +87,8 @@ class Invocation:
 
     @contextmanager
     def _failures(self) -> Iterator[Failures]:
-        if self.counted:
-            yield self.counted
+        if self.counted or self.in_memory:
+            yield self.counted or MemoryStore()
             return
         with scratch_folder() as scratch, closing(Store(scratch)) as store:
             yield store
@@ -126,6 +131,10 @@ class Invocation:
             with suppress(OSError, UncttpError):
                 stop.result = so_far()
             raise stop from error
+
+
+def _replies_in(folder: Path | None) -> Cache:
+    return open_replies(folder) if folder else MemoryStore(most_bytes=_RECENT_BYTES)
 
 
 def _one_model(options: ModelOptions, identity: str) -> str | None:

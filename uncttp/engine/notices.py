@@ -4,6 +4,7 @@ A reply that names no label is held back. A notice gives way to a label when its
 to a call that got a label before, or to a question that has none of the user's words.
 """
 
+import copy
 import re
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -63,6 +64,12 @@ class Notices:
         self._certain: set[str] = set()  # it was given to a control
         self._led_by_a_label: dict[str, list[Call]] = defaultdict(list)
         self._repeated: list[Call] = []
+
+    def apart(self) -> "Notices":
+        """For a pass beside others. What is learnt is shared, and the calls that are held back are its own."""
+        other = copy.copy(self)
+        other._held, other._repeated = [], []
+        return other
 
     def begin(self) -> None:
         """A pass that was stopped may have left calls unsettled. They stay errors."""

@@ -4,6 +4,7 @@ Three things are not: a reply to a prompt that was cut, a reply from another mod
 from the server itself.
 """
 
+import copy
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -13,7 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from uncttp.engine.cache import open_replies, open_served
+from uncttp.engine.cache import Cache, open_served
 from uncttp.engine.notices import Ask, Call, Notices, ServerAtFault
 from uncttp.engine.request import Job, Reader, Reply
 from uncttp.errors import Stopped
@@ -35,17 +36,33 @@ class Outcome:
     lasting: bool  # else it holds for this invocation only
 
 
+@dataclass
+class _Names:
+    """Of the model."""
+
+    recorded: str | None = None
+    other: str | None = None
+
+
 class Screen:
     """Of one engine."""
 
-    def __init__(self, cache: Path, one_model: str | None) -> None:
-        """`one_model` names what must always answer under the same name. It is None where several names may."""
+    def __init__(self, cache: Path | None, one_model: str | None) -> None:
+        """`one_model` names what must always answer under the same name. It is None where several names may.
+
+        With no `cache`, that name is on record only for as long as the screen lives.
+        """
         self.answered_by: set[str] = set()  # the names that the server gave the model, in the replies seen
         self._cache, self._one_model = cache, one_model
         self._notices = Notices()
         self._expected: Sequence[str] | None = None
-        self._recorded: str | None = None
-        self._other: str | None = None
+        self._names = _Names()
+
+    def apart(self) -> "Screen":
+        """For a pass beside others."""
+        other = copy.copy(self)
+        other._notices = self._notices.apart()
+        return other
 
     def expect(self, names: Sequence[str]) -> None:
         """For labelling: replies from other models than these do not stop it, and the caller marks their labels."""
@@ -55,7 +72,7 @@ class Screen:
     def other_model(self) -> str | None:
         """The name of one that has answered in place of the expected ones, or of the one that the cache knows."""
         if not self._expected:
-            return self._other
+            return self._names.other
         return min((name for name in self.answered_by if not _is_among(name, self._expected)), default=None)
 
     def still_serves(self, cached: Reply, reader: Reader | None) -> bool:
@@ -84,7 +101,7 @@ class Screen:
         """Whether no more calls should go out before `settle`."""
         return self._notices.need_settling or self._must_stop
 
-    async def settle(self, ask: Ask, reader: Reader | None) -> list[Outcome]:
+    async def settle(self, ask: Ask, reader: Reader | None, cache: Cache) -> list[Outcome]:
         """What becomes of the calls that were held back. It stops if the server or its model is at fault."""
         self.stop_if_another_model()
         if not reader:
@@ -92,8 +109,7 @@ class Screen:
         try:
             settled = await self._notices.settle(ask, reader)
         except ServerAtFault as fault:
-            with closing(open_replies(self._cache)) as cache:
-                cache.delete(fault.cached)
+            cache.delete(fault.cached)
             raise Stopped(str(fault)) from None
         outcomes = [self._accepted(call, reader) for call in settled.own]
         outcomes += [Outcome(call.job, call.replies, lasting=False) for call in settled.doubtful]
@@ -104,15 +120,17 @@ class Screen:
 
     def stop_if_another_model(self) -> None:
         if self._must_stop:
+            other = self._names.other
             raise Stopped(
-                f"The server now answers as {self._other}, where the cached replies under this name came from "
-                f"{self._recorded}. Two models are not mixed, and the new replies are thrown away. Name the earlier "
-                f"model exactly, or start anew with {option('model_id', self._other)} and another {option('out')}."
+                f"The server now answers as {other}, where the cached replies under this name came from "
+                f"{self._names.recorded}. Two models are not mixed, and the new replies are thrown away. Name the "
+                f"earlier model exactly, or start anew with {option('model_id', other)} and another "
+                f"{option('out')}."
             )
 
     @property
     def _must_stop(self) -> bool:
-        return bool(self._other) and self._expected is None
+        return bool(self._names.other) and self._expected is None
 
     def _accepted(self, call: Call, reader: Reader | None) -> Outcome:
         job, replies, name = call.job, call.replies, call.replies[0].model
@@ -121,7 +139,7 @@ class Screen:
         if name:
             self.answered_by.add(name)
         if name and ((self._expected and not _is_among(name, self._expected)) or not self._is_on_record(name)):
-            self._other = name
+            self._names.other = name
             unused = [Reply(error=f"another model answered: {name}")] * len(replies)
             return Outcome(job, unused if self._must_stop else replies, lasting=False)
         if reader:
@@ -134,12 +152,13 @@ class Screen:
         """The record is of the first name that was given."""
         if self._one_model is None:
             return True
-        if self._recorded is None:
+        if self._names.recorded is None and self._cache:
             key = sha256(self._one_model.encode()).digest()  # a URL may hold a key
             with closing(open_served(self._cache)) as served:
                 served.put([(key, name.encode())])
-                self._recorded = served.get([key])[key].decode()
-        return _is_among(name, [self._recorded])
+                self._names.recorded = served.get([key])[key].decode()
+        self._names.recorded = self._names.recorded or name
+        return _is_among(name, [self._names.recorded])
 
 
 def _is_among(name: str, others: Iterable[str]) -> bool:

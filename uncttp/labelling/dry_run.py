@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from uncttp.data.task import Instance
-from uncttp.engine.dry import Counted
 from uncttp.engine.engine import NOT_ASKED
 from uncttp.engine.invocation import Invocation
+from uncttp.engine.memory import MemoryStore
 from uncttp.engine.meter import Spending
 from uncttp.engine.request import Reply, Request
 from uncttp.labelling.asking import stored_ledger
@@ -46,7 +46,7 @@ async def estimate(run: Run, start: Invocation) -> dict[str, Any]:
             )
         return invocation.estimate()
 
-    counted = Counted()
+    counted = MemoryStore()
     plain = lambda text: [prompter.plain(text)]  # noqa: E731
     test = await count(lambda: run.instances("test") if "test" in manifest.data else (), plain)
     labels = await count(lambda: pile.texts(np.flatnonzero(open_)), plain)

@@ -5,17 +5,19 @@ import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from uncttp.classify import classifier_file
 from uncttp.classify.classifier_file import CLASSIFIER, Saved
 from uncttp.classify.context import Context
+from uncttp.classify.embedding import bundle
 from uncttp.classify.embedding.models import AUTO, is_at_hand
 from uncttp.classify.labeller import Labelled, Labeller
 from uncttp.classify.pipeline import Pipeline
 from uncttp.classify.prompt import Prompt
+from uncttp.data.label_sets import in_python
 from uncttp.engine.credentials import HIDDEN, hidden_fingerprint
 from uncttp.engine.engine import Engine
 from uncttp.engine.options import ModelOptions
@@ -36,6 +38,8 @@ from uncttp.store.migrate import UNGROUPED
 
 log = logging.getLogger(__name__)
 
+LANGUAGE_MODEL = "language-model"  # within an exported folder
+
 
 class Verdict(NamedTuple):
     label: str | None = None
@@ -45,10 +49,10 @@ class Verdict(NamedTuple):
 
 
 class Loaded:
-    def __init__(self, path: Path, spec: RunSpec, rough: bool = False) -> None:
-        """A `rough` one is for a dry run."""
-        saved = _opened(path)
-        saved = replace(saved, pipeline=_with_embedding_model(saved.pipeline, spec.labelling.embedding_model))
+    def __init__(self, path: Path, spec: RunSpec, rough: bool = False, stored: Saved | None = None) -> None:
+        """A `rough` one is for a dry run. With what was `stored` there, `path` need not exist any more."""
+        self.path, self.stored = path, stored or opened(path)
+        saved = _with_own_models(self.stored, folder_of(path).absolute(), spec)
         answers = spec.over(saved.answers)
         no_model = ModelOptions(model=NO_MODEL, cache=spec.model.cache)
         self.model = settled(_model(saved, spec), answers) if saved.pipeline.asks else no_model
@@ -90,6 +94,11 @@ class Loaded:
             strange = None if math.isnan(novelty) else novelty
             yield Verdict(self.names[predicted], known, review, strange) if predicted >= 0 else Verdict()
 
+    def assessment(self, verdict: Verdict) -> dict[str, Any]:
+        """As Python and the server give it."""
+        label = None if verdict.label is None else in_python(verdict.label, self.saved.task)
+        return verdict._asdict() | {"label": label}
+
     def _model_has_changed(self) -> bool:
         if not self.other_model and self._screen:
             self.other_model = self._screen.other_model
@@ -118,30 +127,35 @@ def _for_other_answers(saved: Saved, fingerprint: str) -> Saved:
     )
 
 
-def _with_embedding_model(pipeline: Pipeline, named: str | None) -> Pipeline:
-    """With the model that the user `named`. A file from someone else does not decide what is fetched."""
-    named = None if named == AUTO else named
+def _with_own_models(saved: Saved, folder: Path, spec: RunSpec) -> Saved:
+    """With those that the user named, or else those that were exported with it into the `folder`."""
+    named = None if spec.labelling.embedding_model == AUTO else spec.labelling.embedding_model
 
-    def allowed(stored: str) -> str:
-        if not (named or is_at_hand(stored)):
+    def allowed(stored: str, is_second: bool) -> str:
+        """A file from someone else does not decide what is fetched."""
+        if named and not is_second:
+            return named
+        if (place := bundle.place_of(stored, folder)).is_dir():
+            return str(place)
+        if not is_at_hand(stored):
             raise InputError(
                 f"This classifier uses the embedding model {stored!r}, which is not on this machine. A stored file "
                 f"does not decide what is fetched, so name its repo or its folder with {option('embedding_model')}."
             )
-        return named or stored
+        return stored
 
-    if embedder := pipeline.embedder:
-        pipeline = replace(pipeline, embedder=replace(embedder, model=allowed(embedder.model)))
-    if (prompt := pipeline.prompt) and (retrieval := prompt.retrieval) and retrieval.embedding_model:
-        retrieval = replace(retrieval, embedding_model=allowed(retrieval.embedding_model))
-        pipeline = replace(pipeline, prompt=replace(prompt, retrieval=retrieval))
-    if gate := pipeline.gate:
-        pipeline = replace(pipeline, gate=replace(gate, first=_with_embedding_model(gate.first, named)))
-    return pipeline
+    saved = replace(saved, pipeline=saved.pipeline.with_embedding_models(allowed))
+    if saved.pipeline.asks and (place := folder / LANGUAGE_MODEL).is_dir():
+        saved = replace(saved, model=replace(saved.model, model=provider_for(saved.model).copied_to(place)))
+    return saved
 
 
-def _opened(path: Path) -> Saved:
-    file = path if path.name == CLASSIFIER else path / CLASSIFIER
+def folder_of(path: Path) -> Path:
+    return path.parent if path.name == CLASSIFIER else path
+
+
+def opened(path: Path) -> Saved:
+    file = folder_of(path) / CLASSIFIER
     fit_folder.check_finished(file.parent)
     label_folder.check_has_a_classifier(file.parent)
     if file.is_file():

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from uncttp.engine.dry import Counted
 from uncttp.engine.invocation import Invocation
+from uncttp.engine.memory import MemoryStore
 from uncttp.probing import categories
 from uncttp.probing.ttp import Probe, Ttp
 from uncttp.stats.results import Key
@@ -32,7 +32,7 @@ async def estimate(plan: Plan, scratch: Path, start: Invocation) -> dict[str, An
     """The top-level figures are the most that the chosen search may need."""
     steps = [step for step in plan.steps if isinstance(step, Probing)]
     rehearsals = {run: Rehearsal(run, scratch) for run in plan.runs}
-    probed = Counted()  # the calls that later steps would find in the cache
+    probed = MemoryStore()  # the calls that later steps would find in the cache
     for run, rehearsal in rehearsals.items():
         await rehearsal.probe([step for step in steps if step.run is run], dataclasses.replace(start, counted=probed))
     if not (evaluations := [(step.run, step.evaluation) for step in steps if step.evaluation]):

@@ -75,6 +75,14 @@ class Provider(ABC):
         """Equal for models whose outputs a fitted head may take for each other's, wherever they are served."""
         return self._identity()
 
+    def files(self) -> list[Path]:
+        """Those that the model consists of, if it is on this machine."""
+        return []
+
+    def copied_to(self, folder: Path) -> str:
+        """The name of the model whose `files` are in that folder."""
+        return self.options.model
+
     def identity_after(self, earlier: ModelOptions, identity: str) -> str:
         """The identity when a run goes on that was started with the `earlier` options and that `identity`."""
         return self.identity()

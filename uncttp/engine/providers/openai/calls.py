@@ -8,7 +8,7 @@ import anyio.lowlevel
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers import Resources
 from uncttp.engine.providers.openai.billing import Bounds, Size
-from uncttp.engine.providers.openai.concurrency import Concurrency
+from uncttp.engine.providers.openai.concurrency import MOST, Concurrency
 from uncttp.engine.providers.openai.dialect import Dialect
 from uncttp.engine.providers.openai.endpoint import endpoints
 from uncttp.engine.providers.openai.faults import Fault, Kind, classify, unusable
@@ -43,13 +43,18 @@ class Caller:
         self._price, self._budget, self._meter = resources.price, resources.budget, resources.meter
         self._bounds = Bounds(resources.price, [server.endpoint.base_url for server in self.servers.all])
         self._first_in_line = anyio.Lock(fast_acquire=True)  # for room under the cap
+        self._room = anyio.Semaphore(options.concurrency or MOST, fast_acquire=True)  # for all passes together
         self._told_of_cap = False
         self._timeout = options.timeout
         self._now = clock
 
     async def call(self, job: Job, lane: Lane, server: Server | None = None) -> list[Reply]:
         """Replies for the first of the job's draws, or for all if the server allows it. Else a `Fault`."""
-        server = lane.server = server or self.servers.pick()
+        async with self._room:
+            return await self._on(server or self.servers.pick(), job, lane)
+
+    async def _on(self, server: Server, job: Job, lane: Lane) -> list[Reply]:
+        lane.server = server
         server.load += 1
         try:
             if len(job.keys) > 1 and server.dialect.merges is None:

@@ -2,7 +2,7 @@
 
 import math
 
-_FIRST, _MOST = 8, 512
+_FIRST, MOST = 8, 512
 _QUEUEING = 2.5  # times the shortest latency
 
 
@@ -54,8 +54,8 @@ class Concurrency:
                 self.lanes, self._shortest, self._latency_before = lanes, latency, math.inf
         elif at_the_limit:
             return
-        elif latency < 1.6 * self._latency_before and self.lanes < _MOST:
-            self.lanes, self._latency_before = min(2 * self.lanes, _MOST), latency
+        elif latency < 1.6 * self._latency_before and self.lanes < MOST:
+            self.lanes, self._latency_before = min(2 * self.lanes, MOST), latency
         elif was_slow and self._slow and self.lanes > 1:
             self._halved_from, self._stale = (self.lanes, latency), self.lanes
             self.lanes //= 2

@@ -23,25 +23,38 @@ _STOP_SECONDS = 30.0  # the same after any other stop
 
 
 class LiveBackend:
+    """Several passes may be served at once. They share the connections, the pace and the cap."""
+
     def __init__(self, options: ModelOptions, resources: Resources) -> None:
         self._options, self._resources = options, resources
-        self._connected = False
+        self._caller: Caller | None = None
         self._trusted: set[Server] = set()  # they have answered about a user's text
 
     async def serve(self, feed: Feed) -> None:
+        if not self._caller:
+            made = await in_thread(Caller, self._options, self._resources, asyncio.get_running_loop().time)
+            self._caller = self._caller or made
+        await _Pass(self._caller, self._trusted, feed).run()
+
+    async def aclose(self) -> None:
+        for server in self._caller.servers.all if self._caller else ():
+            await server.poster.aclose()
+
+
+class _Pass:
+    def __init__(self, caller: Caller, trusted: set[Server], feed: Feed) -> None:
+        self._caller, self._trusted, self._feed = caller, trusted, feed
         self._now = asyncio.get_running_loop().time
-        if not self._connected:
-            self._caller = await in_thread(Caller, self._options, self._resources, self._now)
-            self._connected = True
-        self._feed = feed
-        self._suspects = Suspects()
+        self._suspects, self._has_begun = Suspects(), False
         self._checked_at = self._now()
         self._lanes: set[Lane] = set()
         self._stop: UncttpError | None = None
         self._running = anyio.CancelScope(shield=True)
+
+    async def run(self) -> None:
         over = anyio.Event()
 
-        async def run() -> None:
+        async def rounds() -> None:
             with self._running:
                 while not self._stop:
                     async with anyio.create_task_group() as tasks:
@@ -51,7 +64,7 @@ class LiveBackend:
             over.set()
 
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(run)
+            tasks.start_soon(rounds)
             try:
                 await over.wait()
             except anyio.get_cancelled_exc_class():
@@ -59,10 +72,6 @@ class LiveBackend:
                 raise
         if self._stop:
             raise self._stop
-
-    async def aclose(self) -> None:
-        for server in self._caller.servers.all if self._connected else ():
-            await server.poster.aclose()
 
     def _halt(self, reason: UncttpError, grace: float) -> None:
         """Send nothing more, but let the calls in flight land."""
@@ -75,20 +84,26 @@ class LiveBackend:
         self._lanes.add(lane := Lane())
         tasks.start_soon(self._work, lane, tasks, len(self._lanes) == 1)
 
+    def _widen(self, tasks: TaskGroup) -> None:
+        if self._caller.servers.working and not self._suspects.crowded:
+            waiting = self._feed.most_left + len(self._suspects.due)
+            for _ in range(min(self._caller.concurrency.lanes - len(self._lanes), waiting)):
+                self._start(tasks)
+
     async def _work(self, lane: Lane, tasks: TaskGroup, first: bool) -> None:
-        feed, suspects, concurrency = self._feed, self._suspects, self._caller.concurrency
+        feed, concurrency = self._feed, self._caller.concurrency
         try:
             with lane.scope:
                 if first:
                     await self._check_servers(lane)
                 while not self._stop and len(self._lanes) <= concurrency.lanes and (asking := await self._next()):
+                    if not self._has_begun:  # after earlier passes, a slow first call need not hold up the others
+                        self._has_begun = True
+                        self._widen(tasks)
                     await self._ask(asking, lane)
                     if feed.unwritten_calls >= concurrency.lanes:
                         feed.flush()
-                    while (
-                        len(self._lanes) < concurrency.lanes and self._caller.servers.working and not suspects.crowded
-                    ):
-                        self._start(tasks)
+                    self._widen(tasks)
         except UncttpError as error:
             self._halt(error, _STOP_SECONDS)
         finally:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from uncttp.engine.options import Dtype, ModelOptions
 from uncttp.engine.providers.local.estimates import Outline
 from uncttp.engine.providers.local.hf.content import content_hash, parameter_count
-from uncttp.engine.providers.local.hf.folder import pull
+from uncttp.engine.providers.local.hf.folder import pull, settings_in, weights_in
 from uncttp.engine.providers.local.hf.formats import fastest_dtype, gpu_kind
 from uncttp.engine.providers.local.provider import Local
 from uncttp.engine.providers.local.workers.devices import gpu_layers
@@ -35,6 +35,13 @@ class HuggingFace(Local):
     def pull(self) -> Path:
         self.require_library()  # before a download of gigabytes
         return pull(self.options.name)
+
+    def files(self) -> list[Path]:
+        folder = self.pull()
+        return [*weights_in(folder), *folder.glob("*.safetensors.index.json"), *settings_in(folder)]
+
+    def copied_to(self, folder: Path) -> str:
+        return f"{self.kind}:{folder}"
 
     def content_hash(self) -> str:
         return content_hash(self.pull())

@@ -93,13 +93,13 @@ def _chosen(repo: str, ggufs: list[str], wanted: str | None) -> list[str]:
 
 def _first_part(path: Path) -> Path:
     """llama.cpp finds the other parts by this one's name, so a link is not followed."""
-    match, parts = _SHARD.search(path.name), _shards(path)
+    match, parts = _SHARD.search(path.name), shards(path)
     if match and len(parts) != int(match[1]):
         raise InputError(f"{path.name} is one of {int(match[1])} parts, but {path.parent} holds {len(parts)} of them.")
     return parts[0]
 
 
-def _shards(path: Path) -> list[Path]:
+def shards(path: Path) -> list[Path]:
     if match := _SHARD.search(path.name):
         return sorted(path.parent.glob(f"{glob.escape(path.name[: match.start()])}-?????-of-{match[1]}.gguf"))
     return [path]
@@ -107,4 +107,4 @@ def _shards(path: Path) -> list[Path]:
 
 def content_hash(path: Path) -> str:
     """The SHA-256 of the weights, remembered for as long as the file is untouched."""
-    return "+".join(map(remembered_sha256, _shards(path)))
+    return "+".join(map(remembered_sha256, shards(path)))

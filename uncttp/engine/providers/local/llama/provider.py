@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from uncttp.engine.providers.local.estimates import Outline
-from uncttp.engine.providers.local.llama.models import content_hash, pull
+from uncttp.engine.providers.local.llama.models import content_hash, pull, shards
 from uncttp.engine.providers.local.llama.traits import Traits
 from uncttp.engine.providers.local.provider import Local
 from uncttp.engine.request import Decoding, Message
@@ -34,6 +34,12 @@ class Llama(Local):
 
     def pull(self) -> Path:
         return pull(self.options.name)
+
+    def files(self) -> list[Path]:
+        return shards(self.pull())
+
+    def copied_to(self, folder: Path) -> str:
+        return f"{self.kind}:{min(folder.glob('[!.]*'), default=folder)}"
 
     def content_hash(self) -> str:
         return content_hash(self.pull())
