@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from uncttp.classifier import Classifier
     from uncttp.commands.audit import audit
     from uncttp.commands.evaluate import aevaluate, evaluate
+    from uncttp.commands.export import export
     from uncttp.commands.fit import afit, fit
     from uncttp.commands.label import alabel, label
     from uncttp.commands.merge import merge
@@ -31,6 +32,7 @@ else:  # a service that only labels should not pay for the code that fits and re
             "classifier": ["Classifier"],
             "commands.audit": ["audit"],
             "commands.evaluate": ["aevaluate", "evaluate"],
+            "commands.export": ["export"],
             "commands.fit": ["afit", "fit"],
             "commands.label": ["alabel", "label"],
             "commands.merge": ["merge"],
@@ -62,6 +64,7 @@ __all__ = [
     "arun",
     "audit",
     "evaluate",
+    "export",
     "fit",
     "label",
     "load",

@@ -70,6 +70,16 @@ def dumps(classifier: Saved) -> tuple[bytes, bytes]:
     return msgspec.json.encode(_File(FORMAT, digest, content, _hash_of(classifier.task.labels))), arrays.getvalue()
 
 
+def id_of(classifier: Saved) -> str:
+    """A short name, which is the same wherever it has been copied or exported to."""
+
+    def hashed(array: np.ndarray) -> str:
+        return hashlib.sha256(array.ravel("K").data).hexdigest()
+
+    about = classifier.task, classifier.pipeline, classifier.promise, classifier.answers, classifier.model.model
+    return hashlib.sha256(msgspec.json.encode(about, enc_hook=hashed)).hexdigest()[:12]
+
+
 def _write_arrays(classifier: Saved, file: BinaryIO) -> dict[str, Any]:
     """Returns the rest of it."""
     arrays: dict[str, Any] = {}

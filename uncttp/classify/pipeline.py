@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from uncttp.classify.checks import check_array, insist
-from uncttp.classify.features import Features, Scores, Shares
+from uncttp.classify.features import Embedder, Features, Scores, Shares
 from uncttp.classify.novelty import Novelty
 from uncttp.classify.scorers import Scorers
 from uncttp.data.task import Task
@@ -139,6 +139,17 @@ class Pipeline(Features, frozen=True, kw_only=True, omit_defaults=True):
     def first_stage(self) -> "Pipeline":
         """The pipeline that every text goes through: with no gate, this one."""
         return self.gate.first if self.gate else self
+
+    @property
+    def every_embedder(self) -> list[Embedder]:
+        return [*self.embedders, *(self.gate.first.embedders if self.gate else ())]
+
+    @property
+    def embedding_models(self) -> list[str]:
+        """The name of each, as often as it is named."""
+        retrieval = self.prompt and self.prompt.retrieval
+        searched = [retrieval.embedding_model] if retrieval and retrieval.embedding_model else []
+        return [*(one.model for one in self.every_embedder), *searched]
 
     def with_embedding_models(self, instead: Callable[[str, bool], str]) -> "Pipeline":
         """`instead` is given the name of each, and whether it is the second model."""

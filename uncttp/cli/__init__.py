@@ -9,11 +9,27 @@ import typer
 
 from uncttp.cli import bench, cache, pull
 from uncttp.cli.flags import Group, WithVariables, for_the_shell
-from uncttp.commands import audit, demo, evaluate, fit, label, merge, predict, probe, report, resume, run, select
+from uncttp.commands import (
+    audit,
+    demo,
+    evaluate,
+    export,
+    fit,
+    label,
+    merge,
+    predict,
+    probe,
+    report,
+    resume,
+    run,
+    select,
+    serve,
+)
 from uncttp.commands.command import Command
 
 COMMANDS = {  # under the headings of the help
     "From data to a classifier": [demo.COMMAND, label.COMMAND, fit.COMMAND, predict.COMMAND],
+    "From a classifier to a service": [export.COMMAND, serve.COMMAND],
     "The paper's experiment": [run.COMMAND, probe.COMMAND, evaluate.COMMAND, select.COMMAND],
     "Working with runs": [resume.COMMAND, report.COMMAND, audit.COMMAND, merge.COMMAND],
 }

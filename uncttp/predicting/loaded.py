@@ -4,6 +4,7 @@ import logging
 import math
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,16 +53,15 @@ class Loaded:
     def __init__(self, path: Path, spec: RunSpec, rough: bool = False, stored: Saved | None = None) -> None:
         """A `rough` one is for a dry run. With what was `stored` there, `path` need not exist any more."""
         self.path, self.stored = path, stored or opened(path)
-        saved = _with_own_models(self.stored, folder_of(path).absolute(), spec)
+        saved = with_own_models(self.stored, folder_of(path).absolute(), spec)
         answers = spec.over(saved.answers)
         no_model = ModelOptions(model=NO_MODEL, cache=spec.model.cache)
         self.model = settled(_model(saved, spec), answers) if saved.pipeline.asks else no_model
         provider = provider_for(self.model)
         if saved.fitted_on and (answers, provider.fingerprint()) != (saved.answers, saved.fitted_on):
             saved = _for_other_answers(saved, provider.fingerprint())
-        for pipeline in (saved.pipeline, *([saved.pipeline.gate.first] if saved.pipeline.gate else [])):
-            for embedder in () if rough else pipeline.embedders:
-                embedder.check()
+        for embedder in () if rough else saved.pipeline.every_embedder:
+            embedder.check()
         if saved.pipeline.is_constant:
             log.warning("This classifier gives every text the same label, so every text is marked for review.")
         elif saved.promise and saved.promise.threshold is None:
@@ -71,6 +71,10 @@ class Loaded:
         self.labeller, self.names = Labeller(saved.pipeline, context), context.codebook.names
         self.other_model: str | None = None  # the name of one that has answered in place of the fit's
         self._screen: Screen | None = None
+
+    @cached_property
+    def id(self) -> str:
+        return classifier_file.id_of(self.stored)
 
     def watch(self, engine: Engine) -> None:
         """Before it is asked anything. Another model's answers then give labels, for review, and do not stop it."""
@@ -127,7 +131,7 @@ def _for_other_answers(saved: Saved, fingerprint: str) -> Saved:
     )
 
 
-def _with_own_models(saved: Saved, folder: Path, spec: RunSpec) -> Saved:
+def with_own_models(saved: Saved, folder: Path, spec: RunSpec) -> Saved:
     """With those that the user named, or else those that were exported with it into the `folder`."""
     named = None if spec.labelling.embedding_model == AUTO else spec.labelling.embedding_model
 

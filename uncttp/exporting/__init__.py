@@ -1,0 +1,1 @@
+"""Writing a folder with all that labelling needs."""

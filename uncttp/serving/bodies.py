@@ -1,0 +1,47 @@
+"""From the body of a request to its texts."""
+
+import codecs
+
+import msgspec
+from msgspec import Struct
+
+from uncttp.data.checking import Invalid, instance_of
+from uncttp.data.sheet import blank
+from uncttp.data.task import Instance, Task
+from uncttp.serving.admission import Refusal
+
+
+class _OfTexts(Struct, forbid_unknown_fields=True):
+    texts: list[str | None]
+
+
+class _OfFields(Struct, forbid_unknown_fields=True):
+    texts: list[dict[str, str | None]]
+
+
+def example_for(task: Task) -> dict[str, object]:
+    return {"texts": [dict.fromkeys(task.fields, "A text.") or "A text."]}
+
+
+def texts_in(body: bytes, task: Task, most: int) -> list[Instance | None]:
+    """None for an empty one, which gets no label."""
+    kind: type[_OfTexts | _OfFields] = _OfFields if task.fields else _OfTexts
+    try:
+        texts = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=kind).texts
+    except (msgspec.DecodeError, UnicodeError) as error:
+        cause = "it is not in UTF-8" if isinstance(error, UnicodeError) else str(error)[:200].replace("`", "'")
+        example = msgspec.json.encode(example_for(task)).decode().replace('"', "'")
+        raise Refusal(400, f"The body must be JSON, in the form {example}. The cause: {cause}.") from None
+    if len(texts) > most:
+        raise Refusal(413, f"A request may have {most:,} texts, and this has {len(texts):,}. Send them in parts.")
+    return [_instance(at, text, task) for at, text in enumerate(texts)]
+
+
+def _instance(at: int, text: str | dict[str, str | None] | None, task: Task) -> Instance | None:
+    if isinstance(text, dict) and (lacking := [name for name in task.fields if name not in text]):
+        raise Refusal(400, f"texts[{at}] has no '{lacking[0]}'. Each text needs: {', '.join(task.fields)}.")
+    cells = [text[name] for name in task.fields] if isinstance(text, dict) else [text]
+    try:
+        return None if all(map(blank, cells)) else instance_of(at, cells, task, with_gaps=True)
+    except Invalid as problem:
+        raise Refusal(413, f"In texts[{at}], {problem}.") from None
