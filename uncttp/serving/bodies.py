@@ -30,7 +30,7 @@ def texts_in(body: bytes, task: Task, most: int) -> list[Instance | None]:
         texts = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=kind).texts
     except (msgspec.DecodeError, UnicodeError) as error:
         cause = "it is not in UTF-8" if isinstance(error, UnicodeError) else str(error)[:200].replace("`", "'")
-        example = msgspec.json.encode(example_for(task)).decode().replace('"', "'")
+        example = msgspec.json.encode(example_for(task)).decode()
         raise Refusal(400, f"The body must be JSON, in the form {example}. The cause: {cause}.") from None
     if len(texts) > most:
         raise Refusal(413, f"A request may have {most:,} texts, and this has {len(texts):,}. Send them in parts.")

@@ -4,7 +4,8 @@ import math
 from collections import deque
 from collections.abc import Callable, Sequence
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector, generate_latest
+import prometheus_client
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
 from uncttp.data.label_sets import members
 from uncttp.predicting.loaded import Loaded, Verdict
@@ -22,6 +23,7 @@ class Metrics:
     def __init__(self, loaded: Loaded, session: Session, queue: Queue) -> None:
         self._task, self._registry = loaded.saved.task, CollectorRegistry()
         self._recent: deque[Verdict] = deque(maxlen=RECENT)
+        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=self._registry)
         Info("uncttp_classifier", "What is served.", registry=self._registry).info(
             {"id": loaded.id, "method": loaded.saved.method}
@@ -65,7 +67,7 @@ class Metrics:
                     histogram.observe(value)
 
     def page(self) -> bytes:
-        return generate_latest(self._registry)
+        return prometheus_client.generate_latest(self._registry)
 
     def _share(self, counts: Callable[[Verdict], bool]) -> float:
         return sum(map(counts, self._recent)) / len(self._recent) if self._recent else math.nan

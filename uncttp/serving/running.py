@@ -1,8 +1,8 @@
 """The life of the server: loading, listening, and finishing what it has when it is told to stop."""
 
 import asyncio
+import errno
 import logging
-import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -66,7 +66,7 @@ async def _listening(runner: web.AppRunner, options: ServerOptions) -> web.TCPSi
     try:
         await site.start()
     except (OSError, UnicodeError) as error:
-        reason = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else error
+        reason = "another program has that port" if getattr(error, "errno", None) == errno.EADDRINUSE else error
         raise InputError(
             f"Cannot listen on {address(options.host, options.port)}: {reason}. "
             f"Give another {option('port')} or {option('host')}."
