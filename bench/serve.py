@@ -1,4 +1,4 @@
-"""A default fit of CLINC in use: the server against FastAPI, and its start and bulk speed against release 0.3.0.
+"""A default fit of CLINC in use: the server against FastAPI, and its start and bulk speed against an earlier release.
 
     python -m bench.serve [fits] [requests] [start] [bulk]
 

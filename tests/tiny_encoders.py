@@ -24,6 +24,23 @@ def write_encoder(folder, seed=0, **settings):
     return folder
 
 
+def write_bert(folder, pooling):
+    """It reads up to 12 tokens."""
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS, *"0123456789"]
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 24}
+    torch.manual_seed(0)
+    BertModel(BertConfig(vocab_size=len(vocabulary), initializer_range=0.3, **sizes)).save_pretrained(folder)
+    BertTokenizer(vocab={word: at for at, word in enumerate(vocabulary)}).save_pretrained(folder)
+    modules = [Transformer(str(folder), max_seq_length=12), Pooling(16, pooling)]
+    SentenceTransformer(modules=modules).save(str(folder), create_model_card=False)
+    return folder
+
+
 def as_pulled(folder, repo, hub_cache):
     """Move it to where the hub's client keeps a repo, as that repo's latest commit."""
     home = Path(hub_cache) / f"models--{repo.replace('/', '--')}"

@@ -1,6 +1,6 @@
 """From the body of a request to its texts."""
 
-import codecs
+import json
 
 import msgspec
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec import Struct
 from uncttp.data.checking import Invalid, instance_of
 from uncttp.data.sheet import blank
 from uncttp.data.task import Instance, Task
+from uncttp.messages import visible
 from uncttp.serving.admission import Refusal
 
 
@@ -27,10 +28,11 @@ def texts_in(body: bytes, task: Task, most: int) -> list[Instance | None]:
     """None for an empty one, which gets no label."""
     kind: type[_OfTexts | _OfFields] = _OfFields if task.fields else _OfTexts
     try:
-        texts = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=kind).texts
-    except (msgspec.DecodeError, UnicodeError) as error:
-        cause = "it is not in UTF-8" if isinstance(error, UnicodeError) else str(error)[:200].replace("`", "'")
-        example = msgspec.json.encode(example_for(task)).decode()
+        texts = msgspec.convert(json.loads(body), kind).texts  # this parser lets a broken text be named
+    except (ValueError, RecursionError) as error:
+        causes = {UnicodeDecodeError: "it is not in UTF-8", RecursionError: "it is nested too deeply"}
+        cause = causes.get(type(error)) or visible(str(error)[:200]).replace("`", "'")
+        example = json.dumps(example_for(task))
         raise Refusal(400, f"The body must be JSON, in the form {example}. The cause: {cause}.") from None
     if len(texts) > most:
         raise Refusal(413, f"A request may have {most:,} texts, and this has {len(texts):,}. Send them in parts.")
@@ -44,4 +46,4 @@ def _instance(at: int, text: str | dict[str, str | None] | None, task: Task) -> 
     try:
         return None if all(map(blank, cells)) else instance_of(at, cells, task, with_gaps=True)
     except Invalid as problem:
-        raise Refusal(413, f"In texts[{at}], {problem}.") from None
+        raise Refusal(400, f"In texts[{at}], {problem}.") from None
