@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from uncttp.commands.report import report
     from uncttp.commands.resume import aresume, resume
     from uncttp.commands.run import arun, run
+    from uncttp.commands.score import ascore, score
     from uncttp.commands.select import select
     from uncttp.probing.candidate import Candidate
     from uncttp.result import Result
@@ -41,6 +42,7 @@ else:  # a service that only labels should not pay for the code that fits and re
             "commands.report": ["report"],
             "commands.resume": ["aresume", "resume"],
             "commands.run": ["arun", "run"],
+            "commands.score": ["ascore", "score"],
             "commands.select": ["select"],
             "probing.candidate": ["Candidate"],
             "result": ["Result"],
@@ -62,6 +64,7 @@ __all__ = [
     "aprobe",
     "aresume",
     "arun",
+    "ascore",
     "audit",
     "evaluate",
     "export",
@@ -74,5 +77,6 @@ __all__ = [
     "report",
     "resume",
     "run",
+    "score",
     "select",
 ]

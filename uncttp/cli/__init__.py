@@ -22,6 +22,7 @@ from uncttp.commands import (
     report,
     resume,
     run,
+    score,
     select,
     serve,
 )
@@ -29,7 +30,7 @@ from uncttp.commands.command import Command
 
 COMMANDS = {  # under the headings of the help
     "From data to a classifier": [demo.COMMAND, label.COMMAND, fit.COMMAND, predict.COMMAND],
-    "From a classifier to a service": [export.COMMAND, serve.COMMAND],
+    "From a classifier to a service": [score.COMMAND, export.COMMAND, serve.COMMAND],
     "The paper's experiment": [run.COMMAND, probe.COMMAND, evaluate.COMMAND, select.COMMAND],
     "Working with runs": [resume.COMMAND, report.COMMAND, audit.COMMAND, merge.COMMAND],
 }

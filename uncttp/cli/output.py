@@ -21,6 +21,7 @@ from uncttp.result import Result
 from uncttp.steps.spec import RunSpec, options_of
 
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
+FAILED_CHECKS = {"worse": 4, "broken": 5}  # by a summary's `outcome`; 1 is Python's own, for a crash
 
 Advice = Callable[[BaseException], str]  # what to do after this stop
 
@@ -84,8 +85,10 @@ def present(work: Callable[[], Result], show: Callable[[Result], None], as_json:
             show(result)
 
     try:
-        output(work())
+        output(done := work())
     except Stopped as stop:
         if stop.result:
             output(stop.result)
         raise
+    if status := FAILED_CHECKS.get(done.summary.get("outcome", "")):
+        raise typer.Exit(status)

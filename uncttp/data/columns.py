@@ -108,6 +108,11 @@ def of_groups(sheet: Sheet, options: DataOptions, name: str) -> int | None:
     return _named(sheet, options.group_column, option("group_column"), name) if options.group_column else None
 
 
+def has(sheet: Sheet, column: str | None) -> bool:
+    """Whether a column has this name, or a path leads to one, which the sheet then gains. A number is no name."""
+    return column is not None and bool(_called(sheet, column) or nested.add_column(sheet, column) is not None)
+
+
 def _by_name(sheet: Sheet, among: Sequence[int], names: Sequence[str]) -> list[list[int]]:
     """Columns called by the plainest name, and then by any usual one."""
     return [

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
@@ -60,10 +60,12 @@ def ingest(
     task: Task | None = None,
     labelled: bool = True,
     with_unknown: bool = False,
+    adapted: Callable[[Sheet, DataOptions], DataOptions] = lambda _, options: options,
 ) -> Task:
     """Write the source's instances to `target` as JSON Lines. Return the task, completed from the data.
 
-    `with_unknown` keeps the rows whose label the task does not have.
+    `with_unknown` keeps the rows whose label the task does not have. `adapted` may name columns, once the source's
+    own are known.
     """
     options, described = resolve(source, options)
     new, task = task is None, task or described.task(options.labels)
@@ -73,6 +75,7 @@ def ingest(
     name = name_of(source)
     checker = Checker(task, name, options, is_new=new, with_unknown=with_unknown)
     with open_sheet(source, options, labelled) as sheet:
+        options = adapted(sheet, options)
         texts, label = _columns(sheet, options, task, name, labelled)
         if not labelled:
             check(task)
