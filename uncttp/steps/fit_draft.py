@@ -41,7 +41,8 @@ _PROBED, _SEEDS = 100, 2
 _OF_A_LIST_TO_LABEL = ("rank", "model_answer")
 
 
-def draft(spec: RunSpec, folder: Path) -> Manifest:
+def draft(spec: RunSpec, folder: Path, *, tested: bool = True) -> Manifest:
+    """A fit that is not to be `tested` holds no rows out."""
     model = replace(spec.model, model=spec.model.model or NO_MODEL)
     for_a_fit(spec.evaluation, model)
     provider = provider_for(model)
@@ -66,7 +67,9 @@ def draft(spec: RunSpec, folder: Path) -> Manifest:
     picked = _keep_columns(other_cells(spec.sources["train"], reading, task), folder / split_file(COLUMNS))
     train = grouped([replace(row, picked=True) if row.id in picked else row for row in read_instances(train_file)])
     given = _own_test(spec, task, folder) if "test" in spec.sources else []
-    train, test = (train, unseen(train, given)) if given else _split(train, seed)
+    test = unseen(train, given) if given else []
+    if tested and not given:
+        train, test = _split(train, seed)
     data = {}
     for name, some in {"train": train, "test": test}.items():
         if some:

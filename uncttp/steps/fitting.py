@@ -38,8 +38,8 @@ from uncttp.threads import in_thread, to_the_end
 log = logging.getLogger(__name__)
 
 
-async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
-    """A dry run counts the `most` calls that it may take, or else the fewest."""
+async def fit(run: Run, engine: Engine, *, most: bool = True, tested: bool = True) -> None:
+    """A dry run counts the `most` calls that it may take, or else the fewest. If not `tested`, there are no results."""
     if await in_thread(_is_final, run):
         if run.summary and run.summary.instances and probing.repeats_due(run):
             await probing.probe(run, engine)
@@ -89,6 +89,9 @@ async def fit(run: Run, engine: Engine, *, most: bool = True) -> None:
         embedding_content=await in_thread(content_of, embedding_model),
         promise=await _promised(manifest, finalists.chosen, contest, rows),
     )
+    if not tested:
+        await to_the_end(_save_classifier, run, engine, finalists.chosen, blank.promise)
+        return
     if test:
         found = await finalists.on(test)
     else:
@@ -129,6 +132,13 @@ async def _promised(manifest: Manifest, chosen: Trial, contest: Contest, rows: D
 
 def _keep(run: Run, engine: Engine, chosen: Trial, findings: Findings, test: list[Instance]) -> None:
     """The results are written last, as they say that the fit is finished."""
+    _save_classifier(run, engine, chosen, findings.results.promise)
+    results = replace(findings.results, provisional=engine.rejected_for_now())
+    unscored, file = set(results.unscored), ResultFile(run, run.path / "results.json")
+    file.save(dataclasses.replace(findings, results=results), [text for text in test if text.id not in unscored])
+
+
+def _save_classifier(run: Run, engine: Engine, chosen: Trial, promised: Promise | None) -> None:
     manifest, pipeline = run.manifest, chosen.pipeline()
     saved = Saved(
         method=chosen.method,
@@ -140,12 +150,9 @@ def _keep(run: Run, engine: Engine, chosen: Trial, findings: Findings, test: lis
         pipeline=pipeline,
         grouped=manifest.grouped,
         cuts=True,
-        promise=findings.results.promise,
+        promise=promised,
     )
     classifier_file.save(saved, run.path)
-    results = replace(findings.results, provisional=engine.rejected_for_now())
-    unscored, file = set(results.unscored), ResultFile(run, run.path / "results.json")
-    file.save(dataclasses.replace(findings, results=results), [text for text in test if text.id not in unscored])
 
 
 def _portable(model: ModelOptions) -> ModelOptions:
