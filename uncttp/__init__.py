@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from uncttp.commands.run import arun, run
     from uncttp.commands.score import ascore, score
     from uncttp.commands.select import select
+    from uncttp.estimator import TextClassifier
     from uncttp.probing.candidate import Candidate
     from uncttp.result import Result
     from uncttp.steps.kinds import load
@@ -44,6 +45,7 @@ else:  # a service that only labels should not pay for the code that fits and re
             "commands.run": ["arun", "run"],
             "commands.score": ["ascore", "score"],
             "commands.select": ["select"],
+            "estimator": ["TextClassifier"],
             "probing.candidate": ["Candidate"],
             "result": ["Result"],
             "steps.kinds": ["load"],
@@ -56,6 +58,7 @@ __all__ = [
     "InputError",
     "Result",
     "Stopped",
+    "TextClassifier",
     "UncttpError",
     "aevaluate",
     "afit",

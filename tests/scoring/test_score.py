@@ -41,10 +41,12 @@ def test_several_labels_get_the_fits_own_score_with_any_separator():
 
     done = fit(save("train.csv", paired(1)), test=save("test.csv", paired(2)), label_separator=";")
     found = uncttp.score(done, "test.csv")
-    assert (found.summary["metric"], found.summary["score"]) == ("macro-f1", own_score(done))
+    score = found.summary["score"]
+    assert (found.summary["metric"], score["value"]) == ("macro-f1", own_score(done)["value"])
+    assert score == pytest.approx(own_score(done), abs=0.005)  # sets are numbered, and so resampled, in another order
     assert all(isinstance(row["label"], list) and isinstance(row["predicted"], list) for row in found)
     piped = save("piped.csv", [(text, labels.upper().replace(";", "|")) for text, labels in paired(2)])
-    assert uncttp.score(done, piped, label_separator="|").summary["score"] == own_score(done)
+    assert uncttp.score(done, piped, label_separator="|").summary["score"] == score
     with pytest.raises(uncttp.InputError, match="seems to be several labels"):
         uncttp.score(done, piped)
 

@@ -62,7 +62,7 @@ def _compared(own: Standing, difference: Difference) -> str:
 def _rows(own: Standing, found: ScoreSummary) -> Iterator[str]:
     who, has = ("one of the two", "neither has") if found.against else ("it", "it does not have")
     if found.left_out:
-        yield f"Left out: {_count(found.left_out, 'row')} that {who} learnt from, or copies or the groups of such rows."
+        yield f"Left out: {_count(found.left_out, 'row')} that {who} learnt from, or that are too like such rows."
     if unknown := found.unknown:
         yield (
             f"Left out: {_count(unknown.texts, 'row')} with a label that {has} ({_listed(unknown.labels)}). "

@@ -117,7 +117,7 @@ class _Scoring:
         return Result(None, msgspec.to_builtins(own) | msgspec.to_builtins(summary), rows.copy)
 
     def _answers(self, side: _Side, verdicts: Sequence[Verdict]) -> Answers:
-        labels = {one.label for one in verdicts}
+        labels = dict.fromkeys(one.label for one in verdicts)  # in a fixed order, on which the resampling depends
         codes = {one: FAILED if one is None else self._codebook.code(side.wording.of(one)) for one in labels}
         return Answers(
             np.array([codes[one.label] for one in verdicts], np.int32),

@@ -1,0 +1,1 @@
+"""What `TextClassifier` needs between scikit-learn's arrays and a fit."""
