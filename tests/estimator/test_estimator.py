@@ -217,7 +217,7 @@ def test_no_key_is_in_its_pickle(serve, monkeypatch):
     plain = words(base_url=provider.url, extra_body={"reasoning_effort": "low"})
     assert pickle.loads(pickle.dumps(plain)).get_params() == plain.get_params()
 
-    sent = clone(pickle.loads(pickle.dumps(fitted)))
+    sent = clone(pickle.loads(pickle.dumps(clone(fitted))))
     with pytest.raises(ValueError, match="UNCTTP_HEADER"):
         sent.fit(texts, labels)
     monkeypatch.setenv("UNCTTP_HEADER", header)

@@ -85,6 +85,7 @@ def test_the_columns_that_the_fit_was_told_of_are_read_again():
     new = fresh(200, 2)
     found = uncttp.score("fit", save("new.csv", table(new, 70), header))
     assert found.summary["left_out"] == 20 and [row["label"] for row in found] == [label for _, label in new[20:]]
+    assert uncttp.score(copied("fit", "copy"), "new.csv", against="fit").summary["score"] == found.summary["score"]
     plain = uncttp.score("fit", [(text, f" {label.upper()}") for text, label in new]).summary
     assert plain["texts"] == 200 and plain["unknown"] is None and "'author'" in plain["notes"][0]
 

@@ -1,11 +1,11 @@
 """A fit whose caller does the testing. It learns from every row, and its folder is gone when it ends."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
 from uncttp.data.task import Task
 from uncttp.engine.invocation import Invocation
+from uncttp.engine.receipts import state_without_a_run
 from uncttp.steps import fit_draft, fitting
 from uncttp.steps.spec import RunSpec
 from uncttp.store.run import Run
@@ -17,8 +17,7 @@ async def fit_untested(spec: RunSpec, folder: Path, invocation: Invocation, chec
     manifest = await in_thread(fit_draft.draft, spec, folder, tested=False)
     check(manifest.task)
     # Open batches must stay on record when the folder is gone, or a second try would pay for them again.
-    model = manifest.model
-    state = model.cache_folder / "predictions" / hashlib.sha256(manifest.identity.encode()).hexdigest()[:16]
+    model, state = manifest.model, state_without_a_run(manifest.model, manifest.identity)
     invocation.budget.cap = model.cap
     with invocation.resumable(lambda: None):
         async with invocation.engine(model, manifest.identity, state) as engine:

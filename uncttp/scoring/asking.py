@@ -1,12 +1,12 @@
 """Putting the rows to a saved classifier, by the path that `predict` takes."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Sequence
 
 from uncttp.classify.labeller import Chunk
 from uncttp.data.task import Instance
 from uncttp.engine.engine import trouble
 from uncttp.engine.invocation import Invocation
+from uncttp.engine.receipts import state_without_a_run
 from uncttp.errors import Stopped
 from uncttp.predicting.loaded import Loaded, Verdict
 from uncttp.reports.progress import counting
@@ -32,9 +32,7 @@ async def verdicts_of(loaded: Loaded, rows: Sequence[Instance], invocation: Invo
 
     if not labeller.pipeline.asks:
         return await in_thread(read, labeller.chunks(None, cases))
-    # Open batches are on record where those of `predict` are, so that neither pays for the other's again.
-    state = model.cache_folder / "predictions" / hashlib.sha256(loaded.identity.encode()).hexdigest()[:16]
-    async with invocation.engine(model, loaded.identity, state) as engine:
+    async with invocation.engine(model, loaded.identity, state_without_a_run(model, loaded.identity)) as engine:
         loaded.watch(engine)
         await labeller.ask(engine, "scoring", cases.copy, sum(not case.settled for case in cases))
         return await engine.reading(lambda: read(labeller.chunks(engine, cases)), writes=False)

@@ -31,7 +31,8 @@ class FairRows:
 
 
 def fair_rows(spec: RunSpec, task: Task, histories: Sequence[History]) -> FairRows:
-    given, notes = _read(spec, task, histories[0].manifest)
+    fits = (one.manifest for one in histories if one.manifest and one.manifest.kind == FIT)
+    given, notes = _read(spec, task, next(fits, None))
     # Each apart: the texts that both learnt from would else count twice, and pass for stock texts.
     kept = [{row.id: row for row in _new_to(history, given)} for history in histories]
     first, last = kept[0], kept[-1]
@@ -52,7 +53,7 @@ def _new_to(history: History, rows: Sequence[Instance]) -> list[Instance]:
 def _read(spec: RunSpec, task: Task, manifest: Manifest | None) -> tuple[list[Instance], list[str]]:
     source, notes = spec.sources["texts"], list[str]()
     name, options, earlier = name_of(source), spec.reading, DataOptions()
-    if manifest and manifest.kind == FIT:
+    if manifest:
         earlier = resolve(source, from_store(manifest.reading))[0]
         if _is_a_file_of(manifest, source):
             options = spec.over(earlier)
