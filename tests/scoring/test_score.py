@@ -76,6 +76,16 @@ def test_a_copied_classifier_says_what_it_cannot_show():
     assert uncttp.score("copy", rows, metric="Accuracy").summary["metric"] == "accuracy"
 
 
+@pytest.mark.model
+def test_an_exported_folder_scores_as_its_fit_does():
+    done = uncttp.fit(fresh(90, 1), test=(test := fresh(60, 2)), out="fit", methods="embedding", prefer="speed")
+    exported = uncttp.export(done, out="exported")
+    files = sorted(Path(exported).rglob("*"))
+    found = uncttp.score(exported, test, against=done).summary
+    assert found["score"] == found["against"]["score"] == own_score(done) and found["learnt"] is None
+    assert sorted(Path(exported).rglob("*")) == files
+
+
 def test_the_columns_that_the_fit_was_told_of_are_read_again():
     def table(rows, first_author):
         return [(label, text, "billing", f"a{first_author + n // 4}") for n, (text, label) in enumerate(rows)]
