@@ -52,7 +52,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesse
 
 # Every method, and a little of every other part.
 QUICK := methods extensions selectors cli test_layout.py runs/test_formats.py reports/test_verdicts.py \
-	labelling/test_checks.py data/test_reading.py data/test_splits.py engine/test_prices.py \
+	serving/test_batching.py labelling/test_checks.py data/test_reading.py data/test_splits.py engine/test_prices.py \
 	$(addprefix classifiers/test_,choosing.py stored.py using.py predicting.py) \
 	$(addprefix probing/test_,parse.py prompts.py probe.py) $(addprefix engine/local/test_,chat.py dispatch.py tree.py)
 
