@@ -6,6 +6,7 @@ must be the one that `Classifier.assess` gave, or else an error with no label. M
 
 import asyncio
 import json
+import logging
 import os
 import random
 import re
@@ -29,6 +30,7 @@ BAD = [b"", b"{", b"[]", b'{"text": "a"}', b'{"texts": [1]}', b'{"texts": ["\xff
 options = parser(__doc__)
 options.add_argument("--minutes", type=float, default=10)
 given = options.parse_args()
+logging.getLogger("asyncio").disabled = True  # it would name each call that the simulated model still holds at the end
 train, test = (read(given.data / "clinc" / f"{split}.csv") for split in ("train", "test"))
 truth, chance, counts, answers = dict(train + test), random.Random(0), Counter(), []
 
