@@ -1,5 +1,7 @@
 """Giving a contest's winner a calibrated confidence, a novelty and a promise. A head is calibrated already."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
@@ -7,7 +9,9 @@ from numpy.typing import NDArray
 from uncttp.classify.features import Shares
 from uncttp.classify.labeller import Labeller
 from uncttp.classify.pipeline import Calibrator, Hint, Pipeline, log_odds
+from uncttp.classify.scoring import Scored
 from uncttp.data.sampling import drawable, ordinary
+from uncttp.data.task import Instance
 from uncttp.engine.engine import trouble
 from uncttp.errors import Stopped
 from uncttp.fitting import familiarity, promise
@@ -18,8 +22,10 @@ from uncttp.fitting.trials import Trial
 from uncttp.messages import option
 from uncttp.stats.clusters import groups_of
 from uncttp.stats.metrics import Codes
-from uncttp.stats.results import Input, Promise
+from uncttp.stats.results import Input, Limit, Promise
 from uncttp.threads import in_thread
+
+_LIMITS = (0.01, 0.02, 0.05, 0.1)  # on errors, that every fit has a forecast for
 
 
 async def calibrate(trial: Trial, contest: Contest, hint: Hint) -> None:
@@ -73,7 +79,7 @@ def add_novelty(trial: Trial, data: TrainingSet) -> None:
 async def certify(trial: Trial, contest: Contest, rows: Division, max_error: float) -> Promise:
     """If it fails, `rows_needed` is in place of the training rows, or with `of_test` of the test rows."""
     data, texts = contest.data, rows.certifying
-    plan = Answers(trial.probability, trial.predicted == data.judge.gold[: len(trial.predicted)])
+    plan = _plan(trial, data)
     fresh = Answers(plan.confidence[:0], plan.right[:0])
     if texts and not trial.pipeline().is_constant:
         (found,) = await contest.scoring.score("certifying", [trial.pipeline()], texts)
@@ -87,6 +93,38 @@ async def certify(trial: Trial, contest: Contest, rows: Division, max_error: flo
     groups = len(ordinary(drawable(source))) or len(source)
     advised = await in_thread(promise.with_advice, made, every, groups)
     return replace(advised, rows_needed=round((advised.rows_needed or 0) * len(source) / groups))
+
+
+def forecast(
+    trial: Trial, data: TrainingSet, found: Scored, train: list[Instance], test: Sequence[Instance], *, own_test: bool
+) -> list[Limit]:
+    """What the usual limits would send to review. `found` is what the trial made of the `test` rows.
+
+    The lowest threshold whose errors happen to stay under a limit would make a promise look cheap, as certifying one
+    takes a margin. So each is found as a promise's would be, and is then put to test texts that did not set it.
+    """
+    if trial.pipeline().is_constant:
+        return []
+    plan = _plan(trial, data)
+    tested = Answers(found.vouched, found.predicted == data.codebook.of(test), groups_of(test))
+    half = promise.half_of(test, data.given.probing.seed) if own_test else set()
+    certifying = np.array([row.id in half for row in test], np.bool_)
+    new = np.array([row.stock is None for row in test], np.bool_)[certifying]
+    groups, limits = len(ordinary(drawable(train))), []
+    for max_error in _LIMITS:
+        of_test = own_test and promise.takes_the_test(train, test, max_error)
+        if of_test:
+            threshold = promise.certified(plan, tested.only(certifying), max_error, new).threshold
+        else:
+            threshold = promise.likely_threshold(plan, groups, max_error)
+        checking = tested.only(~certifying) if of_test else tested
+        limits.append(Limit(max_error, threshold, checking.counted(threshold), of_test))
+    return limits
+
+
+def _plan(trial: Trial, data: TrainingSet) -> Answers:
+    """Its held-out answers to the training texts."""
+    return Answers(trial.probability, trial.predicted == data.judge.gold[: len(trial.predicted)])
 
 
 async def _held(trial: Trial, contest: Contest, hint: Hint) -> NDArray[np.bool_]:

@@ -1,6 +1,7 @@
 """Scoring the contest's outcome on the test texts, once. The winner is settled before any of them is read."""
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import compress
@@ -26,7 +27,16 @@ from uncttp.stats.findings import Findings
 from uncttp.stats.marks import Marks
 from uncttp.stats.metrics import Codes, Metric, label_fields, score_fields
 from uncttp.stats.reliability import answered, reliability
-from uncttp.stats.results import MAJORITY, UNFAMILIAR, ZERO_SHOT, MethodResult, Results, Unknown, ValidationResult
+from uncttp.stats.results import (
+    MAJORITY,
+    UNFAMILIAR,
+    ZERO_SHOT,
+    MethodResult,
+    Reliability,
+    Results,
+    Unknown,
+    ValidationResult,
+)
 from uncttp.stats.significance import corrected
 from uncttp.threads import in_thread
 
@@ -82,7 +92,7 @@ class Finalists:
             beats_chance=metric.beats_chance(gold[scored], predicted[scored]),
             methods=self._compared(methods, marks, metric),
             validation=list(map(self._validation_result, self._contest.trials)),
-            reliability=reliability(own.confidence[scored], right[scored], metric.groups),
+            reliability=_reliability(own, right, scored, metric),
             promise=promise,
             unscored=[*blank.unscored, *(one.id for one in compress(texts, ~scored))],
             unknown=unknown,
@@ -92,7 +102,9 @@ class Finalists:
             embedding_models=[one.model for one in pipeline.embedders],
             notes=[*blank.notes, *notes, *self._contest.notes],
         )
-        return Findings(results, {methods[name].key: one for name, one in marks.items()}, data.codebook.names)
+        sure = (None if math.isnan(one) else one for one in own.confidence[scored].tolist())
+        trust = {methods[self.chosen.method].key: list(zip(sure, marked[scored].tolist(), strict=True))}
+        return Findings(results, {methods[name].key: one for name, one in marks.items()}, data.codebook.names, trust)
 
     def _unknown(self, texts: Sequence[Instance], marked: int) -> Unknown | None:
         task = self._contest.data.context.prompter.task
@@ -149,6 +161,14 @@ class Finalists:
             vs_chosen=metric.compare(gold, trial.predicted, self.chosen.predicted) if is_a_rival else None,
             **_fields(trial, _one_set(trial.predicted, gold, metric), metric),
         )
+
+
+def _reliability(
+    own: Scored, right: NDArray[np.bool_], scored: NDArray[np.bool_], metric: Metric
+) -> Reliability | None:
+    """Unfamiliar texts have a confidence like any other, but no threshold answers them."""
+    found, vouched = (reliability(one[scored], right[scored], metric.groups) for one in (own.confidence, own.vouched))
+    return found and replace(found, cuts=vouched.cuts if vouched else [])
 
 
 def _one_set(predicted: Codes, gold: Codes, metric: Metric) -> Marks:

@@ -10,6 +10,7 @@ texts and without them.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from uncttp.stats.results import PROMISED, UNFAMILIAR, Answered, Promise
 _RISK = 1 - PROMISED
 _THRESHOLDS = 200
 _POWER = 0.8  # the chance of success that advice on more labels aims at
+_LIKELY = 2 / 3  # that of a forecast; over a half, as a fit with a promise has fewer rows to learn from
 _ERRORS = 10  # so many are allowed among the held-out texts of a small set, if a third of it has room for them
 
 
@@ -38,7 +40,7 @@ class Answers(NamedTuple):
     def only(self, rows: NDArray[np.bool_]) -> "Answers":
         return Answers(self.confidence[rows], self.right[rows], of_some(self.groups, rows))
 
-    def counted(self, threshold: float) -> Answered:
+    def counted(self, threshold: float | None) -> Answered:
         return answered(self.confidence, self.right, threshold)
 
 
@@ -61,8 +63,8 @@ def divided(
     """
     if max_error is None:
         return Division(train, [], test)
-    if own_test and (len(test) >= 4 * _fewest(max_error) or any(row.picked for row in train)):
-        ids = held_out(drawable(test), 0.5, seed, "promise")
+    if own_test and takes_the_test(train, test, max_error):
+        ids = half_of(test, seed)
         return Division(train, [r for r in test if r.id in ids], [r for r in test if r.id not in ids], of_test=True)
     groups = drawable(train)
     rows = sum(map(len, counted := ordinary(groups)))
@@ -70,6 +72,15 @@ def divided(
         return Division(train, [], test)
     ids = held_out(groups, count / rows, seed, "promise")
     return Division([r for r in train if r.id not in ids], [r for r in train if r.id in ids], test)
+
+
+def takes_the_test(train: Sequence[Instance], test: Sequence[Instance], max_error: float) -> bool:
+    """Whether a test file of the user's own would certify the promise."""
+    return len(test) >= 4 * _fewest(max_error) or any(row.picked for row in train)
+
+
+def half_of(test: Sequence[Instance], seed: int) -> set[int]:
+    return held_out(drawable(test), 0.5, seed, "promise")
 
 
 def certified(plan: Answers, fresh: Answers, max_error: float, new: NDArray[np.bool_] | None = None) -> Promise:
@@ -91,6 +102,14 @@ def certified(plan: Answers, fresh: Answers, max_error: float, new: NDArray[np.b
             break
         promise = replace(promise, threshold=threshold, held_out=fresh.counted(threshold))
     return promise
+
+
+def likely_threshold(plan: Answers, groups: int, max_error: float) -> float | None:
+    """The lowest that is likely to be certified, on what a promise sets aside of so many `groups`."""
+    thresholds, counts = _candidates(plan)
+    errors = np.array([(one.wrong + 0.5) / (one.answered + 1) for one in counts])
+    chances = _power(counts, errors, int(UNFAMILIAR * _held_out(groups, max_error)), max_error)
+    return min(compress(thresholds, chances >= _LIKELY), default=None)
 
 
 def _passes(kept: Answers, max_error: float) -> bool:

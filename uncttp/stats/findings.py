@@ -1,12 +1,13 @@
 """Results with the answers behind them. A later evaluation adds to them, and the comparisons follow from them."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from uncttp.stats.marks import Marks
+from uncttp.stats.marks import Marks, Trust
 from uncttp.stats.results import (
     CONTROL,
     PRIMARY,
@@ -29,6 +30,7 @@ class Findings:
     results: Results
     marks: Mapping[Key, Marks]  # on the test texts; the yardstick's too, whether or not it was asked for
     names: Sequence[str] = ()  # that the marks' codes stand for, where those may be more than the task's labels
+    trust: Mapping[Key, Sequence[Trust]] = dataclasses.field(default_factory=dict)  # in a new fit, for each test text
 
     def marks_of(self, result: MethodResult) -> Marks | None:
         """None if the answers behind this result are not stored."""

@@ -75,14 +75,23 @@ class Answer(Struct, frozen=True, omit_defaults=True, gc=False):
     label: str | None
     answer: str | None
     missing: Literal["rejected", "error"] | None = None
+    # Of a fit's chosen method
+    confidence: float | None = None
+    unfamiliar: bool = False
 
 
-def as_answers(marks: Mapping[Key, Marks], texts: Sequence[Instance], labels: Sequence[str]) -> Iterator[Answer]:
+Trust = tuple[float | None, bool]  # an answer's confidence, and whether its text is unfamiliar
+
+
+def as_answers(
+    marks: Mapping[Key, Marks], texts: Sequence[Instance], labels: Sequence[str], trust: Mapping[Key, Sequence[Trust]]
+) -> Iterator[Answer]:
     missing: dict[int, Literal["rejected", "error"]] = {REJECTED: "rejected", ERROR: "error"}
     for key, some in marks.items():
         for seed, codes in zip(some.seeds.tolist(), some.predicted.tolist(), strict=True):
-            for text, code in zip(texts, codes, strict=True):
-                yield Answer(*key, seed, text.id, text.label, labels[code] if code >= 0 else None, missing.get(code))
+            for text, code, more in zip(texts, codes, trust.get(key) or [(None, False)] * len(texts), strict=True):
+                answer = labels[code] if code >= 0 else None
+                yield Answer(*key, seed, text.id, text.label, answer, missing.get(code), *more)
 
 
 def as_marks(answers: Iterable[Answer], texts: Sequence[Instance], codebook: Codebook) -> dict[Key, Marks]:

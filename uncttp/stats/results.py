@@ -111,6 +111,15 @@ class Promise(Struct, frozen=True, kw_only=True):
     least_error: float | None = None  # if even the surest answers are wrong too often: how often
 
 
+class Limit(Struct, frozen=True):
+    """What a promise of `max_error` would send to review. It is a forecast, and `predict` does not go by it."""
+
+    max_error: float
+    threshold: float | None  # None if it would not be certified
+    test: Answered  # the test texts that did not set the threshold
+    of_test: bool  # whether the other half of the user's own test file set it, and not the training rows
+
+
 class Unknown(Struct, frozen=True):
     """The test rows whose labels the training texts lack. They are not in the score."""
 
@@ -263,6 +272,8 @@ class Results(Struct, frozen=True, kw_only=True):
     beats_chance: bool | None = None  # whether the chosen method's test labels do better than in a random order
     reliability: Reliability | None = None
     promise: Promise | None = None
+    limits: list[Limit] = field(default_factory=list)
+    learnt: int | None = None  # the training rows, less any that were set aside for the promise
     unscored: list[int] = field(default_factory=list)  # the ids of test texts that are unknown, or stock and flattering
     folds: int | None = None  # if the test texts are the training texts, each scored by a fit to the other folds
     unknown: Unknown | None = None
@@ -275,6 +286,13 @@ class Results(Struct, frozen=True, kw_only=True):
 
     def result(self, method: str | None) -> MethodResult | None:
         return next((result for result in self.methods if result.method == method), None)
+
+    @property
+    def winner(self) -> MethodResult:
+        """That of a fit's classifier."""
+        found = self.result(self.chosen)
+        assert found
+        return found
 
     @property
     def primary(self) -> MethodResult | None:

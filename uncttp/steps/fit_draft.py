@@ -150,11 +150,8 @@ def _split(rows: list[Instance], seed: int) -> tuple[list[Instance], list[Instan
     if len({row.group for row in rows}) == 1 and isinstance(rows[0].group, str):
         raise InputError(f"Every row has the same value in {option('group_column')}, so none can be held out.")
     if len(groups) > 1 and is_too_few_for_a_test(groups):
-        log.info("%s rows are too few to spare a test, so the fit is cross-validated.", f"{len(rows):,}")
         return rows, []
     ids = held_out(groups, share_for_a_test(groups), seed, "test")
-    said = "Of %s rows, %s are for training and %s are held out for the test."
-    log.info(said, *(f"{count:,}" for count in (len(rows), len(rows) - len(ids), len(ids))))
     if kept := len(rows) - sum(map(len, groups)):
         why = (
             "were picked as doubtful"

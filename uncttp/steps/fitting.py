@@ -63,6 +63,8 @@ async def fit(run: Run, engine: Engine, *, most: bool = True, tested: bool = Tru
         log.warning("%s", note)
     seed, own_test = manifest.probing.seed, bool(test) and not manifest.split_off
     rows = await in_thread(promise.divided, train, test, options.max_error, seed, own_test=own_test)
+    if most:  # a dry run comes here twice
+        log.info("%s", _uses(rows, test, own_test=own_test))
 
     async def probe() -> Materials:
         await probing.probe(run, engine)
@@ -85,6 +87,7 @@ async def fit(run: Run, engine: Engine, *, most: bool = True, tested: bool = Tru
     blank = replace(
         blank_results(run, given.options, notes),
         seeds=1,
+        learnt=len(rows.learnt),
         options=msgspec.to_builtins(fit_folder.FitRequest.of(manifest)),
         embedding_content=await in_thread(content_of, embedding_model),
         promise=await _promised(manifest, finalists.chosen, contest, rows),
@@ -97,12 +100,31 @@ async def fit(run: Run, engine: Engine, *, most: bool = True, tested: bool = Tru
     else:
         test, found, folds = await cross_validation.scored(contest, finalists, rows.learnt, hint)
         blank = replace(blank, folds=folds, unscored=sorted({one.id for one in train} - {one.id for one in test}))
-    findings = await in_thread(finalists.findings, found, test, rows.checking, blank)
+    own = found[finalists.chosen.method]
+    forecasts = await in_thread(confidence.forecast, finalists.chosen, data, own, train, test, own_test=own_test)
+    findings = await in_thread(finalists.findings, found, test, rows.checking, replace(blank, limits=forecasts))
+    for note in findings.results.notes[len(notes) :]:
+        log.warning("%s", note)
     await to_the_end(_keep, run, engine, finalists.chosen, findings, test)
 
 
 def _rows(run: Run, split: str) -> list[Instance]:
     return list(run.instances(split)) if split in run.manifest.data else []
+
+
+def _uses(rows: Division, test: list[Instance], *, own_test: bool) -> str:
+    parts = {
+        "are learnt from": len(rows.learnt),
+        "are set aside to certify the promise": 0 if rows.of_test else len(rows.certifying),
+        "are held out for the test": 0 if own_test else len(test),
+    }
+    *first, last = (f"{count:,} {use}" for use, count in parts.items() if count)
+    said = (
+        f"Of {sum(parts.values()):,} rows, {', '.join(first)} and {last}."
+        if first
+        else f"All {len(rows.learnt):,} rows are learnt from."
+    )
+    return said if test else f"{said} They are too few to spare a test, so the fit is cross-validated."
 
 
 def _is_thrifty(options: FitOptions, model: ModelOptions) -> bool:

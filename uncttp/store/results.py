@@ -1,7 +1,7 @@
 """results.json and answers.jsonl, of a run's own model or of one that was given its examples."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from uncttp.store.folder import Folder
 
 if TYPE_CHECKING:  # numpy is slow to import, and a probe needs none
     from uncttp.stats.findings import Findings
+    from uncttp.stats.marks import Answer
 
 log = logging.getLogger(__name__)
 
@@ -60,11 +61,15 @@ class ResultFile:
     def findings(self) -> "Findings":
         from uncttp.stats.codebook import Codebook
         from uncttp.stats.findings import Findings
-        from uncttp.stats.marks import Answer, as_marks
+        from uncttp.stats.marks import as_marks
 
-        answers = read_lines(self.answers, Answer) if self.answers.exists() else ()
         codebook = Codebook(self.run.manifest.task)
-        return Findings(self.results, as_marks(answers, self.test_texts, codebook), codebook.names)
+        return Findings(self.results, as_marks(self.read_answers(), self.test_texts, codebook), codebook.names)
+
+    def read_answers(self) -> "Iterable[Answer]":
+        from uncttp.stats.marks import Answer
+
+        return read_lines(self.answers, Answer) if self.answers.exists() else ()
 
     def on(self, data: dict[str, str]) -> "ResultFile | None":
         """This model's results on those texts: the current ones, or ones that were set aside."""
@@ -81,9 +86,8 @@ class ResultFile:
                 self.answers.replace(aside.answers)
             log.warning("The results on other texts are kept in %s.", aside.path)
         if findings.marks or self.answers.exists():
-            write_lines(
-                self.answers, as_answers(findings.marks, texts, findings.names or self.run.manifest.task.labels)
-            )
+            names = findings.names or self.run.manifest.task.labels
+            write_lines(self.answers, as_answers(findings.marks, texts, names, findings.trust))
         write_json(self.path, findings.results)
         taken_back = self._aside(findings.results.data)
         for path in (taken_back.path, taken_back.answers):
