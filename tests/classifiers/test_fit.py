@@ -188,10 +188,13 @@ def test_bad_options_are_refused_before_any_call(provider, cli, flags, message):
     assert not provider.counts.calls and not Path("fit").exists()
 
 
-def test_the_demo_shows_the_categories_and_then_the_classifier_beside_the_prompts(provider, cli):
-    said = cli("demo --model openai:m").stdout
-    table = said[said.index("Categories") :].partition("Cross-validated accuracy on 120 texts")[2]
-    assert all(f"\n{name}" in table for name in ("zero-shot", "ttp-uncertain", "tfidf")) and "(chosen)" in table
+@pytest.mark.report
+def test_the_demo_ends_with_its_answer_and_its_page_has_the_categories_and_the_prompts(provider, cli):
+    said, page = cli("demo --model openai:m").stdout, Path("uncttp-demo/report.html").read_text()
+    assert "on 120 texts, by cross-validation" in said and "uncttp predict uncttp-demo FILE" in said
+    table = page.partition('id="fit-1-contest"')[2].partition("</table>")[0]
+    assert all(f"<td>{name}" in table for name in ("zero-shot", "random", "tfidf")) and "chosen" in table
+    assert "The categories" in page and "Categories" not in said
 
 
 def test_a_fit_and_a_run_do_not_take_each_others_folders(provider, cli):

@@ -102,7 +102,7 @@ def test_thai_and_emoji_are_learnt_and_the_model_is_named(cli, good, bad):
     rows = [(word, label) for label, words in (("1", good), ("0", bad)) for word in words.split()]
     done = uncttp.fit(rows, out="fit", methods="embedding")
     assert done.summary["embedding_models"] == [MULTILINGUAL] and list(done)[-1]["mean"] >= 0.75
-    assert f"It embeds texts with {MULTILINGUAL}" in cli("resume fit").stdout
+    assert f"It embeds texts with {MULTILINGUAL}" in uncttp.report("fit").read_text()
 
 
 @pytest.mark.model

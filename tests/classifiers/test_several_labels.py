@@ -154,7 +154,7 @@ def test_prompts_that_need_one_label_say_so_before_any_call(provider, cli):
     given = f"{json_lines(tagged(40))} --model openai:m --out out"
     for line in (f"probe {given}", f"run {given}", f"fit {given} --methods zero-shot"):
         assert "several" in cli(line, 2).stderr
-    assert "Left out: zero-shot" in cli(f"fit {given}").stdout and provider.counts.calls == 0
+    assert "Left out: zero-shot" in cli(f"fit {given}").stderr and provider.counts.calls == 0
 
 
 def test_a_local_models_hidden_state_serves_sets(monkeypatch):

@@ -133,7 +133,7 @@ def test_training_rows_in_a_test_file_are_left_out_and_counted(cli):
     train, new = reviews(400, clear=0), reviews(100, seed=1, clear=0)
     save("train.csv", train)
     save("test.csv", [*new, *train[:50], *((f"Fwd: {text}.", label) for text, label in train[50:200])])
-    said = cli("fit train.csv --test test.csv --methods tfidf --out fit").stdout
+    said = cli("fit train.csv --test test.csv --methods tfidf --out fit").stderr
     result = stored("fit/results.json")["methods"][-1]
     assert "200 test row(s) are left out" in said and result["texts"] == 100 and result["mean"] < 0.65
     assert "other texts" in cli("fit train.csv --test train.csv --methods tfidf --out same", 2).stderr

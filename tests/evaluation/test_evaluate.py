@@ -24,7 +24,7 @@ def methods(path="run/results.json"):
 
 def test_evaluation_finds_the_planted_category_and_select_and_predict_use_it(provider, cli):
     planted.save_splits(40, 60)
-    assert "in points of test accuracy. Better: +" in cli(f"{EVALUATE} --methods {planted.METHODS}").stdout
+    assert "points above random ones (95% interval: +" in cli(f"{EVALUATE} --methods {planted.METHODS}").stdout
     found = methods()
     assert list(found) == planted.METHODS.split(",")
     best = found["ttp-uncertain"]

@@ -80,14 +80,13 @@ def test_a_command_with_its_own_kind_of_run_is_estimated_capped_resumed_loaded_a
 @pytest.mark.report
 def test_a_protocol_with_four_settings_is_probed_evaluated_and_reported(provider, cli, monkeypatch):
     monkeypatch.setitem(PROTOCOLS, "four", FourSettings)
-    shown = cli(
-        f"run data.csv --model openai:m --out run --protocol four --repeats 0 --methods ttp-uncertain {SMALL}"
-    ).stdout
+    cli(f"run data.csv --model openai:m --out run --protocol four --repeats 0 --methods ttp-uncertain {SMALL}")
     for row in lines("run/probes.jsonl"):
         assert list(row["answers"]) == list(FourSettings.settings)
         assert row["category"] == "".join(str(int(answer == row["label"])) for answer in row["answers"].values())
     assert sum("Given label: unknown" in seen.body["messages"][0]["content"] for seen in provider.seen) == 20
     assert len(stored("run/summary.json")["categories"]) == 16
     assert len(stored("run/results.json")["methods"][0]["category"]) == 4
+    shown = cli("probe data.csv --model openai:m --out probed --protocol four --limit 4").stdout
     assert "unknown label" in shown and "unknown label" in Path("run/report.html").read_text()
     assert json.loads(cli("resume run --json").stdout)["requests"] == 0

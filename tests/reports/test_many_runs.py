@@ -113,7 +113,7 @@ def test_latex_has_a_caption_and_numbers_that_line_up():
     from uncttp.tables import Table
 
     rows = [["a_b", "100.0 (0.0)", 1200, "9.0 (1.0), n=40"], ["[c]", "66.7 (51.6)", 7, "10.0 (1.0), n=1,500, chosen"]]
-    made = latex(Table("", ["method", "accuracy", "texts", "validation"], rows, "95% & more.", "t"), "Table 1. Test")
+    made = latex(Table("", ["method", "accuracy", "texts", "validation"], rows, "95% & more.", "t"), "Test")
     assert r"\caption{Test. 95\% \& more.}" in made and r"\begin{tabular}{lrrl}" in made
     assert r"a\_b & 100.0 (\phantom{5}0.0) & 1200 & \phantom{1}9.0 (1.0), n=\phantom{1,5}40 \\" in made
     assert r"{}[c] & 66.7 (51.6) & 7 & 10.0 (1.0), n=1,500, chosen \\" in made

@@ -1,19 +1,18 @@
 import csv
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import uncttp
 from tests import planted, tickets
 from tests.helpers import pairs, save
-from uncttp.reports import page as report_page
+from tests.reports.browsing import off_the_screen
 
 pytestmark = pytest.mark.report
 
 MARKUP = "</td></script><img src=x onerror=\"document.title='ran'\"><b>needle</b>"
+DOTS = ".mark-symbol.role-mark path"
 
 
 @pytest.fixture
@@ -21,18 +20,9 @@ def planted_provider(serve):
     return serve(planted.answer)
 
 
-@pytest.fixture
-def browser_page(planted_provider):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not chromium:
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium).new_page()
-
-
-def test_the_page_in_a_browser(cli, browser_page):
+def test_the_page_in_a_browser(cli, planted_provider, browser_page):
     planted.save_splits(40, 60)
-    save("train.csv", [*planted.texts("train", 132), (f"train 111 good {MARKUP}", "good")])
+    save("train.csv", [*planted.texts("train", 132), (f"train 111 good it\u2019s a caf\u00e9 {MARKUP}", "good")])
     splits = "train.csv --validation validation.csv --test test.csv"
     cli(f"run {splits} --model 'openai:<i>m' --out run --methods random,ttp-uncertain --shots 1,2")
     page, requests, errors = browser_page, [], []
@@ -47,37 +37,43 @@ def test_the_page_in_a_browser(cli, browser_page):
         assert any(box and box["width"] * box["height"] > 4 for box in (m.bounding_box() for m in marks.all()))
     assert all(page.locator(f"#table-{number} tbody tr").count() for number in (1, 4, 5))
     shown = page.locator("#texts tbody tr:visible")
-    page.select_option("#category", "011")
+    page.select_option("#texts select", "011")
     assert shown.count() == 6
-    page.select_option("#category", "")
-    page.fill("#search", "NEEDLE")
+    page.select_option("#texts select", "")
+    page.fill("#texts input", "NEEDLE it's cafe")
     assert shown.count() == 1 and MARKUP in shown.inner_text()
     assert page.locator("img, b, i").count() == 0
+    assert not [title for title in page.locator("h3").all_inner_texts() if title.startswith(("Table", "Figure"))]
     page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
-    assert (requests, errors) == ([url], [])
+    page.reload()
+    assert not off_the_screen(page)
+    assert (requests, errors) == ([url, url], [])
 
 
-def test_a_fits_page_in_a_browser(cli, browser_page):
+def test_a_fits_page_in_a_browser(cli, planted_provider, browser_page):
     save("d.csv", tickets.worded(400, dict.fromkeys([MARKUP, *(f"topic_number_{n}" for n in range(19))], 1), clear=0.8))
     uncttp.fit("d.csv", out="fit", model="openai:m", methods="zero-shot,tfidf", metric=f"f1:{MARKUP}")
     page = browser_page
     page.goto(Path("fit/report.html").absolute().as_uri())
     assert page.locator(".headline").inner_text().startswith(("Use tfidf", "tfidf was chosen"))
-    assert page.locator("#fit-1-quality svg .mark-symbol.role-mark path").count() == 3
+    chart = page.locator("#fit-1-quality svg")
+    dots = [box["y"] + box["height"] / 2 for box in (d.bounding_box() for d in chart.locator(DOTS).all())]
+    names = (chart.get_by_text(method, exact=True).bounding_box() for method in ("tfidf", "zero-shot", "majority"))
+    assert sorted(dots) == pytest.approx(sorted(name["y"] + name["height"] / 2 for name in names), abs=3)
     assert page.locator("#fit-1-labels tbody tr").count() == 20 and page.locator("#fit-1-confusions tbody tr").count()
-    assert MARKUP in page.locator("#fit-1-labels").inner_text() and page.locator("img, b, i").count() == 0
+    assert MARKUP in page.locator("#fit-1-labels").text_content() and page.locator("img, b, i").count() == 0
     page.set_viewport_size({"width": 360, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.reload()
+    assert not off_the_screen(page)
 
 
 def test_a_probe_alone_gives_a_bounded_page_and_exports(provider, cli, monkeypatch):
-    monkeypatch.setattr(report_page, "MAX_ROWS", 45)
+    monkeypatch.setattr("uncttp.reports.experiment.texts.MAX_ROWS", 45)
     save("data.csv", pairs(200, labels=("=1+1", "a_b|c")))
     cli("probe data.csv --model openai:m --out run")
     cli("report run --export out")
     page = Path("run/report.html").read_text()
-    assert "The model wavers on" in page and "40 of 200 texts" in page and page.count("<tr data-category") == 40
+    assert "The model wavers on" in page and "40 of 200 texts" in page and page.count("<tr data-tags") == 40
     with Path("out/table-4.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert [row["answer"] for row in rows] == ["'=1+1", "a_b|c", "Failed"]

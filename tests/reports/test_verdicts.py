@@ -27,7 +27,7 @@ def test_a_lead_within_noise_is_not_said_to_be_nothing(serve, cli):
     assert results["chosen"] == "tfidf" and scores["zero-shot"] > scores["tfidf"] + 0.02
     for shown in (said, Path("fit/report.html").read_text()):
         assert "adds nothing" not in shown and "too few rows to tell whether the language model helps" in shown
-        assert f"zero-shot was {100 * (scores['zero-shot'] - scores['tfidf']):+.1f} points from tfidf" in shown
+        assert f"zero-shot scored {100 * (scores['zero-shot'] - scores['tfidf']):.1f} points above tfidf" in shown
 
 
 @pytest.mark.parametrize(

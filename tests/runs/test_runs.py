@@ -77,7 +77,7 @@ def test_a_grid_runs_models_side_by_side_with_their_own_settings_and_resumes(ser
     assert cli("resume grid").stdout.endswith("grid/report.html\n")
     assert strong.counts.calls == calls and Path("grid/data/weak/examples.json").exists()
     page = Path("grid/report.html").read_text()
-    assert all(part in page for part in ("Table 2. Transfer", "average, weak", "From data, strong to data, weak"))
+    assert all(part in page for part in ("<h3>Transfer", "average, weak", "From data, strong to data, weak"))
 
 
 @pytest.mark.parametrize(("flags", "rows"), [("--selfcheck", "probes"), ("--unlabelled --labels good,bad", "stances")])

@@ -1,12 +1,20 @@
 """audit: list the labels that may be wrong, or carry out the decisions on such a list."""
 
+from itertools import islice
+from pathlib import Path
+
 from uncttp.commands.command import RUN, Command, Given, optional_path
 from uncttp.files import anchored
 from uncttp.keywords import StrPath
 from uncttp.messages import command
-from uncttp.reports.console import say
+from uncttp.reports import terminal
+from uncttp.reports.console import say, shell
+from uncttp.reports.listing import short
 from uncttp.result import Result
 from uncttp.store.grid import open_run
+from uncttp.tables import Table
+
+_FIRST, _COLUMNS = 5, ("text", "label", "suggested")  # of the list, in the terminal
 
 
 def audit(
@@ -28,21 +36,22 @@ def audit(
 
 
 def _show(found: Result, given: Given) -> None:
-    summary = found.summary
+    summary, path = found.summary, Path(found)
     if given["apply"]:
-        say(
-            f"{summary['changed']:,} label(s) were changed, and {summary['confirmed']:,} confirmed. Fit this copy of "
-            f"{summary['source'] or 'the data'} into a new folder. The cache serves every reply that has been paid "
-            f"for.\n{found.path}"
-        )
+        say(f"{summary['changed']:,} label(s) were changed, and {summary['confirmed']:,} confirmed.", style="bold")
+        say(f"The corrected copy of {summary['source'] or 'the data'} is {path}")
+        say("Fit it into a new folder. The cache serves every reply that has been paid for.")
+        terminal.show_next({"fit the copy": shell("fit", path, out="FOLDER")})
     elif summary["too_weak"]:
         say("No label is listed, because the classifier is too weak for an audit.")
     else:
-        say(
-            f"Of {summary['suspects']:,} ranked label(s), {summary['disputed']:,} have another that is likelier. They "
-            "come first. Where you find one wrong, type the right label under `decision`. Then run: "
-            f"{command('audit', given['run'], apply=found.path, out='FILE')}\n{found.path}"
-        )
+        disputed = f"Of {summary['suspects']:,} ranked label(s), {summary['disputed']:,} have another that is likelier."
+        say(disputed, style="bold")
+        first = islice(found, min(summary["disputed"], _FIRST))
+        if rows := [[short(row[name]) for name in _COLUMNS] for row in first]:
+            terminal.show(Table("The most doubtful", _COLUMNS, rows))
+        say(f"\nThey come first in {path}\nWhere you find one wrong, type the right label under `decision`.")
+        terminal.show_next({"write a corrected copy": command("audit", given["run"], apply=path, out="FILE")})
 
 
 COMMAND = Command(

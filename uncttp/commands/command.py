@@ -13,7 +13,8 @@ from uncttp.keywords import StrPath
 from uncttp.methods import SELECTORS
 from uncttp.reports import terminal
 from uncttp.reports.console import say
-from uncttp.reports.overview import overview, told_apart
+from uncttp.reports.experiment import terminal as experiment_terminal
+from uncttp.reports.overview import told_apart
 from uncttp.reports.progress import Progress
 from uncttp.result import Result
 from uncttp.steps.kinds import kind_of
@@ -30,13 +31,14 @@ Given = Mapping[str, Any]  # what a command's function was called with
 
 def show_runs(result: Result, _: Given) -> None:
     run, *others = runs = list(runs_in(Path(result)).values())
+    report = result.summary.get("report")
     if others:
-        terminal.show(overview(told_apart(runs)))
+        experiment_terminal.show_grid(told_apart(runs), Path(result), has_report=bool(report))
     else:
         kind_of(run).show(run, result)
     terminal.show_spending(result.summary)
-    if report := result.summary.get("report"):
-        say(f"The report:\n{Path(report).absolute()}")
+    if report:
+        say(f"The report is {Path(report).absolute()}")
     elif others:
         say(f"The runs are in {result.path}")
     elif run.manifest.kind == PROBE:

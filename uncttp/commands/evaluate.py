@@ -24,6 +24,7 @@ from uncttp.keywords import EvaluateKeywords, StrPath
 from uncttp.messages import command, option
 from uncttp.probing.candidate import CustomSelector
 from uncttp.reports import terminal
+from uncttp.reports.experiment import terminal as experiment_terminal
 from uncttp.result import Result
 from uncttp.selectors.options import EvaluationOptions
 from uncttp.stats.results import Results
@@ -126,7 +127,8 @@ def _result(plan: Plan, invocation: Invocation, _: bool) -> Result:
 def _show(result: Result, _: Given) -> None:
     """With the model's earlier results too."""
     if result.evaluation.summary["methods"]:
-        terminal.show_results(msgspec.convert(result.evaluation.summary, Results, str_keys=True))
+        results = msgspec.convert(result.evaluation.summary, Results, str_keys=True)
+        experiment_terminal.show_evaluation(results, Path(result))
     terminal.show_spending(result.summary)
 
 

@@ -17,10 +17,9 @@ from uncttp.errors import InputError
 from uncttp.files import anchored
 from uncttp.fitting.options import FitOptions
 from uncttp.keywords import FitKeywords, StrPath
-from uncttp.messages import command, option
+from uncttp.messages import option
 from uncttp.methods import LEARNERS
-from uncttp.reports import terminal
-from uncttp.reports.console import say
+from uncttp.reports.fit import terminal
 from uncttp.result import Result
 from uncttp.selectors.options import EvaluationOptions
 from uncttp.steps import fit_draft
@@ -128,11 +127,8 @@ def _load(run: Run) -> Result:
 
 
 def _show(run: Run, result: Result) -> None:
-    if run.summary and run.summary.instances:
-        terminal.show_summary(run.summary)
     if run.results and result.summary["complete"]:
-        terminal.show_fit(run.results)
-        say(f"To label new texts: {command('predict', run.path)} NEW.csv --out labelled.csv")
+        terminal.show(run.results, run.path, has_report=bool(result.summary.get("report")))
 
 
 KIND = declared(Kind(name=FIT, step=_resumed, load=_load, show=_show, estimate=_estimate))

@@ -12,9 +12,8 @@ from uncttp.engine.invocation import Invocation
 from uncttp.errors import InputError
 from uncttp.files import anchored
 from uncttp.keywords import LabelKeywords, StrPath
-from uncttp.messages import command, option
+from uncttp.messages import option
 from uncttp.probing.options import ProbeOptions
-from uncttp.reports.console import say
 from uncttp.reports.label import terminal
 from uncttp.result import Result
 from uncttp.steps.carrying_out import carry_out
@@ -96,11 +95,9 @@ def _load(run: Run) -> Result:
     return Result(run.path, msgspec.to_builtins(run.summary) or {"complete": False}, rows)
 
 
-def _show(run: Run, _: Result) -> None:
+def _show(run: Run, result: Result) -> None:
     if isinstance(run.summary, LabelSummary) and run.summary.asked:
-        terminal.show(run.summary, run.path)
-        if (run.path / "classifier.json").exists():
-            say(f"To label new texts with the head alone: {command('predict', run.path)} NEW.csv --out labelled.csv")
+        terminal.show(run.summary, run.path, has_report=bool(result.summary.get("report")))
 
 
 KIND = declared(Kind(name=LABEL, step=_Labelling, load=_load, show=_show, estimate=_estimate))

@@ -10,7 +10,7 @@ from uncttp.commands.command import Client, Command, start
 from uncttp.data.sources import Source
 from uncttp.files import anchored, read_lines
 from uncttp.keywords import ProbeKeywords, StrPath
-from uncttp.reports import terminal
+from uncttp.reports.experiment import terminal
 from uncttp.result import Result
 from uncttp.steps.carrying_out import carry_out
 from uncttp.steps.drafting import draft, placed
@@ -65,11 +65,8 @@ def _load(run: Run) -> Result:
     return Result(run.path, msgspec.to_builtins(run.summary) or {"complete": False}, rows, evaluation)
 
 
-def _show(run: Run, _: Result) -> None:
-    if run.summary:
-        terminal.show_summary(run.summary)
-        for file in run.result_files if run.summary.complete else ():
-            terminal.show_results(file.results)
+def _show(run: Run, result: Result) -> None:
+    terminal.show_run(run, has_report=bool(result.summary.get("report")))
 
 
 KIND = declared(Kind(name=PROBE, step=Probing.of, load=_load, show=_show, estimate=estimate))

@@ -7,7 +7,8 @@ from uncttp.commands.command import Command, Given, optional_path, paths_of
 from uncttp.keywords import StrPath
 from uncttp.reports import terminal
 from uncttp.reports.console import say, stderr
-from uncttp.reports.overview import by_kind, fit_overview, overview, told_apart
+from uncttp.reports.experiment.terminal import grid_table
+from uncttp.reports.overview import by_kind, fit_overview, told_apart
 from uncttp.result import Result
 from uncttp.steps.kinds import write_page
 from uncttp.store.grid import runs_in
@@ -31,7 +32,7 @@ def _show(result: Result, given: Given) -> None:
     runs = [one for folder in paths_of(given["runs"]) for one in runs_in(folder).values()]
     if len(runs) > 1:
         fits, experiments, _ = by_kind(told_apart(runs))
-        overviews = [table for table in (fit_overview(fits), overview(experiments)) if table.rows]
+        overviews = [table for table in (fit_overview(fits), grid_table(experiments)) if table.rows]
         for table in (*overviews, *paired_fit_tables(fits)):
             terminal.show(table, to=stderr)  # stdout has the path alone
     say(Path(result).absolute())

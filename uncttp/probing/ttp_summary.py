@@ -56,14 +56,12 @@ class TtpSummary(HintedSummary, kw_only=True):
     def tables(self) -> Iterator[Table]:
         if not (total := self.categorised):
             return
-        rows = [(words(s), f"{self.accuracy[s]:.1%}", self.no_answer[s]) for s in self.accuracy]
-        yield Table(f"Accuracy on {total:,} texts", ["setting", "accuracy", "named no label"], rows)
         title = f"Categories (1 is a right answer, in this order: {', '.join(map(words, self.accuracy))})"
         yield Table(title, list(self.categories), [list(self.categories.values())])
         shares = [[words(g), *(f"{c[g]:,.0f} ({c[g] / total:.0%})" for c in self.groupings.values())] for g in GROUPS]
         ties = f"{self.near_ties} text(s) had a near-tie (under {NEAR_TIE} logits), which rounding may decide."
         notes = filter(None, [self.following, self.flips, ties if self.near_ties else ""])
-        yield Table("Groups", ["", *self.groupings], shares, " ".join(notes))
+        yield Table("", ["group", *self.groupings], shares, " ".join(notes))
 
     def warnings(self, can_choose: bool) -> Iterator[str]:
         yield from super().warnings(can_choose)

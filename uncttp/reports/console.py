@@ -2,11 +2,12 @@
 
 import logging
 import os
+import shlex
 from pathlib import Path
 
 from rich.console import Console
 
-from uncttp.messages import option, visible
+from uncttp.messages import flag, option, visible
 
 
 class _Aside(Console):
@@ -40,6 +41,12 @@ class Notices(logging.Handler):
             say(f"warning: {record.getMessage()}", to=stderr, style="yellow")
         else:
             say(record.getMessage(), to=stderr, style="dim")
+
+
+def shell(name: str, path: Path, *placeholders: str, **options: str | bool) -> str:
+    """A command to copy. A page shows it in this form even if Python wrote the page."""
+    flags = (flag(key) if value is True else f"{flag(key)} {value}" for key, value in options.items())
+    return " ".join(["uncttp", name, shlex.quote(str(path)), *placeholders, *flags])
 
 
 def dollars(amount: float | None) -> str:

@@ -46,7 +46,7 @@ def latex(table: Table, title: str) -> str:
     columns = [_column([str(row[index]) for row in table.rows]) for index in range(len(table.header))]
     # After the \\ that ends a row, LaTeX would read [ or * as an argument.
     rows = [re.sub(r"^(?=[\[*])", "{}", " & ".join(row)) + r" \\" for row in zip(*(c for _, c in columns), strict=True)]
-    caption = re.sub(r"^Table \d+\. ", "", f"{title}. {table.caption}")  # LaTeX numbers it
+    caption = f"{title}. {table.caption}"
     lines = [
         r"\begin{table}",
         r"\centering",

@@ -62,13 +62,18 @@ def probing_figures(runs: Sequence[Run]) -> list[Figure]:
         ("Accuracy under each setting", "The further apart the bars, the more a given label sways the model."),
         (
             "Certain and uncertain texts",
-            "Unc-TTP beside sampling, and what sampling would average where that is known.",
+            "Unc-TTP stands beside sampling, and beside what sampling would average where that is known.",
         ),
-        ("The categories", "A digit for each setting, in the order of Figure 2. 1 is a right answer."),
+        ("The categories", "There is a digit for each setting, and 1 is a right answer."),
     ]
     draws = (_accuracy, _groups, _categories)
     return [
-        Figure(f"figure-{number}", f"Figure {number}. {title}", caption, list(map(draw, runs)))
+        Figure(
+            f"figure-{number}",
+            title,
+            f"{caption} This follows Figure {number} of the Unc-TTP paper.",
+            list(map(draw, runs)),
+        )
         for number, draw, (title, caption) in zip((2, 3, 4), draws, described, strict=True)
         if runs
     ]
@@ -128,5 +133,8 @@ def shots_figures(runs: Sequence[Run]) -> list[Figure]:
             )
             mean = alt.Y("mean:Q", title="test accuracy").scale(zero=False).axis(format=".0%", tickCount=5)
             panels.append(base.mark_line(point=True).encode(mean) + base.mark_rule().encode(y="low:Q", y2="high:Q"))
-    caption = "Mean and standard deviation over the seeds. For more points, evaluate with 1, 2, 4, 8 and 16 shots."
-    return [Figure("figure-5", "Figure 5. Accuracy against shots", caption, panels)] if panels else []
+    caption = (
+        "Each point is the mean over the seeds, with its standard deviation. For more points, evaluate with 1, 2, 4, 8 "
+        "and 16 shots. This follows Figure 5 of the Unc-TTP paper."
+    )
+    return [Figure("figure-5", "Accuracy against shots", caption, panels)] if panels else []

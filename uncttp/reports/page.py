@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.resources import files
@@ -10,26 +9,27 @@ from pathlib import Path
 
 import jinja2
 
+from uncttp.messages import visible
 from uncttp.outputs import write_text
-from uncttp.probing.ttp import Probe
 from uncttp.reports.agreement import agreement_tables
+from uncttp.reports.console import shell
 from uncttp.reports.drawing import Drawing
+from uncttp.reports.experiment.texts import probed_texts
 from uncttp.reports.export import export
 from uncttp.reports.figures import probing_figures, shots_figures, svg
 from uncttp.reports.fit.paired import paired_fit_tables
 from uncttp.reports.fit.section import FitSection
 from uncttp.reports.label.section import LabelSection
-from uncttp.reports.overview import by_kind, overview, told_apart
+from uncttp.reports.listing import excerpt
+from uncttp.reports.overview import anchor, by_kind, fit_overview, overview, told_apart
 from uncttp.reports.paired import paired_tables
 from uncttp.reports.ranked_section import RankedSection
 from uncttp.reports.signal_table import Rank, signal_table
 from uncttp.reports.tables import answer_table, evaluation_tables
-from uncttp.reports.verdict import advice, conclusions, headline
+from uncttp.reports.verdict import advice, conclusions, headline, wavering
 from uncttp.store.manifest import LABEL
 from uncttp.store.run import Run
 from uncttp.tables import Table
-
-MAX_ROWS = 2000  # in the table of texts, over all runs
 
 
 def write_report(
@@ -41,7 +41,7 @@ def write_report(
     """
     every = told_apart(runs)
     fitted, experiments, uncategorised = by_kind(every)
-    fits = [FitSection(run, number) for number, run in enumerate(every, 1) if run in fitted]
+    fits = [FitSection(run, number, len(fitted)) for number, run in enumerate(every, 1) if run in fitted]
     rankings = [RankedSection(run, number) for number, run in enumerate(every, 1) if run in uncategorised]
     labelled = [LabelSection(run, number) for number, run in enumerate(every, 1) if run.manifest.kind == LABEL]
     runs = [run for run in every if run in experiments or (run in fitted and run.summary and run.summary.instances)]
@@ -49,17 +49,17 @@ def write_report(
     evaluation, answers, agreement = evaluation_tables(experiments), answer_table(runs), list(agreement_tables(runs))
     probing, shots, drawing = probing_figures(runs), shots_figures(experiments), Drawing()
     paired = [*paired_fit_tables(fitted), *paired_tables(every)]
-    script = (files("uncttp.reports") / "templates" / "search.js").read_text(encoding="utf-8")
+    script = (files("uncttp.reports") / "templates" / "tables.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("uncttp.reports"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
+        finalize=_printable,
     )
-    environment.globals.update(
-        svg=partial(svg, drawing=drawing), conclusions=conclusions, headline=headline, advice=advice
-    )
+    environment.globals.update(svg=partial(svg, drawing=drawing), anchor=anchor, shell=shell, excerpt=excerpt)
+    environment.globals.update(conclusions=conclusions, headline=headline, advice=advice, wavering=wavering)
     page = environment.get_template("page.html").render(
         every=every,
         fits=fits,
@@ -74,10 +74,11 @@ def write_report(
         agreement=agreement,
         paired=paired,
         overview=overview(experiments),
+        fit_overview=fit_overview(fitted),
         settings=answers.header[2:],
         probing=probing,
         shots=shots,
-        texts=[(run, _some_rows(run, MAX_ROWS // len(runs))) for run in runs],
+        texts=probed_texts(runs),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -101,13 +102,6 @@ def write_report(
     return path
 
 
-def _some_rows(run: Run, most: int) -> list[Probe]:
-    """All of a small run. Of a large one, the first of each category, so that rare ones are seen."""
-    each = most if run.categorised.instances <= most else max(1, most // (len(run.categorised.categories) + 1))
-    seen: Counter[str | None] = Counter()
-    kept = []
-    for row in run.rows():
-        seen[row.category] += 1
-        if seen[row.category] <= each:
-            kept.append(row)
-    return kept
+def _printable(value: object) -> object:
+    """A character that would hide or reorder the text around it is spelt out. Our own markup stays as it is."""
+    return value if hasattr(value, "__html__") else visible(value)

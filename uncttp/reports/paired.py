@@ -61,8 +61,8 @@ def _table(name: str, first: ResultFile, second: ResultFile, columns: Sequence[l
         if a and b and (found := _difference(old, new, a, b)):
             rows[new.key], differences[new.key] = [percent(float(np.mean(m.accuracy))) for m in (a, b)], found
     caption = (
-        f"Percent right on the {len(texts[0]):,} test texts that both have. Intervals are 95%, and count the chance in "
-        "both the texts and the example sets. Each p has Holm's correction over this table."
+        f"Scores are the percent right on the {len(texts[0]):,} test texts that both have. Intervals are 95%, and "
+        "count the chance in both the texts and the example sets. Each p has Holm's correction over this table."
     )
     if changed:
         caption += f" {changed:,} test label(s) differ, and both runs are scored on those of the second."

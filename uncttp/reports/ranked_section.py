@@ -6,10 +6,11 @@ from dataclasses import replace
 from uncttp.errors import InputError
 from uncttp.messages import command
 from uncttp.probing.protocol import Ranking
+from uncttp.reports.listing import excerpt
 from uncttp.store.run import Run
 from uncttp.tables import NO_VALUE, Table, words
 
-_MOST_ROWS, _LONGEST_TEXT = 100, 600
+_MOST_ROWS = 100
 
 
 class RankedSection:
@@ -35,12 +36,12 @@ def _first_of(ranking: Ranking, title: str) -> Table:
     return Table(
         f"The {len(first):,} most doubtful texts of {title}",
         [words(ranking.header[at]) for at in filled],
-        [[_shown(cells[at]) for at in filled] for cells in first],
+        [[_shown(cells[at], ranking.header[at]) for at in filled] for cells in first],
         f"The whole list is in {ranking.file}.",
     )
 
 
-def _shown(cell: object) -> object:
-    if isinstance(cell, str) and len(cell) > _LONGEST_TEXT:
-        return f"{cell[:_LONGEST_TEXT]}..."
+def _shown(cell: object, column: str) -> object:
+    if isinstance(cell, str):
+        return excerpt(cell) if column == "text" else str(excerpt(cell))
     return NO_VALUE if cell is None else cell

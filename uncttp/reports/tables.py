@@ -7,7 +7,7 @@ from statistics import fmean
 from uncttp.files import slug
 from uncttp.reports.fit.tables import cost_cells
 from uncttp.reports.verdict import in_words, mean_and_std, p_value, percent
-from uncttp.stats.results import PRIMARY, YARDSTICK, MethodResult, Results, Score, ValidationResult
+from uncttp.stats.results import PRIMARY, YARDSTICK, ZERO_SHOT, MethodResult, Results, Score, ValidationResult
 from uncttp.store.run import Run
 from uncttp.tables import NO_VALUE, Table, words
 
@@ -37,8 +37,11 @@ def _methods(evaluated: Evaluated) -> Table:
         ]
         rows.append([key[1], key[0], *(_cell(of_run.get(key)) for of_run in scores), *averages])
     header = ["method", "shots", *(run.title for run, _ in evaluated), *(f"average, {m}" for m in averaged)]
-    caption = "Percent right: mean (standard deviation) over the seeds. Shots are examples for each label."
-    return Table("Table 1. Test accuracy", header, rows, caption, "table-1")
+    caption = (
+        "Each cell is the percent right: the mean over the seeds, and its standard deviation. Shots are examples for "
+        "each label. This follows Table 1 of the Unc-TTP paper."
+    )
+    return Table("Test accuracy", header, rows, caption, "table-1")
 
 
 def _cell(score: Score | None) -> str:
@@ -79,19 +82,23 @@ def _validation(evaluated: Evaluated) -> Table:
     def cell(score: ValidationResult | None) -> str:
         if score is None:
             return NO_VALUE
-        return _on_texts(score) + (", chosen" if score.chosen and score.contender != YARDSTICK else "")
+        return _on_texts(score) + (", chosen" if score.chosen and score.contender not in yardsticks else "")
 
+    yardsticks = ZERO_SHOT, YARDSTICK
+    categories = dict.fromkeys(f"ttp-{name}" for run, _ in evaluated for name in run.categorised.categories)
     rows = [
         [name.removeprefix("ttp-"), shots, *(cell(of_run.get((shots, name))) for of_run in scores)]
         for shots in sorted({shots for of_run in scores for shots, _ in of_run})
-        for name in [YARDSTICK, *dict.fromkeys(f"ttp-{c}" for run, _ in evaluated for c in run.categorised.categories)]
+        for name in [*yardsticks, *categories]
+        if any((shots, name) in of_run for of_run in scores)
     ]
     caption = (
-        "Only the uncertain categories compete. A dash is a category that is empty or was not scored. "
-        "A race stops scoring a category once it falls behind, so n, the number of texts, may differ."
+        "Only the uncertain categories compete. One that is empty or was not scored has a dash, or no row. "
+        "A race stops scoring a category once it falls behind, so n, the number of texts, may differ. "
+        "This follows Table 5 of the Unc-TTP paper."
     )
     header = ["category", "shots", *(run.title for run, _ in evaluated)]
-    return Table("Table 5. Validation accuracy of each category", header, rows, caption, "table-5")
+    return Table("Validation accuracy of each category", header, rows, caption, "table-5")
 
 
 def _on_texts(score: Score | None) -> str:
@@ -121,8 +128,11 @@ def _transfer(runs: Sequence[Run]) -> Table:
             cells = [_on_texts(_validated(results, shots, method)) for method, results in scores]
             rows.append([run.data_name, file.model_name, run.model_name, shots, *cells])
     header = ["data", "model", "other model", "shots", YARDSTICK, "its own uncertain", "the other's uncertain"]
-    caption = "Validation accuracy of a model, with examples from another model's categories."
-    return Table("Table 2. Transfer", header, rows, caption, "table-2")
+    caption = (
+        "Each cell is a model's validation accuracy, with its own examples or with those from another model's "
+        "categories. This follows Table 2 of the Unc-TTP paper."
+    )
+    return Table("Transfer", header, rows, caption, "table-2")
 
 
 def answer_table(runs: Sequence[Run]) -> Table:
@@ -134,5 +144,8 @@ def answer_table(runs: Sequence[Run]) -> Table:
             rows.append([run.title, label, *(answers[s][label] if s in answers else NO_VALUE for s in settings)])
         rows.append([run.title, "Failed", *(unnamed.get(s, NO_VALUE) for s in settings)])
     header = ["run", "answer", *map(words, settings)]
-    caption = "How often each answer was given. Failed is a reply that named no label, or two."
-    return Table("Table 4. Answers under each setting", header, rows, caption, "table-4")
+    caption = (
+        "Each cell counts how often an answer was given. Failed is a reply that named no label, or two. This follows "
+        "Table 4 of the Unc-TTP paper."
+    )
+    return Table("Answers under each setting", header, rows, caption, "table-4")

@@ -1,7 +1,7 @@
-"""Summaries for the terminal."""
+"""What the last screens of all commands share."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import rich.table
@@ -10,15 +10,8 @@ from rich.console import Console
 
 from uncttp.messages import option, visible
 from uncttp.probing.summary import Summary
-from uncttp.reports.console import dollars, duration, say, stdout
-from uncttp.reports.fit import promise as promise_verdict
-from uncttp.reports.fit import tables as fit_tables
-from uncttp.reports.fit import verdict as fit_verdict
-from uncttp.reports.verdict import advice, conclusions, in_words, mean_and_std, percent, random_share
-from uncttp.stats.results import YARDSTICK, Results
+from uncttp.reports.console import dollars, duration, say, shell, stdout
 from uncttp.tables import Table
-
-_MOST_LABELS = 8
 
 
 def show(table: Table, to: Console = stdout) -> None:
@@ -27,7 +20,7 @@ def show(table: Table, to: Console = stdout) -> None:
         grid.add_column(visible(name), overflow="fold")
     for row in table.rows:
         grid.add_row(*("" if cell is None else visible(cell) for cell in row))
-    say(f"\n{table.title}", style="bold", to=to)
+    say(f"\n{table.title}".rstrip(), style="bold", to=to)
     if table.header:
         to.print(grid)
     if table.caption:
@@ -44,55 +37,18 @@ def show_summary(summary: Summary) -> None:
     )
 
 
-def show_results(results: Results) -> None:
-    if not results.methods:
-        return
-    rows = [
-        (
-            r.title,
-            r.shots,
-            len(r.accuracy),
-            mean_and_std(r),
-            percent(r.macro_f1),
-            in_words(r.vs_random) if r.contender != YARDSTICK else "",
-        )
-        for r in results.methods
-    ]
-    title = f"Test accuracy of {results.model} on {results.methods[0].texts:,} texts: mean (std) over the example sets"
-    show(Table(title, ["method", "shots", "sets", "accuracy", "F1", "against random"], rows))
-    say("")
-    for result in results.methods:
-        counts = {
-            random_share(result): sum(result.topped_up),
-            "replies named no label, and count as wrong": result.failed,
-            "calls were rejected, and are left out": result.rejected,
-            "calls got no reply, and are left out": result.errors,
-        }
-        if notes := [f"{count:,} {what}" for what, count in counts.items() if count]:
-            say(f"{result.method}, {result.shots}-shot: {'; '.join(notes)}.", style="dim")
-    for line in [*conclusions(results), *advice(results)]:
-        say(line, style="bold")
-
-
-def show_fit(results: Results) -> None:
-    show(fit_tables.overview(results))
-    if len((labels := fit_tables.per_label(results)).rows) > _MOST_LABELS:
-        labels = replace(labels, rows=labels.rows[:_MOST_LABELS], caption="The weakest labels. The report has all.")
-    show(labels)
-    for note in results.notes:
-        say(note, style="dim")
-    say(f"\n{fit_verdict.headline(results)}", style="bold")
-    for line in fit_verdict.conclusions(results):
-        say(line)
-    if results.promise:
-        say(f"\n{promise_verdict.headline(results.promise)}", style="bold")
-        say(" ".join(promise_verdict.conclusions(results.promise)))
+def show_next(steps: Mapping[str, str], unreported: Path | None = None) -> None:
+    """From what each step is for to its command. A folder that has no page yet gets the step that writes one."""
+    steps = {**steps, "see the rest": shell("report", unreported)} if unreported else steps
+    width = max(map(len, steps), default=0)
+    if steps:
+        say("\n".join(["", *(f"To {purpose + ':':<{width + 1}} {line}" for purpose, line in steps.items())]))
 
 
 def show_spending(spent: Mapping[str, Any]) -> None:
-    if "requests" in spent:
+    if spent.get("requests") or spent.get("cached"):
         cost = dollars(spent["cost_usd"])
-        say(f"{spent['requests']:,} requests, {spent['cached']:,} more from the cache. Cost: {cost}.")
+        say(f"{spent['requests']:,} requests were sent, and {spent['cached']:,} came from the cache. Cost: {cost}.")
 
 
 def show_estimate(estimate: Mapping[str, Any]) -> None:

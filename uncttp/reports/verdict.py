@@ -1,6 +1,7 @@
 """Differences in plain words. The terminal and the page say the same."""
 
 from uncttp.messages import option
+from uncttp.probing.ttp_summary import TtpSummary
 from uncttp.stats.results import LEVEL, SMALLEST_GAIN, ZERO_SHOT, Difference, Results, Score
 from uncttp.tables import NO_VALUE
 
@@ -15,6 +16,24 @@ def mean_and_std(score: Score) -> str:
 
 def is_clear(difference: Difference) -> bool:
     return difference.p_adjusted is not None and difference.p_adjusted < LEVEL
+
+
+def is_gain(difference: Difference | None) -> bool:
+    return difference is not None and difference.diff > 0 and is_clear(difference)
+
+
+def compared(subject: str, difference: Difference, other: str) -> str:
+    """A sentence without its full stop."""
+    points = percent(abs(difference.diff))
+    side = "the same as" if points == "0.0" else f"{points} points {'above' if difference.diff > 0 else 'below'}"
+    said = f"{subject} scored {side} {other}"
+    if difference.low is None or difference.high is None or difference.p is None:
+        return f"{said}, which one seed cannot tell from chance"
+    interval = f"95% interval: {100 * difference.low:+.1f} to {100 * difference.high:+.1f}"
+    if is_clear(difference):
+        return f"{said} ({interval})"
+    doubt = "within noise" if difference.p >= LEVEL else "not clear among so many comparisons"
+    return f"{said} ({doubt}; {interval})"
 
 
 def in_words(difference: Difference | None) -> str:
@@ -51,15 +70,13 @@ def headline(results: Results) -> str:
 def conclusions(results: Results) -> list[str]:
     if (result := results.primary) is None or (gain := result.vs_random) is None:
         return []
-    p = "" if gain.p is None else f" (p = {p_value(gain)})".replace("= <", "<")
-    lines = [
-        f"Uncertain examples (category {result.category}, {result.shots}-shot) against random ones, in points of "
-        f"test accuracy. {in_words(gain).capitalize()}{p}."
-    ]
+    subject = f"Uncertain examples (category {result.category}, {result.shots}-shot)"
+    p = "" if gain.p is None else f", with p = {p_value(gain)}".replace("= <", "<")
+    lines = [f"{compared(subject, gain, 'random ones')}{p}."]
     if topped_up := sum(result.topped_up):
         lines.append(f"{topped_up:,} {random_share(result, 'uncertain examples')}.")
     if control := result.vs_random_best:
-        lines.append(f"Against random ones that were also chosen on validation. {in_words(control).capitalize()}.")
+        lines.append(f"{compared('They', control, 'random ones that were also chosen on validation')}.")
     if gain.texts_needed and not is_clear(gain):
         lines.append(
             f"To settle a difference of {100 * max(abs(gain.diff), SMALLEST_GAIN):.1f} points would take about "
@@ -74,6 +91,10 @@ def random_share(score: Score, called: str = "examples") -> str:
     examples = sum(map(len, score.examples))
     share = sum(score.topped_up) / max(examples, 1)
     return f"of the {examples:,} {called} ({share:.0%}) are random, because their category had too few texts"
+
+
+def wavering(summary: TtpSummary) -> str:
+    return f"The model wavers on {summary.groups['uncertain']:,} of {summary.categorised:,} texts."
 
 
 def advice(results: Results) -> list[str]:

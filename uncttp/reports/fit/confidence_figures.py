@@ -1,29 +1,34 @@
 """Two charts of a classifier's confidence: whether it means what it says, and what a threshold on it buys."""
 
+from collections.abc import Sequence
+
 import altair as alt
 
 from uncttp.reports.figures import BLUE, GREY, ORANGE, Chart, Figure
+from uncttp.reports.fit.limits import to_review, with_the_promise
 from uncttp.reports.verdict import percent
-from uncttp.stats.results import Promise, Reliability, Results
+from uncttp.stats.results import Limit, Reliability, Results
 
 _WIDTH, _HEIGHT = 340, 240  # pixels
 _WHOLE = alt.Scale(domain=[0, 1])
 
 
-def confidence_figures(results: Results, name: str, title: str) -> list[Figure]:
+def confidence_figures(results: Results, name: str) -> list[Figure]:
     if not (found := results.reliability):
         return []
     reliability = (
-        f"The test texts in bands of confidence, with 95% intervals, for {title}. A point below the diagonal is "
+        "The test texts are put in bands of confidence, with 95% intervals. A point below the diagonal is "
         f"overconfident. The expected calibration error is {percent(found.ece)} points."
     )
-    coverage = "How often the test answers are wrong if only the most confident are kept."
-    if results.promise:
-        coverage += " The dashed line is the limit that you set, and a dot marks the certified threshold."
-    return [
-        Figure(f"{name}-reliability", "Reliability", reliability, [_reliability(found)]),
-        Figure(f"{name}-coverage", "Error against the share answered", coverage, [_coverage(found, results.promise)]),
-    ]
+    coverage = (
+        "The line shows how often the test answers were wrong, in hindsight, as more of the least confident go to "
+        "review. A promise needs a margin, so it sends more than the line suggests. Each dot is a row of the table."
+    )
+    figures = [Figure(f"{name}-reliability", "Reliability", reliability, [_reliability(found)])]
+    if len(found.cuts) > 1:
+        chart = _coverage(found, with_the_promise(results))
+        figures.insert(0, Figure(f"{name}-coverage", "Errors against the share sent to review", coverage, [chart]))
+    return figures
 
 
 def _chart(values: list[dict[str, float]]) -> alt.Chart:
@@ -49,14 +54,13 @@ def _reliability(found: Reliability) -> Chart:
     return alt.LayerChart(layer=layers)
 
 
-def _coverage(found: Reliability, promise: Promise | None) -> Chart:
-    x = alt.X("answered:Q", title="share answered", scale=_WHOLE).axis(format="%", tickCount=5)
-    y = alt.Y("error:Q", title="share of those that are wrong").axis(format=".1%", tickCount=5)
-    cuts = _chart([{"answered": cut.answered, "error": cut.error} for cut in found.cuts])
-    layers = [cuts.mark_line(color=BLUE, point={"size": 10, "color": BLUE}).encode(x, y)]
-    if promise:
-        layers.append(_chart([{"error": promise.max_error}]).mark_rule(color=GREY, strokeDash=[4, 4]).encode(y))
-    if promise and (test := promise.test) and test.answered:
-        dot = _chart([{"answered": test.answered / test.texts, "error": test.wrong / test.answered}])
-        layers.append(dot.mark_point(color=ORANGE, filled=True, size=110, opacity=1).encode(x, y))
+def _coverage(found: Reliability, limits: Sequence[Limit]) -> Chart:
+    x = alt.X("review:Q", title="share sent to review", scale=_WHOLE).axis(format="%", tickCount=5)
+    y = alt.Y("error:Q", title="share of the rest that is wrong").axis(format=".1~%", tickCount=5)
+    cuts = _chart([{"review": 1 - cut.answered, "error": cut.error} for cut in found.cuts])
+    layers = [cuts.mark_line(color=BLUE).encode(x, y)]
+    if reachable := [one for one in limits if one.threshold is not None]:
+        dots = _chart([{"review": to_review(one.test), "error": one.max_error} for one in reachable]).encode(x, y)
+        named = dots.mark_text(align="left", dx=9).transform_calculate(name="'limit ' + format(datum.error, '~%')")
+        layers += [dots.mark_point(color=ORANGE, filled=True, size=90, opacity=1), named.encode(text="name:N")]
     return alt.LayerChart(layer=layers)

@@ -141,8 +141,9 @@ class _Pair:
 
     def _caption(self) -> str:
         caption = (
-            f"In percent, on the {len(self._unseen):,} test texts that both have. A text with no label counts as "
-            "wrong. Intervals are 95%. Each p has Holm's correction, among the chosen methods and among the others."
+            f"Scores are in percent, on the {len(self._unseen):,} test texts that both have. A text with no label "
+            "counts as wrong. Intervals are 95%. Each p has Holm's correction, among the chosen methods and "
+            "among the others."
         )
         if learnt := len(self.shared) - len(self._unseen):
             caption += f" {learnt:,} more text(s) are left out, because a fit learnt from them."

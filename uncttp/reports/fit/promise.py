@@ -1,6 +1,9 @@
 """A promise in plain words. The terminal and the page say the same."""
 
+from collections.abc import Iterator
+
 from uncttp.messages import option
+from uncttp.reports.fit.limits import to_review
 from uncttp.reports.verdict import percent
 from uncttp.stats.results import PROMISED, Answered, Promise
 
@@ -13,25 +16,30 @@ def headline(promise: Promise) -> str:
     return f"Answers {which} are wrong at most {limit} of the time, with {PROMISED:.0%} confidence."
 
 
-def conclusions(promise: Promise) -> list[str]:
+def conclusions(promise: Promise) -> Iterator[str]:
     if promise.threshold is None:
-        return [_advice(promise), "Until then, predict marks every text for review."]
-    source = "texts of the test file" if promise.of_test else "training rows that were set aside"
-    lines = [
-        "predict marks the rest for review. This holds only for texts like the labelled ones.",
-        f"It was certified on {promise.held_out.texts:,} {source}. Of those, {_outcome(promise.held_out)}.",
-    ]
-    if (test := promise.test) and test.texts:
+        yield from (_advice(promise), "Until then, predict marks every text for review.")
+        return
+    counts = promise.test if promise.test and promise.test.texts else promise.held_out
+    yield f"The rest go to review: about {to_review(counts):.0%} of the texts."
+    yield "This holds only for texts like the labelled ones."
+    if not promise.of_test and (test := promise.test) and test.wrong:
         from scipy import special  # slow to import, and a probe never needs it
 
-        lines.append(f"Of the {'other ' * promise.of_test}test texts, {_outcome(test)}.")
-        if (
-            not promise.of_test
-            and test.wrong
-            and special.bdtrc(test.wrong - 1, test.answered, promise.max_error) < 0.01
-        ):
-            lines.append("That is more than chance explains, so the test texts seem to be unlike the training texts.")
-    return lines
+        if special.bdtrc(test.wrong - 1, test.answered, promise.max_error) < 0.01:
+            yield (
+                f"On the test texts, {percent(test.wrong / test.answered)}% of the answers were wrong. That is more "
+                "than chance explains, so they seem to be unlike the training texts."
+            )
+
+
+def evidence(promise: Promise) -> Iterator[str]:
+    if promise.threshold is None:
+        return
+    source = "texts of the test file" if promise.of_test else "training rows that were set aside"
+    yield f"The promise was certified on {promise.held_out.texts:,} {source}. Of those, {_outcome(promise.held_out)}."
+    if promise.test and promise.test.texts:
+        yield f"Of the {'other ' * promise.of_test}test texts, {_outcome(promise.test)}."
 
 
 def _outcome(counts: Answered) -> str:

@@ -1,23 +1,19 @@
 """What a fit found, in plain words. The terminal and the page say the same."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from uncttp.data.task import fill
-from uncttp.reports.console import dollars
-from uncttp.reports.verdict import in_words, is_clear, percent
-from uncttp.stats.results import (
-    MAJORITY,
-    SMALLEST_GAIN,
-    Difference,
-    Estimate,
-    Input,
-    MethodResult,
-    Results,
-    Score,
-    reads_the_model,
-)
+from uncttp.reports.console import dollars, shell
+from uncttp.reports.fit import choice
+from uncttp.reports.fit.mistakes import f1, weakest_first
+from uncttp.reports.fit.promise import evidence
+from uncttp.reports.listing import short
+from uncttp.reports.verdict import compared, is_gain, percent
+from uncttp.stats.results import MAJORITY, Estimate, Input, Results, Score, reads_the_model
 from uncttp.tables import NO_VALUE
 
+_WEAK_LABELS = 3
 _INPUTS = {
     Input.WORDS: "the text's words",
     Input.EMBEDDING: "the text's embedding",
@@ -48,142 +44,110 @@ def cost_per_1000(score: Score) -> str:
     return NO_VALUE if score.cost_per_1000 is None else dollars(float(f"{score.cost_per_1000:.3g}"))
 
 
-def asks(result: MethodResult) -> bool:
-    return reads_the_model(result.inputs)
-
-
-def _is_gain(difference: Difference | None) -> bool:
-    return difference is not None and difference.diff > 0 and is_clear(difference)
+def listed(parts: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def beats_majority(results: Results) -> bool:
     """Whether a gain over always giving the commonest label is claimed."""
     chosen = results.result(results.chosen)
-    return bool(chosen and _is_gain(chosen.vs_majority) and results.beats_chance)
+    return bool(chosen and is_gain(chosen.vs_majority) and results.beats_chance)
 
 
 def headline(results: Results) -> str:
-    chosen = results.result(results.chosen)
-    assert chosen and chosen.score
+    chosen = results.winner
+    assert chosen.score
     if chosen.method == MAJORITY:
         return "This classifier always gives the commonest label."
     scored = f"{percent(chosen.score.value)}% {metric_name(results)} on {tested_on(results)}"
     if not beats_majority(results):
         return f"{chosen.method} was chosen, but its {scored} is not clearly better than guessing."
     gain = chosen.vs_zero_shot
-    over = f", {100 * gain.diff:.1f} points above zero-shot" if gain and _is_gain(gain) else ""
+    over = f", {100 * gain.diff:.1f} points above zero-shot" if gain and is_gain(gain) else ""
     return f"Use {chosen.method}: {scored}{over}."
 
 
-def conclusions(results: Results) -> list[str]:
-    chosen = results.result(results.chosen)
-    assert chosen
-    lines = [f"{_described(chosen)} Its {metric_name(results)}, with a 95% interval, is {with_interval(chosen.score)}."]
-    lines += _about_the_score(results, chosen)
+def what_it_is(results: Results) -> Iterator[str]:
+    chosen = results.winner
+    assert chosen.score
+    low, high = percent(chosen.score.low), percent(chosen.score.high)
+    yield f"With 95% confidence, its {metric_name(results)} on such texts is between {low}% and {high}%."
+    if chosen.description:
+        inputs = listed([_INPUTS[name] for name in chosen.inputs])
+        yield fill(chosen.description, {"inputs": inputs, "asked": f"{chosen.share_asked or 0:.0%}"})
+    if reads_the_model(chosen.inputs):
+        price = f", and costs {cost_per_1000(chosen)} for 1,000 texts" if chosen.cost_per_1000 else ""
+        yield f"It takes {chosen.tokens_per_text or 0:,.0f} prompt tokens for a text{price}."
+    else:
+        yield "It calls no language model."
     if results.threshold is not None:
-        lines.append(f"It says '{(results.metric or '')[3:]}' from a probability of {results.threshold:.2f} up.")
-    if chosen.vs_zero_shot:
-        lines.append(f"Against zero-shot, in points. {in_words(chosen.vs_zero_shot).capitalize()}.")
-    if chosen.vs_majority and (results.beats_chance or not _is_gain(chosen.vs_majority)):
-        lines.append(f"Against always giving the commonest label. {in_words(chosen.vs_majority).capitalize()}.")
-    elif chosen.vs_majority:
-        lines.append(
-            "Its labels in a random order may score as well, so its lead over the commonest label shows no skill."
-        )
-    lines += _worth_of_the_model(results, chosen)
-    validated = _on_validation(results, chosen)
-    if not results.folds and validated and chosen.score and validated.low > chosen.score.high:
-        lines.append(
-            f"On held-out training texts it scored {with_interval(validated)}, so the test texts may be unlike them."
-        )
-    if lost := chosen.rejected + chosen.failed:
-        lines.append(f"It gave {lost:,} test text(s) no label, and they count as wrong.")
-    lines += _about_novelty(results)
-    if results.reliability:
-        lines.append(
-            f"Its confidence was off by {percent(results.reliability.ece)} points on average on the test texts "
-            "(the expected calibration error)."
-        )
-    return lines
-
-
-def _about_the_score(results: Results, chosen: MethodResult) -> Iterator[str]:
-    if chosen.micro_f1 is not None:
-        yield (
-            f"A text may have several labels. Micro-F1 is {percent(chosen.micro_f1)}, macro-F1 is "
-            f"{percent(chosen.macro_f1)}, and {percent(chosen.mean)}% of the sets are right as a whole."
-        )
-    if results.folds:
-        yield (
-            f"There were too few rows to spare a test. So each of {results.folds} parts was labelled by a whole fit to "
-            "the others, which chose its own method. The saved classifier has learnt from all the parts."
-        )
-    if results.embedding_models:
-        yield f"It embeds texts with {' and with '.join(results.embedding_models)}."
+        yield f"It says '{(results.metric or '')[3:]}' from a probability of {results.threshold:.2f} up."
     if results.unlabelled:
         yield f"It also learnt from {results.unlabelled:,} unlabelled texts."
+
+
+def cautions(results: Results) -> Iterator[str]:
+    """What a reader must know before relying on the score."""
+    chosen, own = results.winner, choice.validated(results)
+    if is_gain(chosen.vs_majority) and not results.beats_chance:
+        yield "Its labels in a random order may score as well, so its lead over the commonest label shows no skill."
+    if not results.folds and own and own.score and chosen.score and own.score.low > chosen.score.high:
+        yield f"It scored {percent(own.score.value)}% on held-out training texts, so the test texts may be unlike them."
+    if lost := chosen.rejected + chosen.failed:
+        yield f"It gave {lost:,} test text(s) no label, and they count as wrong."
     if results.cut:
         yield f"{results.cut:,} test text(s) were too long for the language model, which read only their beginning."
-
-
-def _about_novelty(results: Results) -> Iterator[str]:
-    if results.unfamiliar is not None:
-        yield f"Texts unlike the training texts go to review, as {percent(results.unfamiliar)}% of the test texts did."
     if unknown := results.unknown:
-        listing = ", ".join(f"'{label}'" for label in unknown.labels[:5]) + ", ..." * (len(unknown.labels) > 5)
+        listing = ", ".join(f"'{short(label)}'" for label in unknown.labels[:5]) + ", ..." * (len(unknown.labels) > 5)
         yield (
             f"{unknown.texts:,} more test text(s) have a label that training lacks ({listing}), and are not in the "
             f"score. Of those, {percent(unknown.marked / unknown.texts)}% went to review as unfamiliar."
         )
 
 
-def _on_validation(results: Results, chosen: MethodResult) -> Estimate | None:
-    return next((one.score for one in results.validation if one.chosen and one.method == chosen.method), None)
+def weak_labels(results: Results) -> dict[str, tuple[str, str]]:
+    """The weakest few that were not perfect, each with its name for a sentence, and its F1."""
+    scores = [(label, f1(score)) for label, score in weakest_first(results).items() if score.texts]
+    weak = scores[: min(_WEAK_LABELS, len(scores) - 1)]
+    return {label: (short(label), f"{percent(score)}%") for label, score in weak if score < 1}
 
 
-def _described(result: MethodResult) -> str:
-    inputs = [_INPUTS[name] for name in result.inputs]
-    listing = " and ".join(filter(None, [", ".join(inputs[:-1]), *inputs[-1:]]))
-    return fill(result.description or "", {"inputs": listing, "asked": f"{result.share_asked or 0:.0%}"})
-
-
-def _worth_of_the_model(results: Results, chosen: MethodResult) -> list[str]:
-    if not asks(chosen):
-        if not any(score.share_asked or score.tokens_per_text for score in results.validation):
-            return ["It makes no call. No method that asks a language model was tried."]
-        return [f"It makes no call. {_doing_without_the_model(results, chosen)}"]
-    price = f", and {cost_per_1000(chosen)} for 1,000" if chosen.cost_per_1000 else ""
-    lines = [f"It takes {chosen.tokens_per_text or 0:,.0f} prompt tokens for a text{price}."]
-    if (gain := chosen.vs_no_model) and results.no_model != MAJORITY:
-        lines.append(f"Against {results.no_model}, the best method with no model call. {in_words(gain).capitalize()}.")
-        if not _is_gain(gain):
-            lines.append("So the test does not show that the language model adds anything.")
-    return lines
-
-
-def _doing_without_the_model(results: Results, chosen: MethodResult) -> str:
-    """Not to have shown a gain is one thing. That the model adds nothing is said only if a gain is ruled out."""
-    if proven := [one for one in results.methods if asks(one) and _is_gain(one.vs_no_model)]:
-        best = max(proven, key=lambda one: one.vs_no_model.diff if one.vs_no_model else 0)
-        return (
-            f"Validation did not favour the language model, but the test does: {best.method} against "
-            f"{chosen.method}, in points. {in_words(best.vs_no_model).capitalize()}."
+def details(results: Results, training_rows: int) -> Iterator[str]:
+    """For the page alone."""
+    chosen, promise = results.winner, results.promise
+    if (learnt := results.learnt) is None:  # an earlier release did not store it
+        learnt = training_rows - (promise.held_out.texts if promise and not promise.of_test else 0)
+    aside = f", and {training_rows - learnt:,} more were set aside for the promise" * (learnt < training_rows)
+    yield f"It learnt from {learnt:,} rows{aside}. No text was scored by a classifier that it helped to choose."
+    if results.folds:
+        yield (
+            f"There were too few rows to spare a test. So each of {results.folds} parts was labelled by a whole fit to "
+            "the others, which chose its own method. The saved classifier has learnt from all the parts."
         )
-    leads = [(one, one.vs_chosen) for one in results.validation if one.vs_chosen]
-    if not leads:
-        return "No method that calls the language model did clearly better on validation, though one may be better."
-    # A method that was dropped after a few texts has a wide interval, but it cannot gain more than there is room for.
-    own = _on_validation(results, chosen)
-    room = 1 - own.low if own else 1.0
-    hopeful = [(one, lead) for one, lead in leads if min(lead.high or 0, room) >= SMALLEST_GAIN]
-    if not hopeful:
-        return (
-            f"The language model adds nothing here: validation rules out a gain of {100 * SMALLEST_GAIN:g} points "
-            "or more for every method that was tried with it."
+    if chosen.micro_f1 is not None:
+        yield (
+            f"A text may have several labels. Micro-F1 is {percent(chosen.micro_f1)}%, macro-F1 is "
+            f"{percent(chosen.macro_f1)}%, and {percent(chosen.mean)}% of the sets are right as a whole."
         )
-    rival, lead = max(hopeful, key=lambda pair: (pair[1].diff > 0, pair[0].texts, pair[1].diff))
-    figures = (
-        f"On {rival.texts:,} validation texts, {rival.method} was {100 * lead.diff:+z.1f} points from {chosen.method}, "
-        f"with a 95% interval from {100 * (lead.low or 0):+.1f} to {100 * (lead.high or 0):+.1f}."
-    )
-    return figures if _is_gain(lead) else f"There are too few rows to tell whether the language model helps. {figures}"
+    if chosen.vs_majority:
+        yield f"{compared('It', chosen.vs_majority, 'always giving the commonest label')}."
+    if results.embedding_models:
+        yield f"It embeds texts with {' and with '.join(results.embedding_models)}."
+    if promise:
+        yield from evidence(promise)
+    if promise and results.unfamiliar is not None:
+        yield f"{percent(results.unfamiliar)}% of the test texts were unfamiliar, and such texts always go to review."
+    if results.reliability:
+        yield (
+            f"Its confidence was off by {percent(results.reliability.ece)} points on average on the test texts "
+            "(the expected calibration error)."
+        )
+
+
+def next_steps(folder: Path) -> dict[str, str]:
+    return {
+        "label new texts": shell("predict", folder, "FILE"),
+        "serve it over HTTP": shell("serve", folder),
+        "ship it": shell("export", folder, out="FOLDER"),
+        "check it on new labels": shell("score", folder, "FILE"),
+    }

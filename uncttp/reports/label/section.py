@@ -25,9 +25,12 @@ class LabelSection:
         self.accuracy = [*verdict.accuracy(summary), *verdict.wavering(summary)]
         self.table = replace(verdict.shares(summary), name=f"label-{number}-shares", about={"run": run.title})
         self.samples = {label: texts for label, *_ in self.table.rows if (texts := summary.samples[str(label)])}
-        about = "The share of rows with the model's label, had the run stopped there. The dashed line is the target."
+        about = (
+            "Each point is the share of rows that would have the model's label, had the run stopped there. The dashed "
+            "line is the target."
+        )
         self.agreement = Figure(f"label-{number}-agreement", "Agreement against calls", about, [_agreement(summary)])
-        about = "As the model would have labelled all rows, with 95% intervals."
+        about = "The bars show how the model would have labelled all rows, with 95% intervals."
         about += f" These are the {_MOST_BARS} commonest." * (len(summary.shares) > _MOST_BARS)
         self.shares = Figure(f"label-{number}-bars", "Shares", about, [_shares(summary)])
 

@@ -125,7 +125,7 @@ def shares(summary: LabelSummary) -> Table:
         ]
         for label, share in sorted(summary.shares.items(), key=lambda entry: -entry[1].share)
     ]
-    caption = "In percent, with 95% intervals. The model's share is what it would have given to all rows."
+    caption = "Shares are in percent, with 95% intervals. The model's is what it would have given to all rows."
     if (rest := 1 - sum(one.share for one in summary.shares.values())) >= 0.001:
         caption += f" The other {percent(rest)}% get no label from it."
     if checked:
