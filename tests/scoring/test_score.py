@@ -193,7 +193,7 @@ def test_a_classifier_that_calls_a_model_has_the_dry_run_the_cap_and_the_cache(s
     assert "To spend more" in cli("score fit new.csv --max-cost 0", 3).stderr and provider.counts.calls == before
     found = uncttp.score("fit", "new.csv", against=copied("fit", "copy")).summary
     assert (found["requests"], found["cached"], found["score"]["value"]) == (40, 40, 1) and found["cost_usd"] > 0
-    assert "0 requests, 40 more from the cache" in cli("score fit new.csv --max-cost 0").stdout
+    assert "40 came from the cache" in cli("score fit new.csv --max-cost 0").stdout
     assert sorted(Path("fit").rglob("*")) == files
 
 

@@ -59,8 +59,7 @@ score = blocking(ascore)
 
 def _show(result: Result, _: Given) -> None:
     own, found = msgspec.convert(result.summary, Standing), msgspec.convert(result.summary, ScoreSummary)
-    if found.requests or found.cached:
-        terminal.show_spending(result.summary)
+    terminal.show_spending(result.summary)
     say(sentences.headline(own, found), style="bold")
     for line in sentences.findings(own, found):
         say(line)
