@@ -61,10 +61,9 @@ def _scores(run: Folder) -> Iterator[str]:
 
 
 def _of_a_fit(results: Results, manifest: Manifest) -> Iterator[str]:
-    chosen, commonest = results.result(results.chosen), results.result(MAJORITY)
-    assert chosen
+    chosen, commonest = results.winner, results.result(MAJORITY)
     how = "each by a fit to the other folds" if results.folds else "which played no part in choosing it"
-    learnt = manifest.data["train"].rows
+    learnt = results.learnt or manifest.data["train"].rows
     yield f"It learnt from {learnt:,} rows, and was scored on {chosen.texts:,} texts, {how}."
     yardstick = f" Always giving the commonest label scores {with_interval(commonest.score)}." if commonest else ""
     metric = _escaped(spelt_out(results.metric or "accuracy"))
@@ -83,6 +82,7 @@ def _promise(saved: Saved) -> Iterator[str]:
         yield f"{promises.headline(saved.promise)} So every text is marked for review."
     else:
         yield " ".join([promises.headline(saved.promise), *promises.conclusions(saved.promise)])
+        yield " ".join(promises.evidence(saved.promise))
 
 
 def _limits(saved: Saved) -> Iterator[str]:
