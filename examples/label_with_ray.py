@@ -20,8 +20,9 @@ class Labelling:
     """Ray makes one in each actor, so a classifier and its models are loaded once for all of that actor's batches."""
 
     def __init__(self, classifier, column="text", **options):
-        """`classifier` is a folder, which is loaded with the `options`."""
-        self.classifier = uncttp.Classifier.load(classifier, **options)
+        """`classifier` is a folder, which is loaded with the `options`, or a Classifier, which Ray pickles."""
+        is_loaded = isinstance(classifier, uncttp.Classifier)
+        self.classifier = classifier if is_loaded else uncttp.Classifier.load(classifier, **options)
         self.column = column
 
     def __call__(self, batch):

@@ -108,12 +108,12 @@ class Classifier:
 
         return Classifier._restored, (pickling.state_of(self._loaded, self._spec),)
 
-    @classmethod
-    def _restored(cls, state: dict[str, Any]) -> Self:
-        """Pickles name this method, so it may never be renamed."""
+    @staticmethod
+    def _restored(state: dict[str, Any]) -> "Classifier":
+        """Pickles name this method, so it may never be renamed. cloudpickle would copy a class method's code."""
         from uncttp.predicting import pickling
 
-        copied = cls(*pickling.restored(state, OPTIONS))
+        copied = Classifier(*pickling.restored(state, OPTIONS))
         copied._loaded_by = None
         return copied
 

@@ -13,7 +13,7 @@ import pandas
 import polars
 import pytest
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MultiLabelBinarizer
 
@@ -170,6 +170,8 @@ def test_it_works_in_scikit_learns_tools_and_leaves_nothing_behind(tmp_path, mon
     assert cross_val_predict(pipeline, loud, NAMES, cv=2, method="predict_proba").shape == (60, 3)
     search = GridSearchCV(words(), {"methods": ["majority", "tfidf"]}, cv=2, n_jobs=2, error_score="raise")
     assert search.fit(TEXTS, NAMES).best_estimator_.method_ == "tfidf" and search.predict(NEW).tolist() == list(KINDS)
+    from_workers = cross_validate(words(), TEXTS, NAMES, cv=2, n_jobs=2, return_estimator=True)["estimator"]
+    assert [one.predict(NEW).tolist() for one in from_workers] == [list(KINDS)] * 2
     assert not [*Path().iterdir(), *(tmp_path / "temporary").glob("uncttp*")]
 
 

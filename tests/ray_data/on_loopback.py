@@ -38,7 +38,8 @@ def main(example, temporary):
         sys.argv = [example, "exported", "texts", str(Path("from-a-folder").absolute()), "--actors", "2"]
         labelled = runpy.run_path(example, run_name="__main__")["labelled"]
         folder, one = Path("exported").absolute(), ray.data.ActorPoolStrategy(size=1)
-        texts = labelled(ray.data.read_parquet("texts"), folder, actors=1)
+        texts = labelled(ray.data.read_parquet("texts"), uncttp.Classifier.load("fit"), actors=1)
+        Path("fit").rename("gone")
         both = texts.map_batches(InPandas, fn_constructor_args=[folder], compute=one, num_cpus=2, batch_format="pandas")
         rows = both.select_columns(["id", "predicted", "again", "threads"]).take_all()
         Path("twice.json").write_text(json.dumps(rows))
