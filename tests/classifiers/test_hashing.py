@@ -8,8 +8,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from tests import tickets
-from uncttp.classify import hashing
-from uncttp.classify.words import Words
+from uncttp.classify.words import Words, hashing
 
 SHARED = {"n_features": 2**21, "alternate_sign": False, "norm": None, "dtype": np.float32}
 HASHERS = [

@@ -70,7 +70,7 @@ def test_a_large_run_is_estimated_with_no_index_and_no_embedding(provider, count
         return uncttp.run(pairs(3000), **splits, model="openai:m", methods=methods, out="run", dry_run=True).summary
 
     with monkeypatch.context() as patch:
-        patch.delattr("uncttp.classify.bm25.bm25_scores")
+        patch.delattr("uncttp.classify.words.bm25.bm25_scores")
         patch.delattr("uncttp.classify.embedding.encoder._open")
         assert estimate()["requests"] > len(counted) / 4 * 2  # it is rehearsed four times
     methods = "zero-shot,bm25,selfcheck-max,ttp-uncertain"

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from rank_bm25 import BM25Okapi
 
-from uncttp.classify.bm25 import bm25_scores, terms
 from uncttp.classify.context import Context
 from uncttp.classify.embedding.models import ENGLISH
 from uncttp.classify.labeller import Labeller
 from uncttp.classify.pipeline import Pipeline
+from uncttp.classify.words.bm25 import bm25_scores, terms
 from uncttp.data.task import Instance, Task
 from uncttp.methods import method_named
 from uncttp.probing import categories

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import uncttp
 from tests import tickets
-from uncttp.engine.memory import MemoryStore
+from uncttp.engine.cache.memory import MemoryStore
 from uncttp.predicting.batching import Batcher
 
 

@@ -102,6 +102,11 @@ def test_the_card_has_the_data_the_scores_the_promise_and_its_limits():
     assert not any(text in card for text, _ in rows)
 
 
+def test_it_is_scored_by_the_metric_of_its_fit():
+    uncttp.export(uncttp.fit(tickets.worded(60), out="fit", methods="tfidf", metric="macro-f1"), out="exported")
+    assert uncttp.score("exported", tickets.worded(20, seed=1)).summary["metric"] == "macro-f1"
+
+
 def test_a_cascade_says_that_it_needs_its_api(cascade):
     assert "openai:m" in uncttp.export("fit", out="exported").summary["needs"][0]
     assert uncttp.Classifier.load("exported").predict(["ticket 9-1"]) == [tickets.truth("ticket 9-1")]

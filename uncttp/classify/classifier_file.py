@@ -45,6 +45,7 @@ class Saved(Struct, frozen=True, kw_only=True):
     promise: Promise | None = None
     grouped: bool = False  # as in the manifest of its fit
     cuts: bool = False  # as in `Context`
+    metric: str | None = None  # that it was chosen by, once it is exported without its results
 
 
 class _File(Struct, frozen=True):

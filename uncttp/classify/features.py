@@ -14,9 +14,9 @@ from uncttp.classify.context import Context
 from uncttp.classify.embedding.encoder import SAMPLE_TEXT, Encoder
 from uncttp.classify.embedding.models import BUILT_IN
 from uncttp.classify.embedding.passages import Passages, split
-from uncttp.classify.hashing import BUCKETS
 from uncttp.classify.prompt import Case, Prompt
 from uncttp.classify.words import Words
+from uncttp.classify.words.hashing import BUCKETS
 from uncttp.data.task import Task
 from uncttp.engine.engine import Replies
 from uncttp.engine.request import Reply

@@ -33,7 +33,7 @@ Index = Callable[[Sequence[str]], Iterable[Similarities | None]]  # None where a
 
 
 def _bm25_index(candidates: Sequence[str]) -> Index:
-    from uncttp.classify.bm25 import bm25_scores  # scipy is slow to import
+    from uncttp.classify.words.bm25 import bm25_scores  # scipy is slow to import
 
     return partial(map, bm25_scores(candidates))
 

@@ -11,8 +11,7 @@ import typer
 
 from uncttp.cli.flags import AsJson, Group, WithVariables
 from uncttp.cli.output import STOPPED, reporting
-from uncttp.engine import cache_tools
-from uncttp.engine.cache import Store, open_replies
+from uncttp.engine.cache import Store, open_replies, tools
 from uncttp.errors import InputError
 from uncttp.files import as_path, default_cache
 from uncttp.reports.console import say
@@ -41,7 +40,7 @@ def stats(folder: Folder = None, as_json: AsJson = False) -> None:
     Example: uncttp cache stats
     """
     with _opened(folder) as store:
-        found = {"folder": str(store.folder.parent), **asdict(cache_tools.stats(store))}
+        found = {"folder": str(store.folder.parent), **asdict(tools.stats(store))}
         say(json.dumps(found) if as_json else "\n".join(f"{k.replace('_', ' ')}: {v}" for k, v in found.items()))
 
 
@@ -55,7 +54,7 @@ def verify(folder: Folder = None) -> None:
         if damage := store.damage():
             say(f"The database is damaged ({damage[0]}).\n`uncttp cache export` saves the rest, for a new --cache.")
             raise typer.Exit(STOPPED)
-        found = cache_tools.stats(store)
+        found = tools.stats(store)
         say(f"{found.replies:,} replies are sound, and {found.damaged:,} damaged.")
         if found.damaged:
             say("`uncttp cache prune` removes those.")
@@ -82,9 +81,9 @@ def prune(
     Example: uncttp cache prune --older-than 90 --dry-run
     """
     with _opened(folder) as store:
-        keys = cache_tools.prunable(store, older_than, rejected, failed)
+        keys = tools.prunable(store, older_than, rejected, failed)
         if keys and not dry_run:
-            cache_tools.prune(store, keys)
+            tools.prune(store, keys)
         say(f"{'Would remove' if dry_run else 'Removed'} {len(keys):,} replies.")
 
 
@@ -95,7 +94,7 @@ def export(file: Path, folder: Folder = None) -> None:
     Example: uncttp cache export replies.jsonl.gz
     """
     with _opened(folder) as store:
-        say(f"Exported {cache_tools.export_to(store, as_path(file)):,} replies to {file}")
+        say(f"Exported {tools.export_to(store, as_path(file)):,} replies to {file}")
 
 
 @app.command("import", cls=WithVariables)
@@ -105,4 +104,4 @@ def import_(file: Path, folder: Folder = None) -> None:
     Example: uncttp cache import replies.jsonl.gz
     """
     with _opened(folder, create=True) as store:
-        say(f"Added {cache_tools.import_from(store, as_path(file)):,} replies.")
+        say(f"Added {tools.import_from(store, as_path(file)):,} replies.")

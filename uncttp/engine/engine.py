@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from uncttp.engine.cache import Cache, Failures, Keys, Store, decode_reply, open_unreadable
+from uncttp.engine.cache.memory import MemoryStore
 from uncttp.engine.feed import Feed
-from uncttp.engine.memory import MemoryStore
 from uncttp.engine.meter import Meter
 from uncttp.engine.prices import Price
 from uncttp.engine.request import Job, Reader, Reply, Request

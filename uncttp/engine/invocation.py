@@ -11,10 +11,10 @@ import anyio
 
 from uncttp.engine.budget import Budget
 from uncttp.engine.cache import Cache, Failures, Keys, Store, open_replies
+from uncttp.engine.cache.memory import MemoryStore
 from uncttp.engine.dry import DryBackend
 from uncttp.engine.engine import Backend, Engine
 from uncttp.engine.feed import Feed
-from uncttp.engine.memory import MemoryStore
 from uncttp.engine.meter import Meter, Watch, total
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import Price

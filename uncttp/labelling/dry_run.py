@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from uncttp.data.task import Instance
+from uncttp.engine.cache.memory import MemoryStore
 from uncttp.engine.engine import NOT_ASKED
 from uncttp.engine.invocation import Invocation
-from uncttp.engine.memory import MemoryStore
 from uncttp.engine.meter import Spending
 from uncttp.engine.request import Reply, Request
 from uncttp.labelling.asking import stored_ledger

@@ -21,6 +21,7 @@ from uncttp.data.task import Instance, Task
 from uncttp.engine.engine import Engine, trouble
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.meter import total
+from uncttp.engine.receipts import state_without_a_run
 from uncttp.errors import InputError
 from uncttp.files import read_lines, scratch_folder, write_lines, writing_lines
 from uncttp.messages import heartbeat
@@ -108,8 +109,7 @@ async def predict(
         texts = await in_thread(_Texts, loaded, spec, files, scratch / "texts", shown)
         if file:
             await in_thread(file.count_labels, texts.columns)
-        # With no run folder, open batches are on record beside the cache, each model's apart.
-        state = model.cache_folder / "predictions" / hashlib.sha256(loaded.identity.encode()).hexdigest()[:16]
+        state = state_without_a_run(model, loaded.identity)
         invocation.budget.cap = model.cap
         with invocation.resumable(lambda: result):
             turn = _alone(state / texts.fingerprint[:16]) if labeller.pipeline.asks else nullcontext()

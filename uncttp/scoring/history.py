@@ -43,7 +43,7 @@ def history_of(path: Path, saved: Saved) -> History:
     manifest = Manifest.read(folder) if is_its_own else None
     has_results = is_its_own and (folder / "results.json").is_file()
     results = read_json(folder / "results.json", _Results, newest=FORMAT) if has_results else None
-    metric = results.metric if results else manifest.fit.metric if manifest and manifest.fit else None
+    metric = results.metric if results else manifest.fit.metric if manifest and manifest.fit else saved.metric
     if manifest and (folder / split_file("train")).is_file():
         if manifest.kind == LABEL:
             return History(manifest, "accuracy", _taught(folder, manifest), is_whole=True)

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from uncttp.engine.cache.memory import MemoryStore
 from uncttp.engine.invocation import Invocation
-from uncttp.engine.memory import MemoryStore
 from uncttp.probing import categories
 from uncttp.probing.ttp import Probe, Ttp
 from uncttp.stats.results import Key

@@ -13,8 +13,7 @@ import pytest
 
 from tests.helpers import DEMO, lines, pairs, save, start, stored, until
 from tests.tiny_models import python_path
-from uncttp.engine import cache_tools
-from uncttp.engine.cache import open_replies
+from uncttp.engine.cache import open_replies, tools
 from uncttp.engine.invocation import Invocation
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.providers.local.worker_api import Setup
@@ -29,7 +28,7 @@ def command(tiny):
 
 def cached():
     with closing(open_replies(Path("cache"))) as store:
-        return cache_tools.stats(store).replies
+        return tools.stats(store).replies
 
 
 def workers_of(process):

@@ -29,7 +29,7 @@ class Record(Struct, frozen=True, kw_only=True):
 
 def place_of(model: str, exported: Path) -> Path:
     """The folder within an `exported` one for the model that a classifier knows by that name."""
-    return exported / "embedding" / f"{slug(model)}-{digest(model)}"
+    return exported / "embedding-models" / f"{slug(model)}-{digest(model)}"
 
 
 def is_bundle(folder: Path) -> bool:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from msgspec import Struct
 
-from uncttp.classify import hashing
-from uncttp.classify.hashing import BUCKETS
+from uncttp.classify.words import hashing
+from uncttp.classify.words.hashing import BUCKETS
 
 _OPENING = 5000  # characters
 _CHUNK = 2000  # texts
