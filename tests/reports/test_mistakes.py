@@ -71,7 +71,7 @@ def test_a_reader_finds_the_worst_of_150_labels_and_reads_its_mistakes(browser_p
         labels.get_by_role("button", name="Show all 150").click()
         assert labels.locator("tbody tr:visible").count() == 150 and not off_the_screen(page)
         labels.get_by_role("button", name="precision").click()
-        labels.locator("tbody tr").first.get_by_role("link").last.click()
+        labels.locator("tbody tr").first.get_by_role("link", name=RIVAL).click()  # it missed none of its own
         assert [row[1:3] for row in rows_shown(page, "fit-1-mistakes")] == [[WORST, RIVAL]] * 2
         labels.locator("input").fill(LABELS[149])
         assert [row[0] for row in rows_shown(page, "fit-1-labels")] == LABELS[149:]
@@ -134,5 +134,6 @@ def test_a_fit_that_stored_no_confidences_or_lost_its_answers_still_has_a_page()
     write_json(Path("fit/results.json"), as_before(stored("fit/results.json")))
     assert re.search(r"It learnt from 4\d\d rows\.", uncttp.report("fit", export="out").read_text())
     assert {row["text"] for row in exported("mistakes")} == texts and "confidence" not in exported("mistakes")[0]
-    Path("fit/answers.jsonl").unlink()
-    assert "are missing or damaged" in uncttp.report("fit").read_text()
+    for name in ("answers.jsonl", "data/test.jsonl"):
+        Path("fit", name).unlink()
+        assert "are missing or damaged" in uncttp.report("fit").read_text()

@@ -43,7 +43,8 @@ class StanceSummary(HintedSummary, kw_only=True):
 
     def tables(self) -> Iterator[Table]:
         caption = f"{self.following} {self.flips}".strip()
-        yield Table("When given labels in turn, the model", list(self.stances), [list(self.stances.values())], caption)
+        title = "What the model does when it is given labels in turn"
+        yield Table(title, list(self.stances), [list(self.stances.values())], caption)
 
     @property
     def holds_nothing(self) -> bool:

@@ -22,11 +22,13 @@ def confidence_figures(results: Results, name: str) -> list[Figure]:
     )
     coverage = (
         "The line shows how often the test answers were wrong, in hindsight, as more of the least confident go to "
-        "review. A promise needs a margin, so it sends more than the line suggests. Each dot is a row of the table."
+        "review. A promise needs a margin, so it sends more than the line suggests."
     )
+    limits = [one for one in with_the_promise(results) if one.threshold is not None]
+    coverage += " Each dot marks what a limit on errors would send." * bool(limits)
     figures = [Figure(f"{name}-reliability", "Reliability", reliability, [_reliability(found)])]
     if len(found.cuts) > 1:
-        chart = _coverage(found, with_the_promise(results))
+        chart = _coverage(found, limits)
         figures.insert(0, Figure(f"{name}-coverage", "Errors against the share sent to review", coverage, [chart]))
     return figures
 
@@ -59,8 +61,8 @@ def _coverage(found: Reliability, limits: Sequence[Limit]) -> Chart:
     y = alt.Y("error:Q", title="share of the rest that is wrong").axis(format=".1~%", tickCount=5)
     cuts = _chart([{"review": 1 - cut.answered, "error": cut.error} for cut in found.cuts])
     layers = [cuts.mark_line(color=BLUE).encode(x, y)]
-    if reachable := [one for one in limits if one.threshold is not None]:
-        dots = _chart([{"review": to_review(one.test), "error": one.max_error} for one in reachable]).encode(x, y)
+    if limits:
+        dots = _chart([{"review": to_review(one.test), "error": one.max_error} for one in limits]).encode(x, y)
         named = dots.mark_text(align="left", dx=9).transform_calculate(name="'limit ' + format(datum.error, '~%')")
         layers += [dots.mark_point(color=ORANGE, filled=True, size=90, opacity=1), named.encode(text="name:N")]
     return alt.LayerChart(layer=layers)

@@ -56,6 +56,8 @@ def _caption(results: Results) -> Iterator[str]:
         sources = {True: "the other half of the test file", False: "held-out training texts"}
         used = " or on ".join(dict.fromkeys(sources[one.of_test] for one in limits))
         yield f"It was set on {used}, and the shares are of test texts. Unfamiliar texts go to review too."
+    if results.winner.micro_f1 is not None:
+        yield "A text counts as an error unless its whole set of labels is right."
     if any(one.threshold is None for one in limits):
         yield "A limit is out of reach if it is unlikely to be certified, and then every text goes to review."
 
@@ -71,3 +73,6 @@ def without_a_promise(results: Results) -> Iterator[str]:
             f"A promise of at most {limit.max_error:.0%} errors ({option('max_error', limit.max_error)}) would send "
             f"about {to_review(limit.test):.0%} of the texts to review."
         )
+    elif results.limits:
+        loosest = results.limits[-1].max_error
+        yield f"Even a promise of at most {loosest:.0%} errors would take more labels, or a better classifier."

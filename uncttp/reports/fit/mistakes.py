@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from uncttp.data.label_sets import members
 from uncttp.data.task import Task
+from uncttp.errors import InputError
 from uncttp.reports.listing import Cell, Filter, Listing, excerpt, short
 from uncttp.reports.verdict import percent
 from uncttp.stats.results import LabelScore, Results
@@ -48,10 +49,10 @@ class Mistakes:
         return Cell(shown, link=f"{self._prefix}-mistakes-list", tags=self._tags(missed, given))
 
     def of_label(self, shown: str, label: str) -> str:
-        """A link to the texts that it missed, or if there are none, to those that it was wrongly given."""
-        if self._missed[label]:
-            return self.link(shown, missed=[label])
-        return self.link(shown, given=[label]) if self._given[label] else shown
+        """A link to the texts that it missed, or to those that it was wrongly given if they are more."""
+        if self._given[label] > self._missed[label]:
+            return self.link(shown, given=[label])
+        return self.link(shown, missed=[label]) if self._missed[label] else shown
 
     def per_label(self) -> Table:
         rows = []
@@ -92,14 +93,15 @@ class Mistakes:
         title, name = f"The texts that {self._chosen.method} got wrong", f"{self._prefix}-mistakes"
         if not self._chosen.confusions and not self._chosen.rejected:
             return Listing(title, [], [], "It got every test text right.", name)
-        texts = {one.id: one.text for one in self._file.test_texts}
-        wrong = [
-            one
-            for one in self._file.read_answers()
-            if one.method == self._chosen.method and one.answer != one.label and one.id in texts
-        ]
+        try:
+            texts = {one.id: one.text for one in self._file.test_texts}
+            own = (one for one in self._file.read_answers() if one.method == self._chosen.method)
+            wrong = [one for one in own if one.answer != one.label and one.id in texts]
+        except InputError:  # the rest of the page needs neither file
+            wrong = []
         if not wrong:
-            return Listing(title, [], [], f"The answers in {self._file.answers} are missing or damaged.", name)
+            why = f"The test texts or their answers in {self._file.run.path} are missing or damaged."
+            return Listing(title, [], [], why, name)
         wrong.sort(key=lambda one: -(one.confidence or 0))
         kept = [wrong[at] for at in sorted(at for *_, at in heapq.nsmallest(most, self._turns(wrong)))]
         trusted = any(one.confidence is not None for one in kept)  # earlier releases stored no confidence
@@ -110,6 +112,7 @@ class Mistakes:
         header = ["text", "label", "taken for", *["confidence", "to review"] * trusted, "id"]
         caption = "The most confident mistakes come first. Some of those may be wrong labels. " * trusted
         caption += "An id is the text's row in its file, from 0."
+        caption += " Cross-validation does not tell which texts are unfamiliar." * bool(self._file.results.folds)
         if len(kept) < len(wrong):
             caption += f" These are {len(kept):,} of {len(wrong):,}, shared among the labels. All are in answers.jsonl."
         sides = [self._sides(one) for one in kept]

@@ -92,7 +92,10 @@ def cautions(results: Results) -> Iterator[str]:
     if is_gain(chosen.vs_majority) and not results.beats_chance:
         yield "Its labels in a random order may score as well, so its lead over the commonest label shows no skill."
     if not results.folds and own and own.score and chosen.score and own.score.low > chosen.score.high:
-        yield f"It scored {percent(own.score.value)}% on held-out training texts, so the test texts may be unlike them."
+        yield (
+            f"Its test score is below the {percent(own.score.value)}% on held-out training texts, so the test texts "
+            "may be unlike them."
+        )
     if lost := chosen.rejected + chosen.failed:
         yield f"It gave {lost:,} test text(s) no label, and they count as wrong."
     if results.cut:
