@@ -16,7 +16,7 @@ from itertools import cycle
 
 import numpy as np
 
-from bench.common import UNCTTP, WORK, measured, numbered, parser, read, show, write
+from bench.common import UNCTTP, WORK, measured, parser, read, show, write
 from bench.serving import OFFLINE, Client, of_texts, server
 
 OUT = WORK / "serve"
@@ -112,7 +112,7 @@ def start():
 def bulk():
     every = [row for split in ("train", "validation", "test") for row in read(DATA / f"{split}.csv")]
     rows = []
-    for name, texts in {"tfidf": list(numbered(every, 200_000)), "default": every}.items():
+    for name, texts in {"tfidf": 8 * every, "default": every}.items():
         file = write(OUT / f"{name}.csv", texts)
         commands = {
             version: ([*UNCTTP, "predict", fit_of(version, name), file, "--out", OUT / f"{version}-{name}.csv"], where)

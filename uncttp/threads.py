@@ -3,7 +3,8 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections import deque
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial, wraps
@@ -15,6 +16,7 @@ from uncttp.errors import InputError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+X = TypeVar("X")
 
 _THREAD = "uncttp"
 
@@ -87,3 +89,29 @@ def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 def interruptibly(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """`in_thread` for blocking code. Python hears no Ctrl-C while the main thread is in a native call."""
     return blocking(in_thread)(function, *args, **kwargs)
+
+
+def side_by_side(function: Callable[[X], T], items: Sequence[X], threads: int) -> list[T]:
+    """`map` for native work, on this thread and on others that last only as long, so that a fork loses none."""
+    waiting, results, errors = deque(enumerate(items)), dict[int, T](), list[BaseException]()
+
+    def work() -> None:
+        while not errors:
+            try:
+                at, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[at] = function(item)
+            except BaseException as error:
+                errors.append(error)
+
+    others = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
+    for thread in others:
+        thread.start()
+    work()
+    for thread in others:
+        thread.join()
+    if errors:
+        raise errors[0]
+    return [results[at] for at in range(len(items))]

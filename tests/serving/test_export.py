@@ -53,7 +53,9 @@ def test_both_default_models_go_along_and_only_what_labelling_needs_is_imported(
     with pytest.raises(uncttp.InputError, match=r"model\.safetensors is missing or damaged"):
         uncttp.Classifier.load("again")
     uncttp.export("moved", out="again")
-    assert uncttp.Classifier.load("again").assess(TEXTS) == answers
+    classifier = uncttp.Classifier.load("again")
+    shutil.rmtree("again")
+    assert classifier.assess(TEXTS * 20) == answers * 20
 
 
 @pytest.mark.model

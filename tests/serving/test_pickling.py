@@ -36,7 +36,7 @@ def test_a_pickle_names_no_class_but_the_public_one_and_the_first_format_opens()
 
     named, folder = [], ROOT / "tests/classifiers/format-1"
     Watching(io.BytesIO(pickle.dumps(classifier := uncttp.Classifier.load(folder)))).load()
-    assert named == [("builtins", "getattr"), ("uncttp.classifier", "Classifier")]
+    assert named == [("uncttp.classifier", "Classifier._restored")]
     assert pickle.loads((folder / "classifier.pickle").read_bytes()).assess(TEXTS) == classifier.assess(TEXTS)
 
 

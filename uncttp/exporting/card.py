@@ -75,7 +75,7 @@ def _of_a_fit(results: Results, manifest: Manifest) -> Iterator[str]:
 
 def _promise(saved: Saved) -> Iterator[str]:
     if not saved.promise:
-        yield "It makes no promise about its errors. `uncttp fit --max-error 0.05` certifies one."
+        yield "It makes no promise about its errors. A fit with a limit on its errors certifies one."
     elif not saved.grouped:
         yield migrate.UNGROUPED
     elif saved.promise.threshold is None:

@@ -63,7 +63,7 @@ async def fit(run: Run, engine: Engine, *, most: bool = True, tested: bool = Tru
         log.warning("%s", note)
     seed, own_test = manifest.probing.seed, bool(test) and not manifest.split_off
     rows = await in_thread(promise.divided, train, test, options.max_error, seed, own_test=own_test)
-    if most:  # a dry run comes here twice
+    if most and tested:  # a dry run comes here twice
         log.info("%s", _uses(rows, test, own_test=own_test))
 
     async def probe() -> Materials:

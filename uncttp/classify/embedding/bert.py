@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,6 +15,9 @@ from msgspec import Struct
 from uncttp.classify.embedding.bundle import Settings
 from uncttp.classify.embedding.graph import FLOAT, INT32, INT64, Graph
 from uncttp.classify.embedding.passages import Vectors
+from uncttp.threads import side_by_side
+
+Tokens = Sequence[int]
 
 _OWN_OPERATORS = "com.microsoft"
 
@@ -25,9 +31,6 @@ class Bert:
     """The weights are mapped and not read, so the rows of tokens that never occur take no memory."""
 
     def __init__(self, file: Path, settings: Settings) -> None:
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else the library reports to its maker, from its import on
-        import onnxruntime
-
         self._settings = settings
         self._file = file.resolve()  # the hub's cache holds links, which the library does not follow out of a folder
         with self._file.open("rb") as opened:
@@ -35,18 +38,31 @@ class Bert:
             self._tensors = msgspec.json.decode(opened.read(4 + length)[4:], type=dict[str, _Tensor])
         self._start = 8 + length
         self._words = self._table("word")
-        self.width = self._words.shape[1]
         self._places = self._table("position") + self._table("token_type")[0]
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = _threads()
-        options.enable_mem_pattern = False  # it would keep a plan for each shape of a pass
-        options.log_severity_level = 4  # its errors are raised too
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow what follows
-        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self._file.parent))
-        self._session = onnxruntime.InferenceSession(self._network(), options, ["CPUExecutionProvider"])
+        self.threads, self._first_stamp = _threads(), self._stamp()
+        self._of_all_threads = self._session(self.threads)
 
-    def vectors(self, texts: Sequence[Sequence[int]]) -> Vectors:
-        """Of any length, for texts as tokens. Those lie end to end, and are padded for attention alone."""
+    def vectors(self, passes: Sequence[Sequence[Tokens]]) -> Vectors:
+        """For the texts of all passes, in order, and of any length.
+
+        Several passes get a thread each. That is faster than sharing each out, as no thread waits for another.
+        """
+        session = self._of_one_thread if len(passes) > 1 else self._of_all_threads
+        return np.vstack([self._words[:0], *side_by_side(partial(self._run, session), passes, self.threads)])
+
+    @cached_property
+    def _of_one_thread(self) -> Any:
+        """It takes as much memory again, and so waits until it is needed. By then the file may be another, or gone."""
+        with suppress(OSError):
+            if self.threads > 1 and self._stamp() == self._first_stamp:
+                return self._session(1)
+        return self._of_all_threads
+
+    def _stamp(self) -> tuple[int, int]:
+        return (found := self._file.stat()).st_ino, found.st_mtime_ns
+
+    def _run(self, session: Any, texts: Sequence[Tokens]) -> Vectors:
+        """The texts lie end to end, and are padded for attention alone."""
         lengths = np.array(list(map(len, texts)), np.int32)
         starts, columns = np.cumsum(lengths) - lengths, np.arange(lengths.max())
         real = columns < lengths[:, None]
@@ -57,8 +73,20 @@ class Bert:
             "lengths": lengths,
             "unpadded": unpadded,
         }
-        (states,) = self._session.run(None, inputs)
+        (states,) = session.run(None, inputs)
         return np.asarray(states[starts] if self._settings.by_first_token else np.add.reduceat(states, starts))
+
+    def _session(self, threads: int) -> Any:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else the library reports to its maker, from its import on
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.enable_mem_pattern = False  # it would keep a plan for each shape of a pass
+        options.log_severity_level = 4  # its errors are raised too
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would slow what follows
+        options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self._file.parent))
+        return onnxruntime.InferenceSession(self._network(), options, ["CPUExecutionProvider"])
 
     def _table(self, kind: str) -> Vectors:
         tensor = self._tensors[f"embeddings.{kind}_embeddings.weight"]
@@ -98,6 +126,6 @@ class Bert:
 
 def _threads() -> int:
     """The library's own count is that of the machine, whatever share of it this process has. Ray sets the variable."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     given = os.environ.get("OMP_NUM_THREADS", "")
-    return int(given) if given.isdecimal() else cores
+    return (int(given) if given.isdecimal() else 0) or cores

@@ -1,12 +1,13 @@
 """The default embedding models on ONNX Runtime. They give the vectors of sentence-transformers, and need no torch."""
 
 import logging
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from uncttp.classify.embedding.bert import Bert
+from uncttp.classify.embedding.bert import Bert, Tokens
 from uncttp.classify.embedding.bundle import FILES, TOKENIZER, WEIGHTS, Settings
 from uncttp.classify.embedding.models import BUILT_IN, own_folder
 from uncttp.classify.embedding.passages import Vectors
@@ -15,7 +16,8 @@ from uncttp.messages import option
 
 log = logging.getLogger(__name__)
 
-_TOKENS_A_PASS = 512  # more would leave the CPU's caches
+# Of a pass. More would leave the CPU's caches, and with fewer, a thread would spend its time reading weights.
+_MOST_TOKENS, _FEWEST_TOKENS = 512, 24
 
 
 def fetched(model: str) -> Path:
@@ -53,10 +55,19 @@ class BuiltInEncoder:
     def encode(self, texts: Sequence[str]) -> Vectors:
         """Texts of about one length share a pass. No vector depends on the others."""
         tokens = [found.ids for found in self._tokenizer.encode_batch_fast(list(texts))]
-        longest_first = sorted(range(len(tokens)), key=lambda at: -len(tokens[at]))
-        vectors, start = np.empty((len(tokens), self._network.width), np.float32), 0
-        while start < len(tokens):
-            some = longest_first[start : start + max(1, _TOKENS_A_PASS // len(tokens[longest_first[start]]))]
-            vectors[some] = self._network.vectors([tokens[at] for at in some])
-            start += len(some)
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
+        order = np.argsort([-len(one) for one in tokens], kind="stable")
+        found = self._network.vectors(list(_passes([tokens[at] for at in order], self._network.threads)))
+        return np.asarray(found / np.linalg.norm(found, axis=1, keepdims=True), np.float32)[np.argsort(order)]
+
+
+def _passes(longest_first: Sequence[Tokens], threads: int) -> Iterator[Sequence[Tokens]]:
+    """As many for each thread, unless that would make them too small."""
+    left = sum(map(len, longest_first))
+    count = threads * math.ceil(left / threads / _MOST_TOKENS) if left >= threads * _FEWEST_TOKENS else 1
+    start = 0
+    while start < len(longest_first):
+        end, size, longest = start + 1, len(longest_first[start]), len(longest_first[start])
+        while end < len(longest_first) and size < left / max(count, 1) and (end - start) * longest < 2 * _MOST_TOKENS:
+            end, size = end + 1, size + len(longest_first[end])
+        yield longest_first[start:end]
+        start, left, count = end, left - size, count - 1
