@@ -50,7 +50,7 @@ def test_what_a_page_shows_runs(page, provider, cli, monkeypatch):
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]+)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
         content = (page.parent / target).read_bytes().decode(errors="replace").lower()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in content
+        assert not anchor or f"# {anchor}\n".replace("-", " ") in content.replace("-", " ")
 
 
 def test_the_papers_grid_is_three_data_sets_by_two_models():
