@@ -20,7 +20,7 @@ from uncttp.data.sources import Source
 from uncttp.errors import InputError
 from uncttp.estimating import texts
 from uncttp.estimating.quiet import collected_warnings
-from uncttp.estimating.secrets import with_keys, without_keys
+from uncttp.estimating.secrets import guarded, with_keys
 from uncttp.estimating.targets import Targets, targets_of
 from uncttp.estimating.untested_fit import fit_untested
 from uncttp.files import scratch_folder
@@ -89,8 +89,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with _as_value_errors():
             return texts.rows_of(X, self._reading.text_column, self._reading.group_column)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return without_keys(super().__getstate__())
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, guarded(name, value))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

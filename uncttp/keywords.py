@@ -130,6 +130,7 @@ class _Part19(TypedDict, total=False):  # fit, run, probe, resume
 
 
 class _Part20(TypedDict, total=False):  # score
+    new_labels: bool | None
     max_loss: float | None
 
 

@@ -235,3 +235,11 @@ def test_a_head_on_real_embeddings_labels_words_that_it_has_not_seen():
     data = [(f"{start} {word}", kind) for kind in kinds for word in kinds[kind].split() for start in ("a", "the", "oh")]
     uncttp.fit(data, out="fit", methods="embedding")
     assert uncttp.Classifier.load("fit").predict(["a wolf", "oh Madrid"]) == ["animal", "city"]
+
+
+def test_the_names_of_labels_are_questioned_only_if_a_model_will_read_them(provider, caplog):
+    rows = [(text, label == "billing") for text, label in tickets.worded(30)]
+    uncttp.fit(rows, out="free", methods="tfidf")
+    assert "will be asked" not in caplog.text
+    uncttp.fit(rows, out="asking", methods="zero-shot", model="openai:m", dry_run=True)
+    assert "will be asked" in caplog.text

@@ -68,7 +68,13 @@ def test_an_empty_text_in_a_file_of_one_column_gets_a_row_but_a_blank_line_does_
 
 def test_a_classifier_takes_lists_and_frames_and_keeps_their_order():
     classifier, texts = uncttp.Classifier.load(SAVED), ["billing", "", "delivery", None]
-    for given in (texts, pandas.Series(texts), pandas.DataFrame({"n": range(4), "text": texts}), iter(texts)):
+    for given in (
+        texts,
+        pandas.Series(texts),
+        pandas.DataFrame({"n": range(4), "text": texts}),
+        iter(texts),
+        [*texts[:3], pandas.NA],
+    ):
         assert classifier.predict(given) == ["billing", None, "delivery", None]
     shares = classifier.predict_proba(texts)
     assert classifier.labels == ("billing", "delivery") and np.isnan(shares[1]).all()
@@ -80,7 +86,8 @@ def test_a_classifier_takes_lists_and_frames_and_keeps_their_order():
 
 def test_texts_of_several_columns_are_fitted_and_labelled_by_their_names():
     rows = [{"subject": text, "body": "see above", "label": label} for text, label in tickets.worded(60)]
-    uncttp.fit(rows, out="fit", methods="tfidf", text_column=["subject", "body"])
+    rows[0]["body"] = rows[1]["body"] = None
+    assert uncttp.fit(rows, out="fit", methods="tfidf", text_column=["subject", "body"]).summary["learnt"] == 60
     new = [{"body": "hello", "subject": "my delivery"}]
     assert uncttp.Classifier.load("fit").predict(new) == ["delivery"]
     assert [(row["label"], row["subject"]) for row in uncttp.predict("fit", new)] == [("delivery", "my delivery")]

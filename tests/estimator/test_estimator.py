@@ -215,7 +215,9 @@ def test_no_key_is_in_its_pickle(serve, monkeypatch):
     fitted = TextClassifier(model="openai:m", methods="zero-shot", header=[header]).fit(texts, labels)
     unfitted = words(base_url="http://127.0.0.1:9/sk-hush/v1", extra_body={"token": "hush"})
     in_the_address = words(base_url="http://me:hush@127.0.0.1:9/v1")
-    assert b"hush" not in pickle.dumps([fitted, unfitted, in_the_address]) and fitted.header == [header]
+    assert b"hush" not in pickle.dumps([fitted, unfitted, in_the_address])
+    nested = make_pipeline(clone(fitted), in_the_address)
+    assert "hush" not in f"{fitted} {nested} {nested.get_params()} {nested._repr_html_()}"
     plain = words(base_url=provider.url, extra_body={"reasoning_effort": "low"})
     assert pickle.loads(pickle.dumps(plain)).get_params() == plain.get_params()
 

@@ -167,9 +167,22 @@ def test_one_groups_errors_do_not_break_a_promise():
     assert uncttp.score("fit", rows, group_column="author").summary["promise"]["verdict"] == "undecided"
 
 
-def test_a_promise_that_was_not_certified_is_not_checked(cli):
+def test_a_classifier_that_sends_every_text_to_review_does_not_pass(cli):
     fit(fresh(60, 1), max_error=0.01)
-    assert "no certified promise" in cli(f"score fit {save('new.csv', fresh(60, 2))}").stdout
+    assert "no certified promise" in cli(f"score fit {save('new.csv', fresh(60, 2))}", 5).stdout
+    said = cli(f"score fit new.csv --against {copied('fit', 'copy')}", 5).stdout
+    assert "It sends 100% of the rows to review" in said and "can replace" not in said
+    assert "every text is marked for review" in cli("export fit --out exported").stderr
+    assert "All are marked for review." in cli("predict exported new.csv").stdout
+
+
+def test_a_label_under_another_name_is_not_left_out_unasked(cli):
+    fit(fresh(150, 1))
+    save("new.csv", [(text, label.replace("refund", "money back")) for text, label in fresh(60, 2)])
+    assert (
+        "'money back', which the classifier lacks, and no new row with 'refund'" in cli("score fit new.csv", 2).stderr
+    )
+    assert "Left out: 10 rows" in cli("score fit new.csv --new-labels").stdout
 
 
 def test_the_head_of_label_has_learnt_only_from_texts_that_the_model_was_asked_about(serve):

@@ -59,7 +59,7 @@ def test_each_client_gets_what_assess_gives_for_its_own_texts_and_drift_shows(se
         assert list(threads.map(lambda text: ask(client, text)[0], texts)) == expected
     assert ask(client, *texts) == expected and ask(client) == []
     before = figures(client)
-    assert before["uncttp_texts_total no_label"] == 4 and before["uncttp_requests_total 200"] == 65
+    assert before["uncttp_texts_total empty"] == 4 and before["uncttp_requests_total 200"] == 65
     assert before["uncttp_labels_total billing"] == 62 and before["uncttp_review_share"] < 0.3
     ask(client, *[f"zqx{'k' * (n % 9)} wvu jjh" for n in range(900)])
     after = figures(client)
@@ -77,7 +77,7 @@ def test_each_client_gets_what_assess_gives_for_its_own_texts_and_drift_shows(se
         (
             [{"subject": text, "body": "see above", "label": label} for text, label in tickets.worded(40)],
             {"text_column": ["subject", "body"]},
-            {"body": None, "subject": CLEAR},
+            {"body": None, "subject": CLEAR, "id": 7},
             "billing",
         ),
     ],
@@ -191,6 +191,13 @@ def test_a_text_that_is_never_answered_fails_alone(cascade, server):
     assert (asked["label"], settled["label"]) == (tickets.truth("ticket 9-0"), "billing")
 
 
+def test_a_text_that_the_model_refuses_is_told_so(cascade, server):
+    cascade.behaviour.filtered, client = "9-2", server("fit")
+    answered, refused = ask(client, "ticket 9-1", "ticket 9-2")
+    assert "did not take this text" in refused.pop("error") and refused == NO_LABEL and "error" not in answered
+    assert figures(client)["uncttp_texts_total failed"] == 1 and "9-2" not in stopped(client)
+
+
 def test_an_outage_fails_only_the_texts_that_need_the_model_and_nothing_is_stored(cascade, server, monkeypatch):
     (home := Path("home").absolute()).mkdir()
     for name in ("HOME", "TMPDIR", "XDG_CACHE_HOME", "UNCTTP_CACHE"):
@@ -207,7 +214,9 @@ def test_an_outage_fails_only_the_texts_that_need_the_model_and_nothing_is_store
     assert cascade.counts.calls == calls + 1 and found["uncttp_texts_total failed"] == 1
     assert found["uncttp_model_dollars"] > 0 and {file: file.stat().st_mtime_ns for file in Path().rglob("*")} == before
     said = stopped(client)
-    assert "could not be labelled" in said and "Something went wrong" not in said  # a server's words may quote a text
+    assert (
+        "The latest call met HTTP 500." in said and "Something went wrong" not in said
+    )  # a server's words may quote a text
 
 
 def test_the_cap_holds_over_all_requests(cascade, server):

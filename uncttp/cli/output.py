@@ -21,7 +21,7 @@ from uncttp.result import Result
 from uncttp.steps.spec import RunSpec, options_of
 
 BAD_INPUT, STOPPED, INTERRUPTED = 2, 3, 130
-FAILED_CHECKS = {"worse": 4, "broken": 5}  # by a summary's `outcome`; 1 is Python's own, for a crash
+FAILED_CHECKS = {"worse": 4, "broken": 5, "uncertified": 5}  # by a summary's `outcome`; 1 is Python's own, for a crash
 
 Advice = Callable[[BaseException], str]  # what to do after this stop
 

@@ -24,9 +24,9 @@ class Invalid(Exception):
     """Why one row cannot be used."""
 
 
-def instance_of(number: int, cells: Sequence[object], task: Task, *, with_gaps: bool = False) -> Instance:
-    """`cells` are those of the text columns. `with_gaps` lets some be empty, if not all are. Raises `Invalid`."""
-    may_be_empty = with_gaps and len(cells) > 1 and not all(map(blank, cells))
+def instance_of(number: int, cells: Sequence[object], task: Task) -> Instance:
+    """`cells` are those of the text columns. Some may be empty, if not all are. Raises `Invalid`."""
+    may_be_empty = len(cells) > 1 and not all(map(blank, cells))
     parts = ["" if may_be_empty and blank(cell) else _text(cell) for cell in cells]
     return Instance(number, "\n".join(parts), None, dict(zip(task.fields, parts, strict=True)) if task.fields else None)
 

@@ -82,11 +82,12 @@ def find(sheet: Sheet, options: DataOptions, task: Task, name: str, *, labelled:
     return texts, label
 
 
-def tell_guesses(sheet: Sheet, options: DataOptions, name: str, text: int, label: int | None) -> None:
+def tell_guesses(sheet: Sheet, options: DataOptions, name: str, texts: Sequence[int], label: int | None) -> None:
     if sheet.tool:
         sheet.rows = _telling_what_is_left_out(sheet.rows, sheet, name)
     if not options.text_column or (label is not None and not options.label_column):
-        chosen = f"'{sheet.columns[text]}'" + ("" if label is None else f", labels from '{sheet.columns[label]}'")
+        chosen = " and ".join(f"'{sheet.columns[text]}'" for text in texts)
+        chosen += "" if label is None else f", labels from '{sheet.columns[label]}'"
         doubt = (
             f" If that row is data and no header, give {option('no_header', True)}." if sheet.header_may_be_data else ""
         )

@@ -60,12 +60,13 @@ def ingest(
     task: Task | None = None,
     labelled: bool = True,
     with_unknown: bool = False,
+    for_a_model: bool = True,
     adapted: Callable[[Sheet, DataOptions], DataOptions] = lambda _, options: options,
 ) -> Task:
     """Write the source's instances to `target` as JSON Lines. Return the task, completed from the data.
 
     `with_unknown` keeps the rows whose label the task does not have. `adapted` may name columns, once the source's
-    own are known.
+    own are known. The wording is questioned only `for_a_model`.
     """
     options, described = resolve(source, options)
     new, task = task is None, task or described.task(options.labels)
@@ -86,6 +87,7 @@ def ingest(
     task = _knowing_its_column(task, options, sheet.columns[texts[0]])
     if new:
         task = replace(task, label_type=label_types.shared_by(checker.label_classes, task))
+    if new and for_a_model:
         _question_labels(task)
         _question_wording(task.templates)
     if labelled and (found := conflicts(read_lines(target, Instance))).count:
@@ -140,7 +142,7 @@ def _columns(
     if len(texts) != max(len(task.fields), 1):
         raise InputError(f"The task has these text columns: {', '.join(task.fields or ['text'])}.")
     if tell:
-        columns.tell_guesses(sheet, options, name, texts[0], label)
+        columns.tell_guesses(sheet, options, name, texts, label)
     return texts, label
 
 

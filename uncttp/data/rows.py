@@ -64,7 +64,7 @@ def read_rows(source: Source, files: Sequence[Path], options: DataOptions, task:
             for cells, number in zip(_every_row(sheet), ids, strict=False):
                 kept = named | carried.of(cells)
                 try:
-                    yield InputRow(instance_of(number, [cells[at] for at in texts], task, with_gaps=True), kept)
+                    yield InputRow(instance_of(number, [cells[at] for at in texts], task), kept)
                 except Invalid as problem:
                     if not options.skip_invalid:
                         shown = "\n".join(visible(cells[at]) for at in texts if not blank(cells[at]))

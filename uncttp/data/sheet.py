@@ -142,7 +142,9 @@ def too_wide(name: str, where: str) -> InputError:
 
 
 def blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
+    if isinstance(cell, str):
+        return not cell.strip()
+    return cell is None or (isinstance(cell, float) and cell != cell) or type(cell).__name__ == "NAType"  # of pandas
 
 
 def names_a_column(cells: Iterable[object], options: DataOptions) -> bool:

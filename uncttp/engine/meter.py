@@ -34,6 +34,7 @@ class Meter:
     seconds: float | None = 0.0  # what a dry run's calls would take; None for batches
     unsure_tokens: int = 0  # of a dry run's output, those that only a model that reasons would spend
     unsure_usd: float = 0.0
+    failing: str | None = None  # how the latest call failed, if it did, in words that can quote no text
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=10_000))
 
     def count(self, usage: Usage, price: Price | None = None) -> float:

@@ -42,6 +42,8 @@ def _about(saved: Saved) -> Iterator[str]:
     task, pipeline = saved.task, saved.pipeline
     count = "any number" if task.separator else "one"
     yield f"It gives a text {count} of {len(task.labels):,} labels, by uncttp's method {_escaped(saved.method)}."
+    if task.fields:
+        yield f"Each text has these parts: {', '.join(map(_escaped, task.fields))}."
     if models := [_escaped(_shown(one)) for one in dict.fromkeys(pipeline.embedding_models)]:
         yield f"It embeds texts with {' and '.join(models)}. The copy in this folder keeps its makers' licence."
     if pipeline.asks:

@@ -15,7 +15,7 @@ from uncttp.errors import InputError
 from uncttp.exporting import card, embedding_models
 from uncttp.messages import option
 from uncttp.outputs import write_text
-from uncttp.predicting.loaded import LANGUAGE_MODEL, folder_of, opened, with_own_models
+from uncttp.predicting.loaded import LANGUAGE_MODEL, folder_of, opened, warn_if_all_go_to_review, with_own_models
 from uncttp.scoring.history import history_of
 from uncttp.steps.spec import RunSpec
 
@@ -47,6 +47,7 @@ def write(source: Path, out: Path, spec: RunSpec) -> dict[str, Any]:
         raise InputError(f"Cannot write {out}: {error}. Free some space, or give another {option('out')}.") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    warn_if_all_go_to_review(stored)
     return {"classifier": name, "method": stored.method, "bytes": size, "needs": needs}
 
 

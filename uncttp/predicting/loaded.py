@@ -62,10 +62,7 @@ class Loaded:
             saved = _for_other_answers(saved, provider.fingerprint())
         for embedder in () if rough else saved.pipeline.every_embedder:
             embedder.check()
-        if saved.pipeline.is_constant:
-            log.warning("This classifier gives every text the same label, so every text is marked for review.")
-        elif saved.promise and saved.promise.threshold is None:
-            log.warning("This classifier has no certified threshold, so every text is marked for review.")
+        warn_if_all_go_to_review(saved)
         self.saved, self.identity, self.prompter = saved, provider.identity(), Prompter(saved.task, answers)
         context = Context(self.prompter, self.model.cache_folder, rough, serving=True, cuts=saved.cuts)
         self.labeller, self.names = Labeller(saved.pipeline, context), context.codebook.names
@@ -115,6 +112,13 @@ class Loaded:
                     option("model_id", self.other_model),
                 )
         return bool(self.other_model)
+
+
+def warn_if_all_go_to_review(saved: Saved) -> None:
+    if saved.pipeline.is_constant:
+        log.warning("This classifier gives every text the same label, so every text is marked for review.")
+    elif saved.promise and saved.promise.threshold is None:
+        log.warning("This classifier has no certified threshold, so every text is marked for review.")
 
 
 def _for_other_answers(saved: Saved, fingerprint: str) -> Saved:

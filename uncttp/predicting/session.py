@@ -45,6 +45,7 @@ class Outcome(NamedTuple):
     verdict: Verdict
     probabilities: Scores  # NaN if there is no label
     cut: bool  # whether the model read only the text's beginning
+    refusal: str | None = None  # why it has no label, if the model would give it none
 
 
 class Session:
@@ -66,6 +67,11 @@ class Session:
     @property
     def meters(self) -> Sequence[Meter]:
         return self._invocation.meters
+
+    @property
+    def latest_failure(self) -> str:
+        """A sentence to follow another, if the latest call failed. It quotes no text."""
+        return "".join(f" The latest call met {one.failing}." for one in self.meters if one.failing)
 
     async def labelled(self, texts: Sequence[Instance]) -> list[Outcome | Exception]:
         pipeline = self._loaded.labeller.pipeline
@@ -105,8 +111,11 @@ class Session:
     def _outcomes(self, asked: list[_Asked]) -> list[Outcome]:
         cases = [case for case, _ in asked]
         labelled = self._loaded.labeller.label(cases, [replies for _, replies in asked])
-        cut = (bool(case.kept) for case in cases)
-        return list(map(Outcome, self._loaded.verdicts(labelled), labelled.probabilities, cut))
+        verdicts = zip(asked, self._loaded.verdicts(labelled), labelled.probabilities, strict=True)
+        return [
+            Outcome(verdict, shares, bool(case.kept), _refusal(replies) if verdict.label is None else None)
+            for (case, replies), verdict, shares in verdicts
+        ]
 
     async def _ask(self, cases: list[Case]) -> list[_Asked | Exception]:
         if not (cases and self._is_remote):
@@ -131,7 +140,8 @@ class Session:
                 async with turn:
                     await self._loaded.labeller.ask(engine, "predicting", cases.__iter__, 0)
             if waiting.cancelled_caught:
-                stop = Stopped(f"The model gave no reply in {self._pace.wait:g} seconds ({option('timeout')}).")
+                said = f"The model gave no reply in {self._pace.wait:g} seconds ({option('timeout')})."
+                stop = Stopped(said + self.latest_failure)
         except UncttpError as error:
             stop = error
         return (_unless_missing(one, stop) for one in await self._read(engine, cases))
@@ -161,6 +171,11 @@ class Session:
         self._engine, opened = None, self._open.pop_all()
         with anyio.CancelScope(shield=True):
             await opened.aclose()
+
+
+def _refusal(replies: Replies) -> str:
+    rejected = trouble(replies)[0]
+    return f"The model did not take this text: {rejected}" if rejected else "The model's reply named no label."
 
 
 def _unless_missing(asked: _Asked, stop: Exception | None) -> _Asked | Exception:

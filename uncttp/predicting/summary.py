@@ -18,6 +18,8 @@ class PredictionSummary(Summary, kw_only=True):
 
     @property
     def promised(self) -> str:
+        if self.review == self.instances:
+            return "All are marked for review."
         if not (self.promise and self.promise.threshold is not None):
             return f"{self.unfamiliar:,} are unlike the labelled texts, and are marked for review." * bool(
                 self.unfamiliar

@@ -129,4 +129,6 @@ def outcome_of(difference: Difference | None, max_loss: float | None, promise: P
         assert difference.low is not None and difference.high is not None
         if difference.high < 0 if max_loss is None else difference.low < -max_loss:
             return "worse"
+    if promise and promise.verdict == "unchecked":  # it sends every text to review
+        return "uncertified"
     return "broken" if promise and promise.verdict == "broken" else "passed"

@@ -10,6 +10,10 @@ class ScoreOptions(Struct, frozen=True, kw_only=True):
         str | None,
         Meta(title="Scoring", description="accuracy, macro-f1, micro-f1 or f1:LABEL. Default: that of the fit."),
     ] = None
+    new_labels: Annotated[
+        bool,
+        Meta(title="Scoring", description="The file's labels that the classifier lacks are new, and not misspelt."),
+    ] = False
     max_loss: Annotated[
         Annotated[float, Meta(ge=0, lt=1)] | None,
         Meta(

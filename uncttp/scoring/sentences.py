@@ -19,6 +19,8 @@ def findings(own: Standing, found: ScoreSummary) -> Iterator[str]:
     if found.against and found.difference:
         yield f"That of {found.against.classifier} is {_within(found.against.score)} on the same rows."
         yield _compared(own, found.difference)
+        shares = (f"{one.review / found.texts:.0%}" for one in (own, found.against))
+        yield "It sends {} of the rows to review, and the other {}.".format(*shares)
     yield from _rows(own, found)
     yield ""
     if own.promise:
@@ -37,6 +39,8 @@ def next_step(own: Standing, found: ScoreSummary) -> str:
         return f"Keep {other.classifier}."
     if found.outcome == "broken":
         return "Do not rely on the promise for such texts. Fit again with some of these rows, and score on the others."
+    if found.outcome == "uncertified":
+        return "Do not put it into service as it is. Fit again with more labels, or with a higher limit on its errors."
     if other and difference:
         if found.max_loss is not None:
             return f"{own.classifier} can replace {other.classifier}: any loss is within {_points(found.max_loss)}."
@@ -81,7 +85,7 @@ def _rows(own: Standing, found: ScoreSummary) -> Iterator[str]:
 def _promise(check: PromiseCheck) -> str:
     limit = f"at most {100 * check.max_error:g}% errors"
     if check.verdict == "unchecked":
-        return f"It has no certified promise of {limit} to check."
+        return f"It has no certified promise of {limit}, so it sends every text to review."
     verdict = {
         "kept": f"Its promise of {limit} is kept.",
         "broken": f"Its promise of {limit} is broken.",

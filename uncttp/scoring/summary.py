@@ -7,7 +7,7 @@ from msgspec import Struct
 from uncttp.engine.meter import Spending
 from uncttp.stats.results import Difference, Estimate, Unknown
 
-Outcome = Literal["passed", "worse", "broken"]
+Outcome = Literal["passed", "worse", "broken", "uncertified"]
 
 
 class PromiseCheck(Struct, frozen=True, kw_only=True):

@@ -1,5 +1,6 @@
 """A scoring from start to end. All that can be wrong with its input is found before the first call."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -83,6 +84,15 @@ class _Scoring:
             raise InputError(
                 f"No new row of {name} has a label of the classifier's, which are {', '.join(task.labels[:10])}. The "
                 f"first has '{rows[0].label}'. If the labels are in another column, give {option('label_column')}."
+            )
+        counts = Counter(label for row in rows for label in members(row.label or "", task))
+        absent = [label for label in task.labels if label not in counts]
+        unknown = [label for label, _ in counts.most_common() if label not in task.labels]
+        if absent and unknown and not self._options.new_labels:  # a score without those rows would flatter
+            raise InputError(
+                f"{name} has {counts[unknown[0]]:,} row(s) with the label '{unknown[0]}', which the classifier lacks, "
+                f"and no new row with {', '.join(map(repr, absent[:5]))}. If that is one label under two names, "
+                f"correct the file. If not, give {option('new_labels', True)} to leave such rows out."
             )
         if self._metric.startswith("f1:") and not any(self._metric[3:] in some for some in held):
             raise InputError(

@@ -17,7 +17,7 @@ class _OfTexts(Struct, forbid_unknown_fields=True):
 
 
 class _OfFields(Struct, forbid_unknown_fields=True):
-    texts: list[dict[str, str | None]]
+    texts: list[dict[str, object]]
 
 
 def example_for(task: Task) -> dict[str, object]:
@@ -39,11 +39,13 @@ def texts_in(body: bytes, task: Task, most: int) -> list[Instance | None]:
     return [_instance(at, text, task) for at, text in enumerate(texts)]
 
 
-def _instance(at: int, text: str | dict[str, str | None] | None, task: Task) -> Instance | None:
-    if isinstance(text, dict) and (lacking := [name for name in task.fields if name not in text]):
-        raise Refusal(400, f"texts[{at}] has no '{lacking[0]}'. Each text needs: {', '.join(task.fields)}.")
+def _instance(at: int, text: str | dict[str, object] | None, task: Task) -> Instance | None:
+    if isinstance(text, dict):
+        for name in task.fields:
+            if name not in text or not isinstance(text[name], str | None):
+                raise Refusal(400, f"texts[{at}] needs a string or null as '{name}'. Other fields are passed over.")
     cells = [text[name] for name in task.fields] if isinstance(text, dict) else [text]
     try:
-        return None if all(map(blank, cells)) else instance_of(at, cells, task, with_gaps=True)
+        return None if all(map(blank, cells)) else instance_of(at, cells, task)
     except Invalid as problem:
         raise Refusal(400, f"In texts[{at}], {problem}.") from None

@@ -47,7 +47,7 @@ def description(task: Task, options: ServerOptions, *, has_a_token: bool) -> Jso
 
 def _request(task: Task, options: ServerOptions) -> Json:
     part = {"type": ["string", "null"]}
-    text = _object(dict.fromkeys(task.fields, part)) | {"additionalProperties": part} if task.fields else part
+    text = _object(dict.fromkeys(task.fields, part)) if task.fields else part
     texts = {"type": "array", "items": text, "maxItems": options.max_texts}
     return _object({"texts": texts}) | {"additionalProperties": False}
 
@@ -66,7 +66,7 @@ def _prediction(task: Task) -> Json:
             "novelty": share | {"description": "How unlike the training texts it is."},
         }
     )
-    prediction["properties"]["error"] = {"type": "string", "description": "Only if it failed, and may be sent again."}
+    prediction["properties"]["error"] = {"type": "string", "description": "Why a text that is not empty has no label."}
     return prediction
 
 

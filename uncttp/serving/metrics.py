@@ -15,7 +15,7 @@ from uncttp.stats.results import UNFAMILIAR
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 RECENT = 1000  # texts
-_OUTCOMES = ("answered", "review", "no_label", "failed")
+_OUTCOMES = ("answered", "review", "empty", "failed")
 _SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 
@@ -56,7 +56,7 @@ class Metrics:
         self._seconds.observe(seconds)
         for one in verdicts:
             if isinstance(one, Exception) or one.label is None:
-                self._texts.labels("failed" if isinstance(one, Exception) else "no_label").inc()
+                self._texts.labels("failed" if isinstance(one, Exception) else "empty").inc()
                 continue
             self._recent.append(one)
             self._texts.labels("review" if one.review else "answered").inc()

@@ -16,7 +16,7 @@ from uncttp.data.task import Instance
 from uncttp.errors import UncttpError
 from uncttp.messages import visible
 from uncttp.predicting.loaded import Loaded, Verdict
-from uncttp.predicting.session import Pace, Session
+from uncttp.predicting.session import Outcome, Pace, Session
 from uncttp.serving import metrics
 from uncttp.serving.admission import Access, Queue, Refusal
 from uncttp.serving.bodies import texts_in
@@ -118,7 +118,7 @@ class Service:
 
     async def _verdicts(self, texts: Sequence[Instance | None]) -> list[Verdict | Exception]:
         outcomes = await self.session.labelled([text for text in texts if text])
-        verdicts = (one if isinstance(one, Exception) else one.verdict for one in outcomes)
+        verdicts = map(_verdict_of, outcomes)
         return [next(verdicts) if text else Verdict() for text in texts]
 
     def _prediction(self, verdict: Verdict | Exception) -> dict[str, Any]:
@@ -129,7 +129,8 @@ class Service:
     def _told(self, error: Exception) -> str:
         """What the client is told. An error's words may quote that client's text, so they are not logged."""
         if isinstance(error, UncttpError):
-            told, logged = visible(error), "Some texts could not be labelled. Their predictions have the error."
+            told = visible(error)
+            logged = f"Some texts could not be labelled. Their predictions say why.{self.session.latest_failure}"
         else:
             (last,) = traceback.extract_tb(error.__traceback__, limit=-1)
             told = logged = f"uncttp failed with {type(error).__name__}, in {Path(last.filename).name}:{last.lineno}."
@@ -148,6 +149,12 @@ class Service:
 
     async def _description(self, _: web.Request) -> web.Response:
         return _json(description(self._loaded.saved.task, self._options, has_a_token=self._access.has_a_token))
+
+
+def _verdict_of(outcome: Outcome | Exception) -> Verdict | Exception:
+    if isinstance(outcome, Exception):
+        return outcome
+    return UncttpError(outcome.refusal) if outcome.refusal else outcome.verdict
 
 
 def _json(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:

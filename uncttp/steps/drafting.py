@@ -20,6 +20,7 @@ from uncttp.data.splits import SPLITS, split
 from uncttp.data.task import Instance, Task
 from uncttp.engine.options import ModelOptions
 from uncttp.engine.prices import pieces
+from uncttp.engine.providers import NO_MODEL
 from uncttp.engine.providers.table import provider_for
 from uncttp.errors import InputError
 from uncttp.files import count_lines, replacing, sha256, write_lines
@@ -60,7 +61,8 @@ def draft(
         for_an_experiment(spec.evaluation, model, probing.samples, {})
         if not issubclass(protocol, Ttp):
             raise InputError(f"The protocol '{probing.protocol}' gives no categories to choose examples from.")
-    task = (copy or partial(ingest, labelled=protocol.labelled))(source, spec.reading, train)
+    copy = copy or partial(ingest, labelled=protocol.labelled, for_a_model=model.model != NO_MODEL)
+    task = copy(source, spec.reading, train)
     if task.separator and not takes_sets:
         raise InputError(
             f"{name_of(source)} gives a text several labels, and a probe needs one for each. Only fit takes such "

@@ -1,6 +1,7 @@
 """One live call: its turn, its reservation, its reply and its bill."""
 
 import logging
+import re
 from collections.abc import Callable, Mapping
 
 import anyio.lowlevel
@@ -131,6 +132,8 @@ class Caller:
 
     def _note(self, server: Server, fault: Fault, body: dict[str, object], turn: float) -> None:
         fault.args = (server.endpoint.redact(str(fault)),)
+        status = re.search(r"HTTP \d{3}", str(fault))
+        self._meter.failing = status[0] if status else "no answer from the server"
         if fault.field == "address" and server.answered:  # a gateway says so while the server behind it restarts
             fault.kind = Kind.TRANSIENT
         if fault.kind is Kind.FIELD:
@@ -143,6 +146,7 @@ class Caller:
             server.dialect.check_schema(fault := unusable(server.endpoint.redact(got.unusable[0])))
             raise fault
         self.servers.succeeded(server)
+        self._meter.failing = None
         server.dialect.answered(job, body, got)
         self._meter.latencies.append(latency)
         if self.concurrency.round_over(latency):

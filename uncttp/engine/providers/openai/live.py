@@ -28,12 +28,13 @@ class LiveBackend:
     def __init__(self, options: ModelOptions, resources: Resources) -> None:
         self._options, self._resources = options, resources
         self._caller: Caller | None = None
+        self._connecting = asyncio.Lock()
         self._trusted: set[Server] = set()  # they have answered about a user's text
 
     async def serve(self, feed: Feed) -> None:
-        if not self._caller:
-            made = await in_thread(Caller, self._options, self._resources, asyncio.get_running_loop().time)
-            self._caller = self._caller or made
+        async with self._connecting:
+            if not self._caller:
+                self._caller = await in_thread(Caller, self._options, self._resources, asyncio.get_running_loop().time)
         await _Pass(self._caller, self._trusted, feed).run()
 
     async def aclose(self) -> None:
