@@ -75,7 +75,7 @@ def _copy_language_model(saved: Saved, folder: Path) -> list[str]:
     if not saved.pipeline.asks:
         return []
     if not (files := provider_for(saved.model).files()):
-        return [f"It calls {saved.model.model}, so it needs that API's key, and its server's address as --base-url."]
+        return [f"It calls {saved.model.model}, so it needs that API's key, and its server's base URL."]
     (folder / LANGUAGE_MODEL).mkdir()
     for file in files:
         shutil.copyfile(file, folder / LANGUAGE_MODEL / file.name)
