@@ -99,10 +99,11 @@ async def load(port, process, provider):
         await asyncio.sleep(seconds)
         failed = sum("error" in found for _, found in answers[start:])
         stored = sum(file.stat().st_size for file in (OUT / "disk").rglob("*") if file.is_file())
-        used = [f"{watched.memory_info().rss / 2**20:.0f}", watched.num_fds(), stored]
+        memory = watched.memory_info()
+        used = [(memory.rss - memory.shared) >> 20, memory.shared >> 20, watched.num_fds(), stored]
         rows.append([period + 1, "/".join(faults or ["none"]), len(answers) - start, failed, *used])
     await clients
-    show(["Period", "Outage", "Texts", "With an error", "MB in memory", "Open files", "Bytes on disk"], rows)
+    show(["Period", "Outage", "Texts", "With an error", "Own MB", "Mapped MB", "Open files", "Bytes on disk"], rows)
 
 
 with SimulatedProvider(Behaviour(latency=0.05), looked_up, record=False).running() as provider:

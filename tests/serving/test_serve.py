@@ -215,7 +215,7 @@ def test_an_outage_fails_only_the_texts_that_need_the_model_and_nothing_is_store
     assert found["uncttp_model_dollars"] > 0 and {file: file.stat().st_mtime_ns for file in Path().rglob("*")} == before
     said = stopped(client)
     assert (
-        "The latest call met HTTP 500." in said and "Something went wrong" not in said
+        "The latest call failed (HTTP 500)." in said and "Something went wrong" not in said
     )  # a server's words may quote a text
 
 

@@ -71,7 +71,7 @@ class Session:
     @property
     def latest_failure(self) -> str:
         """A sentence to follow another, if the latest call failed. It quotes no text."""
-        return "".join(f" The latest call met {one.failing}." for one in self.meters if one.failing)
+        return "".join(f" The latest call failed ({one.failing})." for one in self.meters if one.failing)
 
     async def labelled(self, texts: Sequence[Instance]) -> list[Outcome | Exception]:
         pipeline = self._loaded.labeller.pipeline

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import logging
 import signal
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from uncttp.serving.service import Service
 from uncttp.steps.spec import RunSpec
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+_USUAL_THRESHOLD = 2000
 _LAST_WRITES = 5.0  # seconds for the answers that are on their way out
 _IDLE_CONNECTION = 620.0  # seconds; longer than load balancers keep theirs, lest they send into one that is closing
 
@@ -47,6 +49,9 @@ async def _run(loaded: Loaded, options: ServerOptions, access: Access) -> None:
     await runner.setup()
     try:
         await service.session.warm_up()
+        # Other commands put off the search for cycles. Here, those of failed requests would pile up for hours.
+        gc.freeze()
+        gc.set_threshold(_USUAL_THRESHOLD)
         stop, loop = asyncio.Event(), asyncio.get_running_loop()
         with _silenced("aiohttp", "asyncio", "uncttp.engine"), _on_a_stop(lambda: loop.call_soon_threadsafe(stop.set)):
             site = await _listening(runner, options)

@@ -133,7 +133,7 @@ class Caller:
     def _note(self, server: Server, fault: Fault, body: dict[str, object], turn: float) -> None:
         fault.args = (server.endpoint.redact(str(fault)),)
         status = re.search(r"HTTP \d{3}", str(fault))
-        self._meter.failing = status[0] if status else "no answer from the server"
+        self._meter.failing = status[0] if status else "no answer"
         if fault.field == "address" and server.answered:  # a gateway says so while the server behind it restarts
             fault.kind = Kind.TRANSIENT
         if fault.kind is Kind.FIELD:
