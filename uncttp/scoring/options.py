@@ -18,7 +18,7 @@ class ScoreOptions(Struct, frozen=True, kw_only=True):
         Annotated[float, Meta(ge=0, lt=1)] | None,
         Meta(
             title="Scoring",
-            description="Such as 0.02: with --against, pass only if the loss is shown to be no more than this. "
+            description="Such as 0.02: against another, pass only if the loss is shown to be no more than this. "
             "Default: fail only if it is clearly worse.",
         ),
     ] = None
