@@ -181,7 +181,7 @@ def test_the_report_draws_its_charts_and_keeps_texts_as_text(serve, answers, lab
     serve(looking_up(answers))
     page = Path(label(list(answers)).summary["report"]).read_text()
     assert page.count("role-mark") > 2 and "&lt;script&gt;" in page and page.count("<script>") == 1  # its own
-    assert all(part in page for part in ("Agreement against calls", "How often each label occurs", "Sample texts"))
+    assert all(part in page for part in ("agreement with the model", "How often each label occurs", "Sample texts"))
     uncttp.report("run", export="figures")
     assert {"label-1-shares.csv", "label-1-agreement.svg"} <= {path.name for path in Path("figures").iterdir()}
 
