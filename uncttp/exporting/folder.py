@@ -16,7 +16,7 @@ from uncttp.exporting import card, embedding_models
 from uncttp.messages import option
 from uncttp.outputs import write_text
 from uncttp.predicting.loaded import LANGUAGE_MODEL, folder_of, opened, warn_if_all_go_to_review, with_own_models
-from uncttp.scoring.history import history_of
+from uncttp.scoring.history import metric_of
 from uncttp.steps.spec import RunSpec
 
 CARD = "README.md"
@@ -26,7 +26,7 @@ _EXTRAS = {"hf": "hf", "llama": "local"}  # by the kind of model
 def write(source: Path, out: Path, spec: RunSpec) -> dict[str, Any]:
     """Returns the summary."""
     stored = opened(source)
-    stored = replace(stored, model=stored.model.storable(), metric=history_of(source, stored).metric)
+    stored = replace(stored, model=stored.model.storable(), metric=metric_of(source, stored))
     here = with_own_models(stored, folder_of(source).absolute(), spec)
     name = classifier_file.id_of(stored)
     scratch = out.absolute().with_name(f".{out.absolute().name}.{uuid.uuid4().hex[:8]}.tmp")

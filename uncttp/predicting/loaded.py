@@ -48,6 +48,10 @@ class Verdict(NamedTuple):
     review: bool = True
     novelty: float | None = None
 
+    @property
+    def is_unfamiliar(self) -> bool:
+        return (self.novelty or 0) > UNFAMILIAR
+
 
 class Loaded:
     def __init__(self, path: Path, spec: RunSpec, rough: bool = False, stored: Saved | None = None) -> None:

@@ -37,16 +37,34 @@ class _Results(Struct, frozen=True):
     unlabelled: int = 0
 
 
-def history_of(path: Path, saved: Saved) -> History:
+def metric_of(path: Path, saved: Saved) -> str | None:
+    """That which it was chosen by, if that is on record."""
+    _, manifest, results = _records(path)
+    return _metric(manifest, results, saved)
+
+
+def _records(path: Path) -> tuple[Path, Manifest | None, _Results | None]:
     folder = path if path.is_dir() else path.parent
     is_its_own = (folder / CLASSIFIER).is_file() and (path.is_dir() or path.name == CLASSIFIER)  # else an example file
     manifest = Manifest.read(folder) if is_its_own else None
     has_results = is_its_own and (folder / "results.json").is_file()
-    results = read_json(folder / "results.json", _Results, newest=FORMAT) if has_results else None
-    metric = results.metric if results else manifest.fit.metric if manifest and manifest.fit else saved.metric
+    return folder, manifest, read_json(folder / "results.json", _Results, newest=FORMAT) if has_results else None
+
+
+def _metric(manifest: Manifest | None, results: _Results | None, saved: Saved) -> str | None:
+    if results:
+        return results.metric
+    if manifest and manifest.kind == LABEL:
+        return "accuracy"
+    return manifest.fit.metric if manifest and manifest.fit else saved.metric
+
+
+def history_of(path: Path, saved: Saved) -> History:
+    folder, manifest, results = _records(path)
+    metric = _metric(manifest, results, saved)
     if manifest and (folder / split_file("train")).is_file():
         if manifest.kind == LABEL:
-            return History(manifest, "accuracy", _taught(folder, manifest), is_whole=True)
+            return History(manifest, metric, _taught(folder, manifest), is_whole=True)
         if manifest.kind == FIT:
             return _of_a_fit(Folder(folder, manifest), saved, metric, bool(results and results.unlabelled))
     examples = saved.pipeline.prompt.examples if saved.pipeline.prompt else ()

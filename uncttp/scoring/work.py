@@ -30,7 +30,6 @@ from uncttp.scoring.judging import Answers, Judge, got_worse, outcome_of
 from uncttp.scoring.summary import PromiseCheck, ScoreSummary, Standing
 from uncttp.stats.codebook import Codebook
 from uncttp.stats.marks import FAILED
-from uncttp.stats.results import UNFAMILIAR
 from uncttp.steps.spec import RunSpec
 from uncttp.threads import in_thread
 
@@ -132,7 +131,7 @@ class _Scoring:
         return Answers(
             np.array([codes[one.label] for one in verdicts], np.int32),
             np.array([one.review for one in verdicts]),
-            np.array([(one.novelty or 0) > UNFAMILIAR for one in verdicts]),
+            np.array([one.is_unfamiliar for one in verdicts]),
         )
 
     def _standing(self, side: _Side, said: Answers, learnt: int, judge: Judge, held: Sequence[str]) -> Standing:

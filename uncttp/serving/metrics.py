@@ -10,6 +10,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info
 from uncttp.data.label_sets import members
 from uncttp.predicting.loaded import Loaded, Verdict
 from uncttp.predicting.session import Session
+from uncttp.reports.fit.limits import to_review
 from uncttp.serving.admission import Queue
 from uncttp.stats.results import UNFAMILIAR
 
@@ -38,9 +39,11 @@ class Metrics:
             self._texts.labels(outcome)
         latest = f"Of the latest {RECENT} labelled texts, the share"
         self._gauge("review_share", f"{latest} under review.", lambda: self._share(lambda one: one.review))
-        self._gauge("unfamiliar_share", f"{latest} with a high novelty.", lambda: self._share(_is_unfamiliar))
+        self._gauge(
+            "unfamiliar_share", f"{latest} with a high novelty.", lambda: self._share(lambda one: one.is_unfamiliar)
+        )
         if (promise := loaded.saved.promise) and promise.held_out.texts:
-            expected = 1 - promise.held_out.answered / promise.held_out.texts
+            expected = to_review(promise.held_out)
             self._gauge("expected_review_share", "The share under review when it was fitted.", lambda: expected)
         self._gauge("queue_bytes", "The size of the requests that are not yet answered.", lambda: queue.held)
         if loaded.saved.pipeline.asks:
@@ -80,10 +83,6 @@ class Metrics:
 
     def _gauge(self, name: str, meaning: str, value: Callable[[], float]) -> None:
         Gauge(f"uncttp_{name}", meaning, registry=self._registry).set_function(value)
-
-
-def _is_unfamiliar(verdict: Verdict) -> bool:
-    return (verdict.novelty or 0) > UNFAMILIAR
 
 
 def _or_nan(dollars: float | None) -> float:

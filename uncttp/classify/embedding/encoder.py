@@ -139,9 +139,8 @@ def _default(name: str) -> Model:
     try:
         return _without_torch(built_in.fetched(name), BUILT_IN[name].settings)
     except InputError:
-        if find_spec("sentence_transformers") and folder_of(
-            name
-        ):  # with no network, another commit may be all there is
+        # With no network, another commit may be all there is.
+        if find_spec("sentence_transformers") and folder_of(name):
             return _open(name, local_files_only=True)
         raise
 
