@@ -104,6 +104,15 @@ def test_the_card_has_the_data_the_scores_the_promise_and_its_limits():
     assert not any(text in card for text, _ in rows)
 
 
+def test_the_card_of_an_export_goes_along_but_a_readme_beside_a_copied_classifier_does_not():
+    uncttp.export(uncttp.fit(tickets.worded(60), out="fit", methods="tfidf"), out="first")
+    uncttp.export("first", out="second")
+    assert Path("second/README.md").read_text() == Path("first/README.md").read_text()
+    Path("first/README.md").write_text("Private notes on my project.")
+    uncttp.export("first", out="third")
+    assert Path("third/README.md").read_text().startswith("# Text classifier")
+
+
 def test_it_is_scored_by_the_metric_of_its_fit():
     uncttp.export(uncttp.fit(tickets.worded(60), out="fit", methods="tfidf", metric="macro-f1"), out="exported")
     assert uncttp.score("exported", tickets.worded(20, seed=1)).summary["metric"] == "macro-f1"

@@ -23,11 +23,15 @@ uncttp score FOLDER labelled.csv
 ```"""
 
 
+def title(name: str) -> str:
+    return f"# Text classifier {name}"
+
+
 def text(saved: Saved, name: str, source: Path, needs: Sequence[str]) -> str:
     """`source` is the folder that it came from, which may hold its results."""
     manifest = Manifest.read(source)
     sections = {
-        f"# Text classifier {name}": list(_about(saved)),
+        title(name): list(_about(saved)),
         "## Data and scores": list(_scores(Folder(source, manifest))) if manifest else [],
         "## Promise": list(_promise(saved)),
         "## Limits": ["\n".join(f"- {limit}" for limit in _limits(saved))],
@@ -35,7 +39,7 @@ def text(saved: Saved, name: str, source: Path, needs: Sequence[str]) -> str:
         "## Use": [*(map(_escaped, needs) if needs else ["It needs no network, no cache and no torch."]), _USE],
     }
     unknown = ["They are not known, as it was exported without the results of a fit."]
-    return "\n\n".join(part for title, parts in sections.items() for part in (title, *(parts or unknown))) + "\n"
+    return "\n\n".join(part for head, parts in sections.items() for part in (head, *(parts or unknown))) + "\n"
 
 
 def _about(saved: Saved) -> Iterator[str]:

@@ -38,9 +38,7 @@ def write(source: Path, out: Path, spec: RunSpec) -> dict[str, Any]:
         for embedder in with_own_models(stored, scratch, RunSpec()).pipeline.every_embedder:
             embedder.check()
         size = sum(file.stat().st_size for file in scratch.rglob("*") if file.is_file())
-        earlier = folder_of(source) / CARD
-        is_an_export = earlier.is_file() and not (folder_of(source) / "run.json").exists()
-        text = earlier.read_text("utf-8") if is_an_export else card.text(stored, name, folder_of(source), needs)
+        text = _earlier_card(folder_of(source), name) or card.text(stored, name, folder_of(source), needs)
         _move(scratch, out)
         write_text(out / CARD, text)
     except OSError as error:
@@ -49,6 +47,12 @@ def write(source: Path, out: Path, spec: RunSpec) -> dict[str, Any]:
         shutil.rmtree(scratch, ignore_errors=True)
     warn_if_all_go_to_review(stored)
     return {"classifier": name, "method": stored.method, "bytes": size, "needs": needs}
+
+
+def _earlier_card(folder: Path, name: str) -> str | None:
+    """That of an export has the scores, which its folder no longer shows. Any other README is the user's own."""
+    found = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
+    return found if card.title(name) in found else None
 
 
 def _check_is_free(out: Path, new: Path) -> None:
